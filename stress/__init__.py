@@ -1,0 +1,1 @@
+"""Stress tests for Kubernetes etcd operators."""
