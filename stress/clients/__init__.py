@@ -1,0 +1,1 @@
+"""Kubernetes and etcd: the only importers of those libraries."""
