@@ -1,0 +1,54 @@
+"""What the harness and the observer say to each other."""
+
+from dataclasses import dataclass, field
+
+from stress.record.events import Member, MemberStatus, Pod
+
+
+@dataclass(slots=True, kw_only=True)
+class Session:
+    """One scenario's connection. Closing it stops everything that it started."""
+
+    namespace: str
+    seed: int
+    operator_namespace: str
+    operator_selector: str
+
+
+@dataclass(slots=True, kw_only=True)
+class StatusPaths:
+    """Dotted paths into the resource; an empty one is something that the operator doesn't say."""
+
+    member_count: str = ""
+    leader: str = ""
+    available_condition: str = ""  # a type in status.conditions
+    members: str = ""  # a list; the next three are paths inside each of its items
+    member_id: str = ""
+    member_healthy: str = ""
+    member_learner: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Watch:
+    """One etcd cluster, whose resource is named `cluster`."""
+
+    cluster: str
+    labels: dict[str, str]  # of its members' pods
+    api_version: str
+    plural: str
+    container: str = "etcd"
+    client_port: int = 2379
+    tls_secret: str = ""  # holds ca.crt, tls.crt and tls.key
+    tls_server_name: str = ""  # `{pod}` stands for the pod's name
+    status: StatusPaths = field(default_factory=StatusPaths)
+
+
+@dataclass(slots=True, kw_only=True)
+class View:
+    """A cluster as the observer sees it now."""
+
+    t: float
+    serial: int  # rises with each change to what follows
+    members: list[Member]
+    pods: dict[str, Pod]  # by name; none that has gone
+    statuses: dict[str, MemberStatus]  # by pod; none from an earlier pod of that name

@@ -1,0 +1,7 @@
+"""Event types, the run folder, and format versions."""
+
+FORMAT = 1
+
+
+class RecordError(Exception):
+    """A record that cannot be read."""

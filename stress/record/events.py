@@ -1,0 +1,320 @@
+"""What a scenario's `events.jsonl` holds.
+
+`t` is seconds since the scenario began, on the observer's clock. A `cluster` is the name of an
+etcd cluster in the scenario, a `pod` is a pod's name, and member ids are unpadded hex.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+FaultKind = Literal[
+    # These stop the pods that they name.
+    "kill",
+    "pause",
+    "hold_down",
+    "wipe",
+    "evict",
+    "delete_pod",
+    # The named pods reach each other but no other member. The observer still reaches all.
+    "partition",
+    # These leave every member running.
+    "partition_operator",
+    "operator_crash",
+    "operator_stall",
+    "api_outage",
+    "delete_object",
+    "hog",
+    "slow_disk",
+]
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    t: float = 0.0
+
+
+# What the scenario did. The harness sends these, and the observer stamps them.
+
+
+@dataclass(slots=True, kw_only=True)
+class Begin(Event):
+    format: int
+    scenario: str
+    started: float  # Unix time at t = 0, to line up logs
+    cpus: float
+    seed: int
+    features: list[str] = field(default_factory=list)  # what the target claims
+    # The target's limits. Gap budgets are counted in election timeouts.
+    planned_gap_timeouts: float = 1.0
+    leader_loss_gap_timeouts: float = 4.0
+    recovery_s: float = 30.0  # allowed after a span without quorum
+    status_lag_s: float = 15.0
+
+
+@dataclass(slots=True, kw_only=True)
+class End(Event):
+    """Absent from a record that was cut short."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Step(Event):
+    id: int
+    phase: Literal["begin", "end"]
+    name: str
+    cluster: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Fault(Event):
+    """`begin` precedes the injection, and `end` follows its undoing.
+
+    A member that a fault stopped may take longer to return: `MemberStatus` shows when it did.
+    An operator crash ends when the new process has started.
+    """
+
+    id: int
+    # `refused`: Kubernetes declined an eviction, so nothing happened and no `end` follows.
+    phase: Literal["begin", "confirmed", "refused", "end"]
+    kind: FaultKind
+    cluster: str = ""  # empty when it bears on all
+    pods: list[str] = field(default_factory=list)
+    detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Desired(Event):
+    """Sent just before each edit. Members may restart once after one with `rollout`."""
+
+    cluster: str
+    size: int
+    version: str
+    election_timeout_ms: int
+    rollout: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Settled(Event):
+    """The end of a wait for the cluster to become what was asked for."""
+
+    cluster: str
+    ok: bool
+    waited_s: float
+    detail: str = ""  # what was still wrong
+
+
+@dataclass(slots=True, kw_only=True)
+class Expectation(Event):
+    """A scenario's own check. One named `scenario` is an exception from its body."""
+
+    name: str
+    verdict: Verdict
+    detail: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Measure(Event):
+    """A figure of the scenario's own, which joins its metrics."""
+
+    name: str
+    value: float | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Claims(Event):
+    """The volume claims that exist for a cluster that has settled: name to uid."""
+
+    cluster: str
+    claims: dict[str, str]
+
+
+@dataclass(slots=True, kw_only=True)
+class Host(Event):
+    """The host and the harness, about once a second. Times are totals so far."""
+
+    busy_s: float
+    steal_s: float
+    memory_available: int
+    harness_cpu_s: float
+    harness_memory: int
+
+
+# What the observer saw.
+
+
+@dataclass(slots=True, kw_only=True)
+class Load(Event):
+    cluster: str
+    phase: Literal["start", "stop"]
+    issued: int = 0  # at `stop`: the cluster's operations so far, so that a missing one shows
+
+
+@dataclass(slots=True, kw_only=True)
+class Op(Event):
+    """One request, from `t` to `end`; recorded when it ends. Written values are unique.
+
+    Keys under `once/` are put once and never again. Keys under `shared/` are contended.
+    """
+
+    end: float
+    cluster: str
+    pod: str
+    kind: Literal["put", "get", "cas"]
+    key: str
+    outcome: Literal["ok", "failed", "unknown"]  # failed: it certainly had no effect
+    value: str | None = None  # written, or read; None for an absent key
+    revision: int = 0  # of the reply
+    mod_revision: int = 0  # get: of the value read. cas: the one expected. 0 is an absent key.
+    swapped: bool = False
+    error: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class MemberStatus(Event):
+    """Polled 4 times a second, and recorded when it changes.
+
+    `t` is when the answer came or was given up on, and `asked` when the request was sent.
+    """
+
+    cluster: str
+    pod: str
+    asked: float
+    answered: bool
+    id: str = ""
+    cluster_id: str = ""
+    leader: str = ""
+    term: int = 0
+    learner: bool = False
+    version: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Member:
+    id: str
+    pod: str  # empty if no pod matches its name or peer URL
+    peer_url: str
+    learner: bool
+    started: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class Members(Event):
+    """etcd's member list, recorded when it changes. It never steps back to an older list."""
+
+    cluster: str
+    members: list[Member]
+
+
+@dataclass(slots=True, kw_only=True)
+class Pod(Event):
+    """A member's pod, or with an empty `cluster` the operator's. Recorded when it changes."""
+
+    cluster: str
+    name: str
+    uid: str
+    ip: str = ""
+    node: str = ""
+    running: bool = False
+    ready: bool = False
+    restarts: int = 0
+    last_exit_code: int | None = None
+    terminating: bool = False
+    gone: bool = False
+    claims: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class ResourceStatus(Event):
+    """What the operator says of the cluster, when it changes. None is what it doesn't say."""
+
+    cluster: str
+    member_count: int | None = None
+    member_ids: list[str] | None = None
+    healthy_ids: list[str] | None = None
+    learner_ids: list[str] | None = None
+    leader: str | None = None
+    available: bool | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Budget(Event):
+    """The cluster's PodDisruptionBudget, when it or the pods that it selects change."""
+
+    cluster: str
+    keeps: int | None  # how many of `pods` it keeps up; None when there is no budget
+    pods: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class Contents(Event):
+    """One page of the final linearizable read of all of the load's keys."""
+
+    cluster: str
+    revision: int
+    values: dict[str, str]
+    last: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class Hash(Event):
+    cluster: str
+    pod: str
+    revision: int
+    hash: int | None  # None if the member gave none
+    compact_revision: int = 0
+    error: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Cgroup(Event):
+    """Introduces a `group` of `Usage`, and comes again when its settings change."""
+
+    group: str
+    role: Literal["etcd", "operator", "control-plane", "node", "hog", "observer"]
+    cluster: str = ""
+    pod: str = ""
+    qos: str = ""  # Guaranteed, Burstable or BestEffort, from its place in the tree
+    shares: int | None = None  # cgroup v1
+    weight: int | None = None  # cgroup v2
+    quota_cores: float | None = None  # None: no limit
+
+
+@dataclass(slots=True, kw_only=True)
+class Usage(Event):
+    """One sample, by group. Times are totals since the scenario began, and never fall.
+
+    A group that has gone is left out from then on: its last sample stands.
+    """
+
+    cpu_s: dict[str, float]
+    memory: dict[str, int]  # working set, in bytes
+    throttled_s: dict[str, float] = field(default_factory=dict)  # only where above 0
+    pressure_s: dict[str, float] = field(default_factory=dict)  # only where the kernel has it
+
+
+@dataclass(slots=True, kw_only=True)
+class Disk(Event):
+    """The slowest of the observer's own fsyncs in the last second."""
+
+    fsync_ms: float
+
+
+@dataclass(slots=True, kw_only=True)
+class WalFsync(Event):
+    """A member's WAL fsyncs since the last such event."""
+
+    cluster: str
+    pod: str
+    count: int
+    total_ms: float
+    slowest_under_ms: float | None  # its histogram bucket; None if beyond the last
+
+
+@dataclass(slots=True, kw_only=True)
+class Stall(Event):
+    """From `t` to `end`, something other than the cluster stood still."""
+
+    end: float
+    source: Literal["observer", "disk", "host"]
+    detail: str = ""

@@ -1,0 +1,53 @@
+"""What `summary.json` holds. What was not measured is None, never 0."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from stress.record import FORMAT
+from stress.record.events import Verdict
+
+_SEVERITY: dict[Verdict, int] = {"pass": 0, "inconclusive": 1, "fail": 2}
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """No verdicts at all prove nothing."""
+    return max(verdicts, key=_SEVERITY.__getitem__, default="inconclusive")
+
+
+@dataclass(slots=True, kw_only=True)
+class CheckResult:
+    name: str
+    verdict: Verdict
+    detail: str
+    t: float | None = None  # when it broke
+    step: str | None = None  # the step that was under way
+    known: str | None = None  # why the target expects this check to fail here
+
+
+@dataclass(slots=True, kw_only=True)
+class ScenarioResult:
+    id: str  # the pytest node id
+    tier: int | None
+    verdict: Verdict
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    checks: list[CheckResult] = field(default_factory=list)
+    folder: str = ""  # inside the run's folder
+    started: float = 0.0  # Unix time
+    duration_s: float | None = None  # None while it runs, or if it was cut short
+    waited_s: float = 0.0  # for its turn
+    clusters: int = 0
+    overlapped: list[str] = field(default_factory=list)
+    rerun: str = ""  # the command that runs it again
+
+
+@dataclass(slots=True, kw_only=True)
+class Summary:
+    format: int = FORMAT
+    started: float = 0.0
+    duration_s: float | None = None
+    command: str = ""
+    # cpus, cpu_mode, cgroup, arch, etcd, kubernetes, target, profile, seed, nodes, machine ...
+    environment: dict[str, str | int | float | None] = field(default_factory=dict)
+    scenarios: list[ScenarioResult] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # node id to reason
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The operator under test, described as data."""
