@@ -1,0 +1,1 @@
+"""Record and verdicts to terminal, HTML, Markdown, CSV and JUnit."""

@@ -1,0 +1,136 @@
+"""How every report names and orders things, so that they all say the same."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from stress.record.summary import CheckResult, ScenarioResult, Summary
+
+UNMEASURED = "-"
+
+# Control characters, and what UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def short_name(node_id: str) -> str:
+    return one_line(node_id.split("::", 1)[-1].removeprefix("test_"))
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNMEASURED
+    if seconds < 99.95:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s"
+
+
+def figure(value: float | None) -> str:
+    """Any metric, to three digits or to the unit."""
+    if value is None:
+        return UNMEASURED
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    metric: str
+    heading: str
+    show: Callable[[float], str]
+
+    def cell(self, result: ScenarioResult) -> str:
+        value = result.metrics.get(self.metric)
+        return UNMEASURED if value is None else self.show(value)
+
+
+COLUMNS = (
+    Column("time_to_healthy_s", "to healthy", duration),
+    Column("longest_write_gap_ms", "gap ms", "{:.0f}".format),
+    Column("acked_writes", "acked", "{:.0f}".format),
+    Column("lost_writes", "lost", "{:.0f}".format),
+    Column("etcd_cpu_s", "etcd CPU-s", "{:.1f}".format),
+    Column("peak_busy_cores", "peak cores", "{:.2f}".format),
+)
+
+
+def is_known_failure(check: CheckResult) -> bool:
+    return check.known is not None and check.verdict == "fail"
+
+
+def passes_unexpectedly(check: CheckResult) -> bool:
+    return check.known is not None and check.verdict == "pass"
+
+
+def problems(result: ScenarioResult) -> list[CheckResult]:
+    """The checks that keep a scenario from passing, failures first."""
+    found = [c for c in result.checks if c.verdict != "pass" and not is_known_failure(c)]
+    return sorted(found, key=lambda check: check.verdict != "fail")
+
+
+def outcome(result: ScenarioResult) -> str:
+    """The verdict, or `known` where nothing but expected failures went wrong."""
+    only_known = any(map(is_known_failure, result.checks)) and not problems(result)
+    return "known" if only_known and result.verdict != "inconclusive" else result.verdict
+
+
+def failures_first(scenarios: Sequence[ScenarioResult]) -> list[ScenarioResult]:
+    order = ["fail", "inconclusive", "known", "pass"]
+    return sorted(scenarios, key=lambda result: order.index(outcome(result)))
+
+
+def moment(check: CheckResult) -> str:
+    when = [] if check.t is None else [f"at {check.t:.2f}s"]
+    during = [f'during "{one_line(check.step)}"'] if check.step else []
+    return " ".join(when + during)
+
+
+def unexplained(result: ScenarioResult) -> str | None:
+    """Why a scenario did not pass, where none of its checks says."""
+    if outcome(result) in ("pass", "known") or problems(result):
+        return None
+    if result.duration_s is None:
+        return "It was cut short, or is still running."
+    return "No check says why."
+
+
+def counts(summary: Summary) -> str:
+    seen = Counter(map(outcome, summary.scenarios))
+    parts = [
+        (seen["fail"], "failed"),
+        (seen["inconclusive"], "inconclusive"),
+        (seen["pass"], "passed"),
+        (seen["known"], "failed as expected"),
+        (len(summary.skipped), "skipped"),
+    ]
+    text = ", ".join(f"{count} {what}" for count, what in parts if count) or "no scenarios ran"
+    return text if summary.duration_s is None else f"{text} in {duration(summary.duration_s)}"
+
+
+def environment_line(summary: Summary) -> str:
+    known = {key: value for key, value in summary.environment.items() if value is not None}
+    return one_line(
+        ", ".join(
+            f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+            for key, value in known.items()
+        )
+    )
+
+
+def warnings(summary: Summary) -> list[str]:
+    stale_marks = [
+        f"{short_name(result.id)}: {check.name} passed, but the target lists it as a known "
+        f"failure ({check.known})"
+        for result in summary.scenarios
+        for check in result.checks
+        if passes_unexpectedly(check)
+    ]
+    return [one_line(warning) for warning in [*summary.warnings, *stale_marks]]
