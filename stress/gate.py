@@ -1,0 +1,88 @@
+"""Who runs beside whom, across the processes of one run.
+
+Each scenario takes a numbered ticket: a file that it keeps locked until it is done. The kernel
+drops the lock of a process that dies, so a ticket that nobody locks is abandoned.
+"""
+
+import fcntl
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+Mode = Literal["shared", "slot", "alone"]
+
+_POLL_S = 0.02
+
+
+def admits(mode: Mode, ahead: Sequence[str], slots: int) -> bool:
+    """May a scenario run, given the modes of earlier arrivals that are waiting or running?
+
+    Later arrivals never count and earlier ones only leave, so nothing starves.
+    """
+    if mode == "alone":
+        return not ahead
+    if "alone" in ahead:
+        return False
+    return mode == "shared" or ahead.count("slot") < slots
+
+
+class _Ticket(NamedTuple):
+    number: int
+    mode: str
+
+
+class Gate:
+    def __init__(self, folder: Path, tier2_slots: int) -> None:
+        if tier2_slots < 1:
+            raise ValueError(f"tier 2 needs at least one slot, not {tier2_slots}")
+        self._folder = Path(folder)
+        self._slots = tier2_slots
+
+    @contextmanager
+    def turn(self, mode: Mode) -> Iterator[float]:
+        """Wait for this mode's turn and hold it. Yields the seconds spent waiting."""
+        if mode not in get_args(Mode):
+            raise ValueError(f"{mode!r} is not one of {get_args(Mode)}")
+        arrived = time.monotonic()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            with self._queue() as queue:
+                number = max((ticket.number for ticket in queue), default=0) + 1
+                path = self._folder / f"{number}.{mode}.ticket"
+                fcntl.flock(held.enter_context(path.open("wb")), fcntl.LOCK_EX)
+                # Runs before the close: once unlocked, the name may be somebody else's.
+                held.callback(path.unlink, missing_ok=True)
+            while not admits(mode, self._modes_ahead_of(number), self._slots):
+                time.sleep(_POLL_S)
+            yield time.monotonic() - arrived
+
+    def _modes_ahead_of(self, number: int) -> list[str]:
+        with self._queue() as queue:
+            return [ticket.mode for ticket in queue if ticket.number < number]
+
+    @contextmanager
+    def _queue(self) -> Iterator[list[_Ticket]]:
+        """The live tickets. No other process takes or sweeps one meanwhile."""
+        with (self._folder / "queue.lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            tickets = []
+            for path in self._folder.glob("*.ticket"):
+                if _is_held(path):
+                    number, mode, _ = path.name.split(".")
+                    tickets.append(_Ticket(int(number), mode))
+                else:
+                    path.unlink(missing_ok=True)
+            yield tickets
+
+
+def _is_held(ticket: Path) -> bool:
+    try:
+        with ticket.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        return False
+    return False

@@ -1,0 +1,88 @@
+"""Every option, once, for pytest and for the command line.
+
+Each pytest run imports this, so it imports nothing. `stress.settings` gives values their meaning.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import argparse
+    from collections.abc import Iterable
+
+    import pytest
+
+
+class Option(NamedTuple):
+    name: str
+    metavar: str  # empty for a switch
+    help: str
+    repeats: bool = False
+
+    @property
+    def flag(self) -> str:
+        return f"--stress-{self.name}"
+
+    @property
+    def key(self) -> str:
+        """Its name in pyproject.toml, and in a parsed command line."""
+        return f"stress_{self.name.replace('-', '_')}"
+
+
+OPTIONS = (
+    Option("cpus", "N", "the cluster's CPU budget, like 2 or 1500m (default: 2, or all if fewer)"),
+    Option("cpu-mode", "MODE", "cpuset or quota (default: cpuset, or quota for a fraction)"),
+    Option("target", "NAME|FILE", "reference (the default), etcd-io, or a target file"),
+    Option("operator-image", "IMAGE", "the operator's image, in place of the target's"),
+    Option(
+        "operator-manifests",
+        "PATH",
+        "a file, folder or kustomization that installs the operator, in place of the target's",
+    ),
+    Option(
+        "operator-arg",
+        "ARG",
+        "one more argument for the operator; repeatable: --stress-operator-arg=--debounce=1s",
+        repeats=True,
+    ),
+    Option("profile", "NAME", "the tuning profile of every etcd cluster, one of the target's"),
+    Option("etcd-version", "VERSION", "the etcd release, like 3.6 or v3.5.16"),
+    Option("seed", "N", "the seed of every random choice (default: a random one)"),
+    Option("node-image", "IMAGE", "the image of kind's nodes"),
+    Option("kind-config", "FILE", "kind's cluster config (default: one node)"),
+    Option("keep", "", "leave the cluster running afterwards"),
+    Option("reuse", "", "run on a cluster that was kept"),
+    Option("reports", "DIR", "where runs are recorded (default: ./reports)"),
+    Option("tier2-slots", "N", "tier 2 scenarios at once (default: one per 2 cores of the budget)"),
+    Option("allow-inconclusive", "", "exit with 0 when the worst verdict is inconclusive"),
+    Option("shard", "I/N", "run only part I of N of the scenarios, counted from 1"),
+)
+BY_NAME = {option.name: option for option in OPTIONS}
+
+
+def add_to_pytest(parser: pytest.Parser) -> None:
+    group = parser.getgroup("etcd-stress", "stress tests for etcd operators")
+    for option in OPTIONS:
+        group.addoption(option.flag, **_keywords(option))
+        parser.addini(
+            option.key,
+            f"the default for {option.flag}",
+            type="linelist" if option.repeats else "string",
+            default=None,
+        )
+
+
+def add_to_argparse(parser: argparse.ArgumentParser, names: Iterable[str] | None = None) -> None:
+    """Add the named options, or all. Each answers to both `--cpus` and `--stress-cpus`."""
+    for name in BY_NAME if names is None else names:
+        option = BY_NAME[name.replace("_", "-")]
+        parser.add_argument(f"--{option.name}", option.flag, **_keywords(option))
+
+
+def _keywords(option: Option) -> dict[str, Any]:
+    # None marks an option that was not typed, so that pyproject.toml can supply it.
+    keywords = {"dest": option.key, "default": None, "help": option.help}
+    if not option.metavar:
+        return keywords | {"action": "store_true"}
+    return keywords | {"action": "append" if option.repeats else "store", "metavar": option.metavar}

@@ -1,0 +1,84 @@
+"""How an operator gets into the cluster."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from stress import shipped
+from stress.errors import StressError
+from stress.targets.values import Section
+
+_SHIPPED = "shipped:"
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+def _locate(path: Path, info: ValidationInfo) -> Path:
+    if path.parts and path.parts[0].startswith(_SHIPPED):
+        return shipped.path(path.parts[0].removeprefix(_SHIPPED)).joinpath(*path.parts[1:])
+    if info.context is None:  # not from a file
+        return path
+    located = Path(os.path.realpath(info.context / os.path.expanduser(path)))  # noqa: PTH111
+    if not os.path.exists(located):  # noqa: PTH110 (Path's versions raise on a bad name)
+        raise ValueError(f"{located} does not exist; paths are relative to this file")
+    return located
+
+
+LocalPath = Annotated[Path, AfterValidator(_locate)]
+
+
+class Helm(Section):
+    chart: LocalPath
+    values: dict[str, Any] = Field(default_factory=dict)
+
+
+class Install(Section):
+    manifests: list[LocalPath] = Field(default_factory=list)  # files only, once loaded
+    kustomize: LocalPath | None = None
+    helm: Helm | None = None
+
+    @classmethod
+    def from_path(cls, path: Path) -> Self:
+        """From a file of manifests, a folder of them, or a kustomization."""
+        if not path.exists():
+            raise StressError(f"{path} does not exist")
+        if folder := _kustomization(path):
+            return cls(kustomize=folder)
+        try:
+            return cls(manifests=_manifest_files(path))
+        except ValueError as error:
+            raise StressError(str(error)) from None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.manifests or self.kustomize or self.helm)
+
+    @field_validator("manifests")
+    @classmethod
+    def _expand_folders(cls, paths: list[Path]) -> list[Path]:
+        return [file for path in paths for file in _manifest_files(path)]
+
+    @field_validator("kustomize")
+    @classmethod
+    def _find_kustomization(cls, path: Path) -> Path:
+        if folder := _kustomization(path):
+            return folder
+        raise ValueError(f"{path} has no kustomization.yaml; list plain files under `manifests`")
+
+
+def _kustomization(path: Path) -> Path | None:
+    if path.is_file():
+        return path.parent if path.name in _KUSTOMIZATIONS else None
+    return path if any((path / name).is_file() for name in _KUSTOMIZATIONS) else None
+
+
+def _manifest_files(path: Path) -> list[Path]:
+    if _kustomization(path):
+        raise ValueError(f"{path} is a kustomization; name it under `kustomize`")
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.glob("*") if file.suffix in (".yaml", ".yml", ".json"))
+    if not files:
+        raise ValueError(f"{path} holds no .yaml, .yml or .json file")
+    return files

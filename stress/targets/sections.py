@@ -1,0 +1,138 @@
+"""The smaller sections of a target."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from stress.targets.templates import fill, placeholders
+from stress.targets.values import (
+    Count,
+    Name,
+    OptionalDottedPath,
+    OptionalImage,
+    OptionalName,
+    Port,
+    Positive,
+    Section,
+    Text,
+    shaped,
+)
+from stress.userfile import InvalidKeyError, suggest
+
+Work = Literal["create", "grow", "shrink", "annotate"]
+
+
+class Operator(Section):
+    namespace: Name
+    deployment: Name
+    container: Name
+    labels: Annotated[dict[str, str], Field(min_length=1)]
+    image: OptionalImage = ""  # empty: the user must give one
+    build: bool = False  # the image is the reference operator, built from this package
+    args: list[str] = Field(default_factory=list)
+    lease: OptionalName = ""
+    metrics_port: Port | None = None
+    workers: Count | None = None
+
+
+class Members(Section):
+    labels: dict[str, Annotated[str, placeholders("name")]]
+    image: Annotated[str, placeholders("version")] = "gcr.io/etcd-development/etcd:v{version}"
+    container: Name = "etcd"
+    client_port: Port = 2379
+    peer_port: Port = 2380
+    data_dir: Annotated[str, shaped(r"/[^/].*", "an absolute path below /")] = "/var/lib/etcd"
+    tls_secret: Annotated[str, placeholders("name")] = ""
+    tls_server_name: Annotated[str, placeholders("name", "namespace", "pod")] = ""
+
+    def labels_for(self, name: str) -> dict[str, str]:
+        return {key: fill(value, name=name) for key, value in self.labels.items()}
+
+    def image_for(self, version: str) -> str:
+        return str(fill(self.image, version=version.removeprefix("v")))
+
+    @field_validator("labels")
+    @classmethod
+    def _tell_clusters_apart(cls, labels: dict[str, str]) -> dict[str, str]:
+        if not any("{name}" in value for value in labels.values()):
+            raise ValueError('one label must name the cluster, like `app: "{name}"`')
+        return labels
+
+
+class Failpoints(Section):
+    port: Port
+    after_add: str = ""
+    after_remove: str = ""
+    after_promote: str = ""
+    sites: dict[str, Work] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _list_the_roles_as_sites(self) -> Self:
+        roles: dict[str, Work] = {
+            self.after_add: "grow",
+            self.after_remove: "shrink",
+            self.after_promote: "grow",
+        }
+        for site, work in roles.items():
+            if site:
+                self.sites.setdefault(site, work)
+        if not self.sites:
+            raise ValueError("no site is named; add `after_add`, `after_remove` or `sites`")
+        return self
+
+
+class Limits(Section):
+    step_s: Positive = 60.0
+    create_s: Positive = 120.0
+    planned_gap_timeouts: Positive = 1.0
+    leader_loss_gap_timeouts: Positive = 4.0
+    recovery_s: Positive = 30.0
+    status_lag_s: Positive = 15.0
+
+
+class Profiles(Section):
+    election_timeouts_ms: Annotated[dict[str, Count], Field(min_length=1)]
+    default: str
+    config_map: Annotated[str, placeholders("name", required=True)]
+    key: Text
+    status_path: OptionalDottedPath = ""
+
+    def manifest(self, name: str, namespace: str, profile: str) -> dict[str, Any]:
+        """The ConfigMap that chooses a profile. Any text goes: scenarios try invalid ones."""
+        return {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": fill(self.config_map, name=name), "namespace": namespace},
+            "data": {self.key: profile},
+        }
+
+    @model_validator(mode="after")
+    def _default_is_listed(self) -> Self:
+        if self.default not in self.election_timeouts_ms:
+            fix = suggest(self.default, self.election_timeouts_ms)
+            raise InvalidKeyError(("default",), f"`{self.default}` is not a profile; {fix}")
+        return self
+
+
+class Condition(Section):
+    type: Text
+    status: Literal["True", "False", "Unknown"]
+    reason: Text
+
+
+class KnownFailure(Section):
+    scenario: Text
+    check: Annotated[str, shaped(r"[\w -]+", "the name of one check")]
+    reason: Text
+
+    def covers(self, scenario_id: str, check: str) -> bool:
+        if check.casefold() != self.check.casefold():
+            return False
+        # The folder in a node id depends on where the tiers are installed, so any tail will do.
+        pattern = self.scenario.replace("[", "[[]")
+        return any(
+            fnmatchcase(candidate, prefix + pattern)
+            for candidate in (scenario_id, scenario_id.partition("[")[0])
+            for prefix in ("", "*::", "*/")
+        )

@@ -1,0 +1,163 @@
+"""Everything that the harness knows about one operator."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from stress.errors import StressError
+from stress.observer.protocol import StatusPaths, Watch
+from stress.quantity import millicores
+from stress.targets.install import Install
+from stress.targets.resource import Resource
+from stress.targets.sections import (
+    Condition,
+    Failpoints,
+    KnownFailure,
+    Limits,
+    Members,
+    Operator,
+    Profiles,
+)
+from stress.targets.templates import fill, placeholders
+from stress.targets.values import Image, Section, Text
+from stress.userfile import InvalidKeyError, suggest
+
+ETCD_ELECTION_TIMEOUT_MS = 1000
+
+Feature = Literal[
+    "learners",
+    "status",
+    "volumes",
+    "volume-cleanup",
+    "disruption-budget",
+    "cpu-request",
+    "worker-pool",
+    "debounce",
+    "profiles",
+    "upgrades",
+    "rollouts",
+    "pod-annotations",
+    "data-loss-recovery",
+    "self-healing",
+    "spec-validation",
+    "spread",
+    "metrics",
+    "failpoints",
+]
+Setting = Literal["cpu_request", "workers", "debounce", "debounce_max_wait", "platform"]
+ConditionRole = Literal[
+    "unsupported_tls",
+    "timers_in_options",
+    "unsafe_upgrade",
+    "downgrade",
+    "skipped_minor",
+    "quorum_lost",
+]
+EventRole = Literal["invalid_profile", "rollout_outage", "even_size"]
+Flag = Annotated[str, placeholders("value", required=True)]
+
+
+class Target(Section):
+    name: Text
+    install: Install = Field(default_factory=Install)
+    images: list[Image] = Field(default_factory=list)
+    operator: Operator
+    resource: Resource
+    members: Members
+    failpoints: Failpoints | None = None
+    limits: Limits = Field(default_factory=Limits)
+    profiles: Profiles | None = None
+    settings: dict[Setting, Flag] = Field(default_factory=dict)
+    cpu_request: str = ""
+    features: frozenset[Feature] = frozenset()
+    conditions: dict[ConditionRole, Condition] = Field(default_factory=dict)
+    events: dict[EventRole, Text] = Field(default_factory=dict)
+    known_failures: list[KnownFailure] = Field(default_factory=list)
+
+    def watch(self, name: str, namespace: str) -> Watch:
+        members = self.members
+        return Watch(
+            cluster=name,
+            labels=members.labels_for(name),
+            api_version=self.resource.api_version,
+            plural=self.resource.plural,
+            container=members.container,
+            client_port=members.client_port,
+            tls_secret=fill(members.tls_secret, name=name),
+            tls_server_name=fill(members.tls_server_name, name=name, namespace=namespace),
+            status=StatusPaths(**self.resource.status.model_dump()),
+        )
+
+    def election_timeout_ms(self, profile: str | None = None) -> int:
+        if self.profiles is None:
+            if profile is None:
+                return ETCD_ELECTION_TIMEOUT_MS
+            raise StressError(f"the target {self.name} has no profiles")
+        timeouts = self.profiles.election_timeouts_ms
+        if profile is not None and profile not in timeouts:
+            fix = suggest(profile, timeouts)
+            raise StressError(f"the target {self.name} has no profile `{profile}`; {fix}")
+        return timeouts[profile or self.profiles.default]
+
+    def has_setting(self, name: str) -> bool:
+        return name in self.settings
+
+    def setting_args(self, **settings: object) -> list[str]:
+        """The operator's flags for these settings."""
+        flags = {str(name): flag for name, flag in self.settings.items()}
+        for name in settings:
+            if name not in flags:
+                raise StressError(
+                    f"the target {self.name} has no flag for {name}: add `settings.{name}` to it"
+                )
+        return [fill(flags[name], value=str(value)) for name, value in settings.items()]
+
+    def known_failure(self, scenario_id: str, check: str) -> str | None:
+        """The reason, if this check is expected to fail in this scenario."""
+        listed = (known for known in self.known_failures if known.covers(scenario_id, check))
+        return next((known.reason for known in listed), None)
+
+    def with_image(self, image: str) -> Self:
+        operator = self.operator.model_copy(update={"image": image, "build": False})
+        # The image that was replaced need not exist on this machine.
+        images = [other for other in self.images if other != self.operator.image]
+        return self.model_copy(update={"operator": operator, "images": images})
+
+    def with_manifests(self, path: Path) -> Self:
+        return self.model_copy(update={"install": Install.from_path(path)})
+
+    @field_validator("cpu_request")
+    @classmethod
+    def _is_a_quantity(cls, request: str) -> str:
+        if request:
+            millicores(request)
+        return request
+
+    @model_validator(mode="before")
+    @classmethod
+    def _derive_failpoints_feature(cls, data: Any) -> Any:
+        features = data.get("features", [])
+        if data.get("failpoints") and isinstance(features, list):
+            return data | {"features": [*features, "failpoints"]}
+        return data
+
+    @model_validator(mode="after")
+    def _features_have_what_they_need(self) -> Self:
+        resource = self.resource
+        needs: dict[Feature, tuple[str, object]] = {
+            "status": ("resource.status", any(resource.status.model_dump().values())),
+            "upgrades": ("resource.paths.version", resource.paths.version),
+            "pod-annotations": ("resource.paths.pod_annotations", resource.paths.pod_annotations),
+            "cpu-request": ("cpu_request", self.cpu_request or self.has_setting("cpu_request")),
+            "worker-pool": ("settings.workers", self.has_setting("workers")),
+            "debounce": ("settings.debounce", self.has_setting("debounce")),
+            "profiles": ("profiles", self.profiles),
+            "metrics": ("operator.metrics_port", self.operator.metrics_port),
+            "failpoints": ("failpoints", self.failpoints),
+        }
+        for feature, (key, present) in needs.items():
+            if feature in self.features and not present:
+                problem = f"`{feature}` needs `{key}`; add that, or drop the feature"
+                raise InvalidKeyError(("features",), problem)
+        return self

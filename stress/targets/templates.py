@@ -1,0 +1,52 @@
+"""Placeholders, dotted paths and merges, on values that are already parsed."""
+
+import re
+from typing import Any
+
+from pydantic import AfterValidator
+
+from stress.userfile import suggest
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def fill(template: Any, **values: str) -> Any:
+    """A copy with each named placeholder replaced, once. Other braces stay as they are."""
+    if isinstance(template, str):
+        return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+    if isinstance(template, dict):
+        return {fill(key, **values): fill(item, **values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [fill(item, **values) for item in template]
+    return template
+
+
+def placeholders(*allowed: str, required: bool = False) -> AfterValidator:
+    """Refuse text with any other placeholder or, if one is required, with none."""
+    choices = [f"{{{name}}}" for name in allowed]
+
+    def check(text: str) -> str:
+        found = [match[0] for match in _PLACEHOLDER.finditer(text)]
+        for placeholder in found:
+            if placeholder not in choices:
+                raise ValueError(
+                    f"{placeholder} means nothing here; {suggest(placeholder, choices)}"
+                )
+        if required and not found:
+            raise ValueError(f"`{text}` must contain {' or '.join(choices)}")
+        return text
+
+    return AfterValidator(check)
+
+
+def nest(dotted_path: str, value: Any) -> dict[str, Any]:
+    key, _, rest = dotted_path.partition(".")
+    return {key: nest(rest, value) if rest else value}
+
+
+def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = merge(base[key], value) if both_mappings else value
+    return merged
