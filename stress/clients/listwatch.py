@@ -35,6 +35,7 @@ class ListWatch:
         *,
         namespace: str | None = None,
         selector: str = "",
+        keep: Callable[[Object], bool] = lambda item: True,  # for what no selector can express
     ) -> None:
         self.objects: dict[Key, Object] = {}
         self.synced = asyncio.Event()
@@ -43,6 +44,7 @@ class ListWatch:
         self._on_change = on_change
         self._namespace = namespace
         self._selector = selector
+        self._keep = keep
 
     async def run(self) -> None:
         delay = FIRST_RETRY_S
@@ -83,6 +85,9 @@ class ListWatch:
         return version
 
     def _store(self, item: Object) -> None:
+        if not self._keep(item):
+            self._forget(key_of(item))
+            return
         item["metadata"].pop("managedFields", None)  # a third of a pod's size, and never read
         old = self.objects.get(key_of(item))
         if old and old["metadata"]["resourceVersion"] == item["metadata"]["resourceVersion"]:
