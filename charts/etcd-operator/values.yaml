@@ -1,0 +1,29 @@
+image:
+  repository: etcd-stress/operator
+  tag: ""  # empty: the chart's appVersion
+  pullPolicy: IfNotPresent
+
+replicas: 1
+
+# docs/operator-flags.md describes each. A null leaves the operator's own default.
+operator:
+  maxConcurrentReconciles: 5  # feeds MAX_CONCURRENT_RECONCILES, so 0 is unlimited
+  debounce: "0"
+  debounceMaxWait: "0"
+  etcdCpuRequest: 50m
+  platform: ""
+  imageRegistry: ""
+  watchNamespace: ""
+  leaderElect: true
+  leaseDuration: 15s
+  logLevel: info
+  metricsPort: 8080
+  healthPort: 8081
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 96Mi
+
+extraArgs: []  # these come last, and the last flag wins
+extraEnv: []  # as in a container: name, and value or valueFrom

@@ -1,0 +1,1 @@
+"""The reference operator. Start at `reconcile`, which is observe -> plan -> act."""

@@ -1,0 +1,202 @@
+"""Carrying out steps. Nothing is decided here."""
+
+import logging
+from dataclasses import dataclass
+from typing import assert_never
+
+from stress.clients.etcd import Etcd, EtcdError
+from stress.clients.kube import (
+    BUDGETS,
+    CLAIMS,
+    CONFIG_MAPS,
+    PODS,
+    SERVICES,
+    Kind,
+    Kube,
+    KubeError,
+    Object,
+)
+from stress.operator import events, manifests, sites, steps
+from stress.operator.connections import Connections
+from stress.operator.observation import Member, Observation, Pod
+from stress.operator.observe import is_owned_by
+from stress.operator.profiles import PROFILES
+from stress.operator.roster import Roster
+
+log = logging.getLogger(__name__)
+
+# Longer than a probe: giving up doesn't undo a change, it only hides the outcome.
+CHANGE_TIMEOUT_S = 5.0
+
+# etcd's ways to say "not yet" or "done already". The next observation tells which.
+NOT_NOW = (
+    "unhealthy cluster",
+    "in sync with leader",
+    "can only promote a learner",
+    "too many learner",
+    "not enough started members",
+    "Peer URLs already exists",
+    "member not found",
+    "ID removed",
+    "not leader",
+    "leader changed",
+    "no leader",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    kube: Kube
+    connections: Connections
+    seen: Observation
+
+    async def attempt(self, step: steps.Step) -> bool:
+        """Return False if it is too early for the step, or too late."""
+        try:
+            await self.perform(step)
+        except EtcdError as error:
+            if not any(phrase in error.detail for phrase in NOT_NOW):
+                raise
+            log.debug("etcd put off %s: %s", type(step).__name__, error.detail)
+            return False
+        except KubeError as error:
+            if error.reason != "Conflict":
+                raise
+            return False
+        return True
+
+    async def perform(self, step: steps.Step) -> None:
+        match step:
+            case steps.WriteRoster(roster):
+                await self.write_roster(roster)
+            case steps.WriteTuning(profile):
+                await self.write_tuning(profile)
+            case steps.WriteService():
+                await self.write_service()
+            case steps.WriteBudget(min_available):
+                await self.write_budget(min_available)
+            case steps.CreatePod(name, with_claim):
+                await self.create_pod(name, with_claim)
+            case steps.PatchPod():
+                await self.patch_pod(step)
+            case steps.DeletePod(pod):
+                await self.delete_pod(pod)
+            case steps.RestartPod(pod, outage):
+                await self.restart_pod(pod, outage)
+            case steps.DeleteClaim(claim):
+                await self.kube.delete(CLAIMS, self._namespace, claim.name, uid=claim.uid)
+                await sites.AFTER_CLAIM_DELETE.hit_async()
+            case steps.AddLearner(name):
+                await self.add_learner(name)
+            case steps.Promote(member):
+                await self.promote(member)
+            case steps.Remove(member, why):
+                await self.remove(member, why)
+            case steps.MoveLeader(heir):
+                await self.move_leader(heir)
+            case _:
+                assert_never(step)
+
+    async def write_roster(self, roster: Roster) -> None:
+        body = manifests.roster_map(self.seen.cluster, roster)
+        if self.seen.roster_version:
+            body["metadata"]["resourceVersion"] = self.seen.roster_version
+            await self.kube.replace(CONFIG_MAPS, self._namespace, body)
+        else:
+            await self.kube.create(CONFIG_MAPS, self._namespace, body)
+        await sites.AFTER_CONFIG_WRITE.hit_async()
+        size, before = roster.spec.size, self.seen.roster
+        if size % 2 == 0 and (not before or before.spec.size != size):
+            await self._warn("EvenSize", f"{size} members survive no more failures than {size - 1}")
+
+    async def write_tuning(self, profile: str) -> None:
+        cluster = self.seen.cluster
+        if self.seen.tuning is None:
+            body = manifests.tuning_map(cluster, profile)
+            await self.kube.create(CONFIG_MAPS, self._namespace, body)
+        else:
+            metadata = {"resourceVersion": self.seen.tuning_version}
+            patch = {"metadata": metadata, "data": {"profile": profile}}
+            await self.kube.patch(CONFIG_MAPS, self._namespace, cluster.tuning_name, patch)
+            problem = f"{self.seen.tuning[:60]!r} is not one of {', '.join(PROFILES)}"
+            await self._warn("InvalidProfile", f"{problem}: reset to {profile}")
+        await sites.AFTER_CONFIG_WRITE.hit_async()
+
+    async def write_service(self) -> None:
+        await self._create_or_replace(SERVICES, manifests.service(self.seen.cluster))
+        await sites.AFTER_SERVICE_WRITE.hit_async()
+
+    async def write_budget(self, min_available: int) -> None:
+        await self._create_or_replace(BUDGETS, manifests.budget(self.seen.cluster, min_available))
+        await sites.AFTER_BUDGET_WRITE.hit_async()
+
+    async def create_pod(self, name: str, with_claim: bool) -> None:
+        if with_claim:
+            await self.kube.create(CLAIMS, self._namespace, manifests.claim(self.seen, name))
+            await sites.AFTER_CLAIM_CREATE.hit_async()
+        await self.kube.create(PODS, self._namespace, manifests.pod(self.seen, name))
+        await sites.AFTER_POD_CREATE.hit_async()
+
+    async def patch_pod(self, step: steps.PatchPod) -> None:
+        metadata = {"uid": step.pod.uid, "labels": step.labels, "annotations": step.annotations}
+        await self.kube.patch(PODS, self._namespace, step.pod.name, {"metadata": metadata})
+        await sites.AFTER_POD_PATCH.hit_async()
+
+    async def delete_pod(self, pod: Pod) -> None:
+        await self.kube.delete(PODS, self._namespace, pod.name, uid=pod.uid)
+        await sites.AFTER_POD_DELETE.hit_async()
+
+    async def restart_pod(self, pod: Pod, outage: bool) -> None:
+        if outage:
+            message = f"restarting {pod.name} is a brief outage: quorum needs every voter"
+            await self._warn("RolloutOutage", message)
+        await self.delete_pod(pod)
+        await self._note("MemberRestarted", f"restarted {pod.name} to update it")
+
+    async def add_learner(self, name: str) -> None:
+        url = self.seen.cluster.peer_url(name)
+        await self._leader.add_member(url, learner=True, timeout=CHANGE_TIMEOUT_S)
+        await sites.AFTER_MEMBER_ADD.hit_async()
+        await self._note("LearnerAdded", f"added {name} as a learner")
+
+    async def promote(self, member: Member) -> None:
+        await self._leader.promote_member(member.id, CHANGE_TIMEOUT_S)
+        await sites.AFTER_MEMBER_PROMOTE.hit_async()
+        await self._note("MemberPromoted", f"promoted {member.name} to a voter")
+
+    async def remove(self, member: Member, why: str) -> None:
+        await self._leader.remove_member(member.id, CHANGE_TIMEOUT_S)
+        await sites.AFTER_MEMBER_DELETE.hit_async()
+        # The next plan would delete the pod too, but by then the kubelet may have restarted it.
+        if pod := self.seen.pod_of(member):
+            await self.delete_pod(pod)
+        await self._note("MemberRemoved", f"removed {member.name or f'{member.id:x}'}: {why}")
+
+    async def move_leader(self, heir: Member) -> None:
+        await self._leader.move_leader(heir.id, CHANGE_TIMEOUT_S)
+        await sites.AFTER_LEADER_MOVE.hit_async()
+        await self._note("LeaderMoved", f"moved leadership to {heir.name}")
+
+    @property
+    def _namespace(self) -> str:
+        return self.seen.cluster.namespace
+
+    @property
+    def _leader(self) -> Etcd:
+        leader = self.seen.leader
+        assert leader is not None, "a change to etcd is planned only with a known leader"
+        key = self._namespace, self.seen.cluster.name
+        return self.connections.to(key, self.seen.pods[leader.name or ""])
+
+    async def _create_or_replace(self, kind: Kind, body: Object) -> None:
+        current = await self.kube.get(kind, self._namespace, body["metadata"]["name"])
+        if current and is_owned_by(current, self.seen.cluster):
+            await self.kube.replace(kind, self._namespace, current | {"spec": body["spec"]})
+        else:  # fails, as it should, if the name is someone else's
+            await self.kube.create(kind, self._namespace, body)
+
+    async def _note(self, reason: str, message: str) -> None:
+        await events.record(self.kube, self.seen.cluster, reason, message)
+
+    async def _warn(self, reason: str, message: str) -> None:
+        await events.record(self.kube, self.seen.cluster, reason, message, warning=True)

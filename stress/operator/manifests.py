@@ -1,0 +1,208 @@
+"""The Kubernetes objects that a cluster owns."""
+
+import hashlib
+import json
+
+from stress.clients.kube import Object
+from stress.operator import names
+from stress.operator.names import CLIENT_PORT, PEER_PORT, PROBE_PORT, Cluster
+from stress.operator.observation import Observation
+from stress.operator.profiles import PROFILES
+from stress.operator.roster import Roster
+
+DATA_MOUNT = "/var/lib/etcd"
+# On SIGTERM etcd drains clients for up to 10 s, and only then hands over leadership.
+TERMINATION_GRACE_S = 12
+
+
+def revision(seen: Observation) -> str:
+    """A digest of all that can change only by a restart."""
+    spec, timers = seen.accepted.spec, PROFILES[seen.accepted.profile]
+    inputs = [spec.registry, spec.version, spec.options, spec.scheduling, seen.cpu_request_m]
+    text = json.dumps([*inputs, timers.heartbeat_ms, timers.election_ms], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def live_metadata(seen: Observation, name: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The labels and annotations that reach a pod with no restart."""
+    roster = seen.accepted
+    role = "voter" if roster.seats[name].voter else "learner"
+    labels = roster.spec.labels | seen.cluster.labels | {names.ROLE_LABEL: role}
+    annotations = {names.SAFE_TO_EVICT: "false"} if len(roster.seats) == 1 else {}
+    annotations |= roster.spec.annotations
+    # Listed, so that a key dropped from the spec is removed, and other writers' keys are not.
+    managed = json.dumps({"labels": sorted(labels), "annotations": sorted(annotations)})
+    return labels, annotations | {names.MANAGED_ANNOTATION: managed}
+
+
+def pod(seen: Observation, name: str) -> Object:
+    cluster, roster = seen.cluster, seen.accepted
+    incarnation = roster.seats[name].incarnation
+    labels, annotations = live_metadata(seen, name)
+    annotations |= {
+        names.INCARNATION_ANNOTATION: incarnation,
+        names.REVISION_ANNOTATION: revision(seen),
+        names.PROFILE_ANNOTATION: roster.profile,
+    }
+    volume: Object = {"emptyDir": {}}
+    if roster.spec.storage:
+        volume = {"persistentVolumeClaim": {"claimName": names.claim_name(name, incarnation)}}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": _owned(cluster, name) | {"labels": labels, "annotations": annotations},
+        "spec": {
+            **roster.spec.scheduling,
+            "hostname": name,
+            "subdomain": cluster.name,
+            "enableServiceLinks": False,  # etcd would read ETCD_* variables as flags
+            "automountServiceAccountToken": False,
+            "terminationGracePeriodSeconds": TERMINATION_GRACE_S,
+            # A peer name that isn't published yet is forwarded upstream, where it may hang.
+            "dnsConfig": {
+                "options": [{"name": "timeout", "value": "1"}, {"name": "attempts", "value": "1"}]
+            },
+            "topologySpreadConstraints": [
+                {
+                    "maxSkew": 1,
+                    "topologyKey": "kubernetes.io/hostname",
+                    "whenUnsatisfiable": "ScheduleAnyway",
+                    "labelSelector": {"matchLabels": cluster.labels},
+                }
+            ],
+            "containers": [_container(seen, name)],
+            "volumes": [{"name": "data", **volume}],
+        },
+    }
+
+
+def etcd_flags(seen: Observation, name: str) -> list[str]:
+    cluster, timers = seen.cluster, PROFILES[seen.accepted.profile]
+    return [
+        f"--name={name}",
+        f"--data-dir={DATA_MOUNT}/data",
+        f"--listen-peer-urls=http://0.0.0.0:{PEER_PORT}",
+        f"--listen-client-urls=http://0.0.0.0:{CLIENT_PORT}",
+        # The client port is silent until the member has seen quorum; this one never is.
+        f"--listen-metrics-urls=http://0.0.0.0:{PROBE_PORT}",
+        f"--initial-advertise-peer-urls={cluster.peer_url(name)}",
+        f"--advertise-client-urls={cluster.client_url(name)}",
+        f"--initial-cluster-token={cluster.uid}",
+        f"--heartbeat-interval={timers.heartbeat_ms}",
+        f"--election-timeout={timers.election_ms}",
+        *(word for option in seen.accepted.spec.options for word in _words(option)),
+    ]
+
+
+def _words(option: str) -> list[str]:
+    """`--flag value` is two arguments, but `--flag=a b` is one."""
+    words = option.strip().split(maxsplit=1)
+    return [option.strip()] if words and "=" in words[0] else words
+
+
+def _container(seen: Observation, name: str) -> Object:
+    spec = seen.accepted.spec
+
+    def from_roster(variable: str, key: str) -> Object:
+        source = {"name": seen.cluster.roster_name, "key": f"{name}.{key}"}
+        return {"name": variable, "valueFrom": {"configMapKeyRef": source}}
+
+    return {
+        "name": "etcd",
+        "image": f"{spec.registry}:{spec.version}",
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["/usr/local/bin/etcd"],
+        "args": etcd_flags(seen, name),
+        "env": [
+            from_roster("ETCD_INITIAL_CLUSTER", "peers"),
+            from_roster("ETCD_INITIAL_CLUSTER_STATE", "state"),
+        ],
+        "ports": [
+            {"name": "client", "containerPort": CLIENT_PORT},
+            {"name": "peer", "containerPort": PEER_PORT},
+            {"name": "metrics", "containerPort": PROBE_PORT},
+        ],
+        # Never a limit: throttling delays heartbeats.
+        "resources": {"requests": {"cpu": f"{seen.cpu_request_m}m"}} if seen.cpu_request_m else {},
+        "readinessProbe": {
+            "httpGet": {"path": "/readyz", "port": PROBE_PORT},
+            "periodSeconds": 1,
+            "failureThreshold": 2,
+        },
+        "livenessProbe": {
+            "httpGet": {"path": "/livez", "port": PROBE_PORT},
+            "periodSeconds": 10,
+            "timeoutSeconds": 5,
+            "failureThreshold": 8,
+        },
+        "securityContext": {"allowPrivilegeEscalation": False},
+        "terminationMessagePolicy": "FallbackToLogsOnError",  # how lost data is recognised
+        "volumeMounts": [{"name": "data", "mountPath": DATA_MOUNT}],
+    }
+
+
+def claim(seen: Observation, name: str) -> Object:
+    storage, incarnation = seen.accepted.spec.storage or {}, seen.accepted.seats[name].incarnation
+    spec: Object = {
+        "accessModes": [storage.get("accessModes") or "ReadWriteOnce"],
+        "resources": {"requests": {"storage": storage["volumeSizeRequest"]}},
+    }
+    if storage.get("volumeSizeLimit") not in (None, 0, "0"):
+        spec["resources"]["limits"] = {"storage": storage["volumeSizeLimit"]}
+    if storage.get("storageClassName"):
+        spec["storageClassName"] = storage["storageClassName"]
+    metadata = _owned(seen.cluster, names.claim_name(name, incarnation))
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
+
+
+def service(cluster: Cluster) -> Object:
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": _owned(cluster, cluster.name),
+        "spec": {
+            "clusterIP": "None",
+            "publishNotReadyAddresses": True,  # members must find each other to become ready
+            "selector": cluster.labels,
+            "ports": [
+                {"name": name, "port": port, "targetPort": port, "protocol": "TCP"}
+                for name, port in (("client", CLIENT_PORT), ("peer", PEER_PORT))
+            ],
+        },
+    }
+
+
+def budget(cluster: Cluster, min_available: int) -> Object:
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": _owned(cluster, cluster.name),
+        "spec": {
+            "minAvailable": min_available,
+            "selector": {"matchLabels": cluster.labels | {names.ROLE_LABEL: "voter"}},
+        },
+    }
+
+
+def roster_map(cluster: Cluster, roster: Roster) -> Object:
+    return _config_map(cluster, cluster.roster_name, roster.to_data(cluster))
+
+
+def tuning_map(cluster: Cluster, profile: str) -> Object:
+    return _config_map(cluster, cluster.tuning_name, {"profile": profile})
+
+
+def _config_map(cluster: Cluster, name: str, data: dict[str, str]) -> Object:
+    metadata = _owned(cluster, name)
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+
+
+def _owned(cluster: Cluster, name: str) -> Object:
+    owner = {
+        "apiVersion": names.API_VERSION,
+        "kind": "EtcdCluster",
+        "name": cluster.name,
+        "uid": cluster.uid,
+        "controller": True,
+    }
+    return {"name": name, "labels": cluster.labels, "ownerReferences": [owner]}

@@ -1,0 +1,140 @@
+"""Reading one cluster's Kubernetes objects: live, or from the watches' caches."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from stress.clients.kube import BUDGETS, CLAIMS, CONFIG_MAPS, PODS, SERVICES, Kind, Kube, Object
+from stress.clients.listwatch import Key, ListWatch, key_of
+from stress.operator import names
+from stress.operator.names import CLUSTERS, Cluster
+
+
+@dataclass(frozen=True, slots=True)
+class Objects:
+    resource: Object
+    roster: Object | None
+    tuning: Object | None
+    service: Object | None
+    budget: Object | None
+    pods: list[Object]
+    claims: list[Object]
+    live: bool
+
+
+async def read_live(kube: Kube, key: Key) -> Objects | None:
+    namespace, name = key
+    cluster = Cluster(namespace, name)
+    selector = ",".join(f"{label}={value}" for label, value in cluster.labels.items())
+    (resource, roster, tuning, service, budget), (pods, claims) = await asyncio.gather(
+        asyncio.gather(
+            kube.get(CLUSTERS, namespace, name),
+            kube.get(CONFIG_MAPS, namespace, cluster.roster_name),
+            kube.get(CONFIG_MAPS, namespace, cluster.tuning_name),
+            kube.get(SERVICES, namespace, name),
+            kube.get(BUDGETS, namespace, name),
+        ),
+        asyncio.gather(
+            kube.list(PODS, namespace, selector), kube.list(CLAIMS, namespace, selector)
+        ),
+    )
+    if resource is None:
+        return None
+    return Objects(resource, roster, tuning, service, budget, pods, claims, live=True)
+
+
+class Cache:
+    """Watches every kind, and tells `on_event` of the changes that call for a reconcile."""
+
+    def __init__(self, kube: Kube, namespace: str | None, on_event: Callable[[Key], None]) -> None:
+        self._on_event = on_event
+        self._by_cluster: dict[tuple[Kind, Key], dict[str, Object]] = defaultdict(dict)
+
+        def watch(kind: Kind, selector: str = "") -> ListWatch:
+            on_change = partial(self._changed, kind)
+            return ListWatch(
+                kube,
+                kind,
+                on_change,
+                namespace=namespace,
+                selector=selector,
+                keep=lambda item: _cluster_of(kind, item) is not None,
+            )
+
+        self.watches = {
+            CLUSTERS: watch(CLUSTERS),
+            CONFIG_MAPS: watch(CONFIG_MAPS),  # a user's own tuning ConfigMap has no label
+            **{kind: watch(kind, names.ANY_CLUSTER) for kind in (PODS, CLAIMS, SERVICES, BUDGETS)},
+        }
+
+    def clusters(self) -> list[Key]:
+        return list(self.watches[CLUSTERS].objects)
+
+    def read(self, key: Key) -> Objects | None:
+        cluster = Cluster(*key)
+
+        def of(kind: Kind) -> dict[str, Object]:
+            return self._by_cluster.get((kind, key), {})
+
+        resource = of(CLUSTERS).get(cluster.name)
+        if resource is None:
+            return None
+        return Objects(
+            resource,
+            roster=of(CONFIG_MAPS).get(cluster.roster_name),
+            tuning=of(CONFIG_MAPS).get(cluster.tuning_name),
+            service=of(SERVICES).get(cluster.name),
+            budget=of(BUDGETS).get(cluster.name),
+            pods=list(of(PODS).values()),
+            claims=list(of(CLAIMS).values()),
+            live=False,
+        )
+
+    def _changed(self, kind: Kind, old: Object | None, new: Object | None) -> None:
+        if old and (key := _cluster_of(kind, old)):
+            del self._by_cluster[kind, key][old["metadata"]["name"]]
+            if not self._by_cluster[kind, key]:
+                del self._by_cluster[kind, key]
+        if new and (key := _cluster_of(kind, new)):
+            self._by_cluster[kind, key][new["metadata"]["name"]] = new
+        key = _cluster_of(kind, new or old or {})
+        if key and _trigger(kind, old) != _trigger(kind, new):
+            exists = key in self.watches[CLUSTERS].objects
+            if exists or kind == CLUSTERS:
+                self._on_event(key)
+
+
+def _cluster_of(kind: Kind, item: Object) -> Key | None:
+    namespace, name = key_of(item)
+    if kind == CLUSTERS:
+        return namespace, name
+    if kind == CONFIG_MAPS and name.endswith(names.TUNING_SUFFIX):
+        return namespace, name.removesuffix(names.TUNING_SUFFIX)
+    labels = item["metadata"].get("labels") or {}
+    if labels.get(names.APP_LABEL) == "etcd" and names.INSTANCE_LABEL in labels:
+        return namespace, labels[names.INSTANCE_LABEL]
+    return None
+
+
+def _trigger(kind: Kind, item: Object | None) -> object:
+    """The part of an object whose change starts a reconcile.
+
+    It leaves out what the operator itself keeps writing (status, the roster, pod metadata), so
+    that no write echoes. If someone else edits those, the poll finds it.
+    """
+    if item is None:
+        return None
+    metadata, status = item["metadata"], item.get("status") or {}
+    detail: object = None
+    if kind == CLUSTERS:
+        detail = metadata.get("generation")
+    elif kind == PODS:
+        containers = status.get("containerStatuses") or ()
+        states = [(each.get("ready"), each.get("state")) for each in containers]
+        ready = [c["status"] for c in status.get("conditions") or () if c["type"] == "Ready"]
+        detail = status.get("podIP"), status.get("phase"), states, ready
+    elif kind == CONFIG_MAPS and metadata["name"].endswith(names.TUNING_SUFFIX):
+        detail = item.get("data")
+    return metadata["uid"], metadata.get("deletionTimestamp"), detail

@@ -1,0 +1,153 @@
+"""Turning Kubernetes objects, and what the members say, into an `Observation`."""
+
+import asyncio
+from dataclasses import replace
+
+from stress.clients.etcd import Etcd, EtcdError
+from stress.clients.kube import Object
+from stress.operator import manifests, names, profiles
+from stress.operator.connections import Connections
+from stress.operator.names import Cluster
+from stress.operator.objects import Objects
+from stress.operator.observation import Answer, Claim, Member, Observation, Pod
+from stress.operator.roster import Roster
+from stress.operator.settings import Settings
+from stress.operator.spec import Spec
+
+# What etcd says as it exits, when a member that has held data can't start from it.
+DATA_UNUSABLE = (
+    "cannot fetch cluster info from peer urls",  # a sealed member with an empty directory
+    "has already been bootstrapped",
+    "Was the raft log corrupted, truncated, or lost?",
+    "failed to recover v3 backend from snapshot",
+    "walpb: crc mismatch",
+)
+
+MemberList = tuple[Member, ...]
+
+
+async def observe(objects: Objects, settings: Settings, connections: Connections) -> Observation:
+    seen = from_objects(objects, settings)
+    key = seen.cluster.namespace, seen.cluster.name
+    # Whether it runs yet is not asked: the kubelet reports that up to a second late.
+    pods = [pod for pod in seen.pods.values() if pod.ip and not (pod.terminating or pod.finished)]
+    await connections.keep_only(key, pods)
+    replies = await asyncio.gather(*(ask(seen, pod, connections.to(key, pod)) for pod in pods))
+    answers = {pod.name: reply[0] for pod, reply in zip(pods, replies, strict=True) if reply}
+    lists = [reply[1] for reply in replies if reply and reply[1]]
+    # All are linearizable, so they differ only by a member that started between two reads.
+    newest = max(lists, key=lambda members: sum(m.started for m in members), default=None)
+    return replace(seen, answers=answers, members=newest)
+
+
+async def ask(seen: Observation, pod: Pod, etcd: Etcd) -> tuple[Answer, MemberList | None] | None:
+    """Status is local. The linearizable member list proves both health and quorum."""
+    try:
+        status = await etcd.status()
+    except EtcdError:
+        return None
+    seat = seen.roster.seats.get(pod.name) if seen.roster else None
+    if seat and seat.member_id not in (None, status.member_id):
+        return None  # the address has passed to another pod
+    answer = Answer(status.member_id, status.cluster_id, status.leader, status.version, False)
+    if status.is_learner or not status.leader:
+        return answer, None
+    try:
+        listed = await etcd.members(linearizable=True)
+    except EtcdError:
+        return answer, None
+    members = tuple(
+        # Founders have names before they start, but never client URLs.
+        Member(m.id, seen.cluster.member_at(m.peer_urls[0]), m.is_learner, bool(m.client_urls))
+        for m in listed
+    )
+    if not any((m.id, m.name) == (status.member_id, pod.name) for m in members):
+        return None
+    return replace(answer, serving=True), members
+
+
+def from_objects(objects: Objects, settings: Settings) -> Observation:
+    metadata, status = objects.resource["metadata"], objects.resource.get("status") or {}
+    cluster = Cluster(metadata["namespace"], metadata["name"], metadata["uid"])
+
+    def ours(item: Object | None) -> Object | None:
+        return item if item and is_owned_by(item, cluster) else None
+
+    roster, tuning = ours(objects.roster), objects.tuning
+    if tuning and tuning["metadata"].get("ownerReferences") and not ours(tuning):
+        # Left by an earlier cluster of this name, unless someone else's tool owns it.
+        owners = tuning["metadata"]["ownerReferences"]
+        tuning = None if any(owner["kind"] == "EtcdCluster" for owner in owners) else tuning
+    claims = sorted(objects.claims, key=lambda claim: claim["metadata"]["creationTimestamp"])
+    return Observation(
+        cluster=cluster,
+        requested=Spec.parse(objects.resource["spec"], settings.image_registry),
+        cpu_request_m=settings.etcd_cpu_request_m,
+        platform_profile=profiles.for_platform(settings.platform),
+        formed="clusterID" in status,
+        last_profile=status.get("profile", ""),
+        last_version=status.get("currentVersion", ""),
+        roster=Roster.from_data(cluster, roster.get("data") or {}) if roster else None,
+        roster_version=roster["metadata"]["resourceVersion"] if roster else None,
+        tuning=(tuning.get("data") or {}).get("profile", "").strip() if tuning else None,
+        tuning_version=tuning["metadata"]["resourceVersion"] if tuning else None,
+        service_intact=_service_intact(cluster, ours(objects.service)),
+        min_available=_min_available(cluster, ours(objects.budget)),
+        pods={pod["metadata"]["name"]: parse_pod(pod) for pod in objects.pods if ours(pod)},
+        claims=tuple(_parse_claim(claim) for claim in claims if ours(claim)),
+    )
+
+
+def is_owned_by(item: Object, cluster: Cluster) -> bool:
+    owners = item["metadata"].get("ownerReferences") or ()
+    return any(owner["uid"] == cluster.uid for owner in owners)
+
+
+def parse_pod(raw: Object) -> Pod:
+    metadata, status = raw["metadata"], raw.get("status") or {}
+    annotations = metadata.get("annotations") or {}
+    image = next(each["image"] for each in raw["spec"]["containers"] if each["name"] == "etcd")
+    etcd: Object = next((c for c in status.get("containerStatuses", ()) if c["name"] == "etcd"), {})
+    state, last_state = etcd.get("state", {}), etcd.get("lastState", {})
+    running = "running" in state
+    last_words = (state.get("terminated") or last_state.get("terminated") or {}).get("message", "")
+    return Pod(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        incarnation=annotations.get(names.INCARNATION_ANNOTATION, ""),
+        revision=annotations.get(names.REVISION_ANNOTATION, ""),
+        profile=annotations.get(names.PROFILE_ANNOTATION, ""),
+        version=image.rpartition(":")[2],
+        labels=metadata.get("labels") or {},
+        annotations=annotations,
+        ip=status.get("podIP", ""),
+        running=running,
+        ready=any(
+            (each["type"], each["status"]) == ("Ready", "True")
+            for each in status.get("conditions", ())
+        ),
+        terminating="deletionTimestamp" in metadata,
+        finished=status.get("phase") in ("Failed", "Succeeded"),
+        data_unusable=not running and any(sign in last_words for sign in DATA_UNUSABLE),
+    )
+
+
+def _parse_claim(raw: Object) -> Claim:
+    metadata = raw["metadata"]
+    member, _, incarnation = metadata["name"].rpartition("-")
+    return Claim(
+        metadata["name"], metadata["uid"], member, incarnation, "deletionTimestamp" in metadata
+    )
+
+
+def _service_intact(cluster: Cluster, service: Object | None) -> bool:
+    wanted = manifests.service(cluster)["spec"]
+    return service is not None and all(service["spec"].get(k) == v for k, v in wanted.items())
+
+
+def _min_available(cluster: Cluster, budget: Object | None) -> int | None:
+    spec = budget["spec"] if budget else {}
+    count = spec.get("minAvailable")
+    if isinstance(count, int) and spec == manifests.budget(cluster, count)["spec"]:
+        return count
+    return None

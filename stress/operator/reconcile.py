@@ -1,0 +1,123 @@
+"""One reconcile: observe, plan and act for as long as there is progress, then report."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from stress.clients.kube import Kube, KubeError, Object
+from stress.clients.listwatch import Key
+from stress.operator import events, sites
+from stress.operator.act import Actor
+from stress.operator.connections import Connections
+from stress.operator.names import CLUSTERS
+from stress.operator.objects import Cache, Objects, read_live
+from stress.operator.observation import Observation
+from stress.operator.observe import observe
+from stress.operator.plan import plan
+from stress.operator.rules import admission
+from stress.operator.settings import Settings
+from stress.operator.status import status_of
+from stress.operator.steps import AddLearner, Plan
+
+MAX_ROUNDS = 6  # then other clusters get their turn
+
+# What follows a step usually comes within seconds. A longer wait is an outage, and is polled less.
+EAGER_REQUEUE_S = 0.1
+EAGER_FOR_S = 15.0
+PATIENT_REQUEUE_S = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    objects: Objects
+    seen: Observation
+    planned: Plan
+
+    @property
+    def old_status(self) -> Object:
+        return self.objects.resource.get("status") or {}
+
+    def new_status(self) -> Object:
+        return status_of(self.seen, self.planned, self.objects.resource, events.timestamp())
+
+
+class Reconciler:
+    def __init__(
+        self, kube: Kube, cache: Cache, connections: Connections, settings: Settings
+    ) -> None:
+        self._kube = kube
+        self._cache = cache
+        self._connections = connections
+        self._settings = settings
+        self._last_progress: dict[Key, float] = {}
+
+    async def reconcile(self, key: Key) -> float | None:
+        """Return how soon to come back, or None if the cluster has settled."""
+        look = await self._look(self._cache.read(key))
+        # A stale cache may say to wait, but never to write. The exception is adding a learner,
+        # which can do no harm, and which etcd puts off for seconds at a time.
+        if look and not all(isinstance(step, AddLearner) for step in look.planned.steps):
+            look = await self._look(await read_live(self._kube, key))
+
+        failures: list[BaseException] = []
+        for _ in range(MAX_ROUNDS):
+            if not look or not look.planned.steps:
+                break
+            actor = Actor(self._kube, self._connections, look.seen)
+            attempts = map(actor.attempt, look.planned.steps)
+            outcomes = await asyncio.gather(*attempts, return_exceptions=True)
+            failures = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
+            if True not in outcomes:
+                break
+            self._last_progress[key] = time.monotonic()
+            look = await self._look(await read_live(self._kube, key))
+
+        if look is None:
+            self._last_progress.pop(key, None)
+            await self._connections.keep_only(key, ())
+            return None
+        await self._report(look)
+        if failures:
+            raise failures[0]
+        return self._requeue_after(key, look.planned)
+
+    async def needs_attention(self, key: Key) -> bool:
+        """Whether a reconcile would write anything. This asks the API server nothing."""
+        look = await self._look(self._cache.read(key))
+        if look is None:
+            return False
+        return not look.planned.settled or look.new_status() != look.old_status
+
+    async def _look(self, objects: Objects | None) -> Look | None:
+        if objects is None or "deletionTimestamp" in objects.resource["metadata"]:
+            return None  # the garbage collector follows the owner references
+        seen = await observe(objects, self._settings, self._connections)
+        return Look(objects, seen, plan(seen))
+
+    async def _report(self, look: Look) -> None:
+        old, new, cluster = look.old_status, look.new_status(), look.seen.cluster
+        if new == old:
+            return
+        # A status made from the cache must not replace a newer one.
+        guard = "uid" if look.objects.live else "resourceVersion"
+        patch = {
+            "metadata": {guard: look.objects.resource["metadata"][guard]},
+            "status": dict.fromkeys(old) | new,
+        }
+        try:
+            await self._kube.patch(CLUSTERS, cluster.namespace, cluster.name, patch, "status")
+        except KubeError as error:
+            if error.status in (404, 409):
+                return  # the next reconcile or poll has the newer object
+            raise
+        await sites.AFTER_STATUS_WRITE.hit_async()
+        refusal = admission.refusal(look.seen)
+        if refusal and old.get("observedGeneration") != new["observedGeneration"]:
+            await events.record(self._kube, cluster, refusal.reason, refusal.message, warning=True)
+
+    def _requeue_after(self, key: Key, planned: Plan) -> float | None:
+        if planned.settled:
+            self._last_progress.pop(key, None)
+            return None
+        waited = time.monotonic() - self._last_progress.setdefault(key, time.monotonic())
+        return EAGER_REQUEUE_S if waited < EAGER_FOR_S else PATIENT_REQUEUE_S

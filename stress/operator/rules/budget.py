@@ -1,0 +1,37 @@
+"""The disruption budget. It rises before a membership change, and falls only after it."""
+
+from stress.operator.observation import Observation, quorum
+from stress.operator.steps import Promote, Remove, Step, WriteBudget
+
+
+def at_rest(voters: int) -> int:
+    """A lone member can't be protected without blocking every drain."""
+    return quorum(voters) if voters > 1 else 0
+
+
+def needed_for(seen: Observation, step: Step | None) -> int:
+    """A budget that keeps quorum both before and after `step`."""
+    voters = seen.accepted.voters
+    if isinstance(step, Promote):
+        return at_rest(voters + 1)
+    if isinstance(step, Remove) and not step.member.learner and seen.is_healthy(step.member):
+        # Its pod is counted until it goes, but is no help to the smaller cluster.
+        return max(at_rest(voters), quorum(voters - 1) + 1)
+    return at_rest(voters)
+
+
+def raise_budget(seen: Observation, step: Step | None) -> Step | None:
+    needed = needed_for(seen, step)
+    if seen.min_available is None or seen.min_available < needed:
+        return WriteBudget(needed)
+    return None
+
+
+def lower_budget(seen: Observation) -> Step | None:
+    roster = seen.accepted
+    leftovers = any(
+        name not in roster.seats and not pod.terminating for name, pod in seen.pods.items()
+    )
+    if seen.members is None or leftovers or seen.min_available == at_rest(roster.voters):
+        return None
+    return WriteBudget(at_rest(roster.voters))

@@ -1,0 +1,129 @@
+"""The resource's status, as a pure function of what was observed and planned."""
+
+from stress.clients.kube import Object
+from stress.operator.names import ordinal
+from stress.operator.observation import Member, Observation
+from stress.operator.roster import Phase
+from stress.operator.rules import admission, data
+from stress.operator.steps import Plan
+
+Verdict = tuple[bool, str, str]  # status, reason, message
+
+
+def status_of(seen: Observation, planned: Plan, resource: Object, now: str) -> Object:
+    old, generation = resource.get("status") or {}, resource["metadata"]["generation"]
+    verdicts = {
+        "Available": available(seen),
+        "Progressing": progressing(planned),
+        "Degraded": degraded(seen),
+        "SpecAccepted": spec_accepted(seen),
+    }
+    cluster_id = next((f"{a.cluster_id:x}" for a in seen.answers.values() if a.serving), None)
+    members = known_members(seen)
+    status = {
+        "observedGeneration": generation,
+        "currentReplicas": len(seen.pods),
+        "readyReplicas": sum(pod.ready and not pod.terminating for pod in seen.pods.values()),
+        "memberCount": len(members),
+        "currentVersion": current_version(seen),
+        "clusterID": cluster_id or old.get("clusterID"),  # kept for ever: the cluster has formed
+        "leaderID": f"{seen.leader.id:x}" if seen.leader else None,
+        "profile": active_profile(seen),
+        "members": [member_status(seen, member) for member in members],
+        "conditions": [
+            _condition(kind, verdict, old, generation, now) for kind, verdict in verdicts.items()
+        ],
+    }
+    return {field: value for field, value in status.items() if value not in (None, "", [])}
+
+
+def known_members(seen: Observation) -> list[Member]:
+    """etcd's list, or without quorum, the last one that was seen."""
+    members = list(seen.members or ())
+    if seen.members is None and seen.roster:
+        members = [
+            Member(seat.member_id, name, not seat.voter, seat.phase is Phase.SEALED)
+            for name, seat in seen.roster.seats.items()
+            if seat.member_id
+        ]
+    return sorted(members, key=lambda member: ordinal(member.name) if member.name else -1)
+
+
+def member_status(seen: Observation, member: Member) -> Object:
+    status: Object = {
+        "id": f"{member.id:x}",
+        "isHealthy": seen.is_healthy(member),
+        "isLearner": member.learner,
+        "isLeader": member == seen.leader,
+    }
+    if member.name:
+        status["name"] = member.name
+        if answer := seen.answers.get(member.name):
+            status["version"] = answer.version
+    return status
+
+
+def current_version(seen: Observation) -> str:
+    """The oldest that runs, so it changes when an upgrade is complete."""
+    return min(admission.running_versions(seen), key=admission.parse_version, default="")
+
+
+def active_profile(seen: Observation) -> str:
+    """The one that every member runs. Until a change is complete, the one before it."""
+    profiles = {pod.profile for pod in seen.pods.values()}
+    complete = seen.members is not None and all(map(seen.is_healthy, seen.members))
+    if len(profiles) == 1 and (complete or not seen.last_profile):
+        return profiles.pop()
+    return seen.last_profile
+
+
+def available(seen: Observation) -> Verdict:
+    if seen.members is not None:
+        return True, "QuorumAvailable", "the cluster serves linearizable reads"
+    if seen.roster and data.quorum_is_lost_for_good(seen):
+        return False, "QuorumLost", "too few voters have their data: restore from a backup"
+    if seen.formed:
+        return False, "QuorumLost", "no member completes a linearizable read"
+    if not seen.roster and admission.refusal(seen):
+        return False, "SpecRefused", "nothing is created until the spec is accepted"
+    return False, "Bootstrapping", "the cluster has not formed yet"
+
+
+def progressing(planned: Plan) -> Verdict:
+    if planned.change:
+        return True, planned.change.reason, planned.change.message
+    if planned.steps:
+        return True, "Reconciling", "bringing owned objects up to date"
+    return False, "Settled", "there is nothing that the operator can or need do"
+
+
+def degraded(seen: Observation) -> Verdict:
+    if seen.members is None and seen.formed:
+        return True, "QuorumLost", "no member is serving"
+    unhealthy = sorted(v.name or f"{v.id:x}" for v in seen.voters if not seen.is_healthy(v))
+    if unhealthy:
+        return True, "MembersUnhealthy", f"not serving: {', '.join(unhealthy)}"
+    return False, "AsExpected", "no voter is known to be unhealthy"
+
+
+def spec_accepted(seen: Observation) -> Verdict:
+    if refusal := admission.refusal(seen):
+        return False, refusal.reason, refusal.message
+    return True, "Accepted", "the spec is supported"
+
+
+def _condition(kind: str, verdict: Verdict, old: Object, generation: int, now: str) -> Object:
+    holds, reason, message = verdict
+    unchanged = (
+        before["lastTransitionTime"]
+        for before in old.get("conditions", ())
+        if (before["type"], before["status"]) == (kind, str(holds))
+    )
+    return {
+        "type": kind,
+        "status": str(holds),
+        "reason": reason,
+        "message": message,
+        "observedGeneration": generation,
+        "lastTransitionTime": next(unchanged, now),
+    }
