@@ -1,0 +1,53 @@
+"""Whether the cluster really had no more CPU than the record says."""
+
+from collections.abc import Iterator
+
+from stress.checks.record import Record
+from stress.checks.results import Results, inconclusive, passed
+from stress.checks.stalls import stalled_s
+from stress.checks.timeline import Span
+from stress.record.events import Cgroup, Usage
+
+WINDOW_S = 1.0
+# A counter is read a moment before or after its sample's time, and the kernel adds to it in ticks.
+SAMPLING_ERROR_S = 0.05
+# A window can hold the whole quota of one period more than fit in it.
+CFS_PERIOD_S = 0.1
+
+
+def busy_cores(record: Record) -> Iterator[tuple[Span, float]]:
+    """The node's, over the shortest window of a second or more that starts at each sample."""
+    samples = [(each.t, each.cpu_s["node"]) for each in record.of(Usage) if "node" in each.cpu_s]
+    last = 0
+    for start, used_before in samples:
+        while last < len(samples) and samples[last][0] - start < WINDOW_S:
+            last += 1
+        if last == len(samples):
+            return
+        end, used = samples[last]
+        yield Span(start, end), (used - used_before) / (end - start)
+
+
+def cpu_budget(record: Record) -> Results:
+    if not record.clusters:
+        return
+    windows, cpus = list(busy_cores(record)), record.begin.cpus
+    if not windows:
+        yield inconclusive(f"the node's CPU was not sampled over {WINDOW_S:g} s")
+        return
+    quota = any(each.role == "node" and each.quota_cores for each in record.of(Cgroup))
+    error_s = SAMPLING_ERROR_S + (CFS_PERIOD_S if quota else 0.0)
+    for window, cores in windows:
+        seconds = window.end - window.start
+        if cores <= cpus * (1 + error_s / seconds):
+            continue
+        # A stall between reading a counter and stamping it moves the window's edge.
+        edges = Span(window.start - SAMPLING_ERROR_S, window.end + SAMPLING_ERROR_S)
+        limit = cpus * (1 + (error_s + stalled_s(record, edges)) / seconds)
+        if cores > limit:
+            yield inconclusive(
+                f"{cores:.2f} cores were busy for {seconds:.2f} s on a budget of {cpus:g} "
+                f"({limit:.2f} with sampling error): the limit or the sampler is wrong",
+                window.start,
+            )
+    yield passed(f"at most {max(cores for _, cores in windows):.2f} of {cpus:g} cores were busy")

@@ -1,0 +1,43 @@
+"""Whether all members hold the same data."""
+
+from collections import defaultdict
+
+from stress.checks.history import history_of
+from stress.checks.record import Record
+from stress.checks.results import (
+    Results,
+    count,
+    failed,
+    for_each_cluster,
+    inconclusive,
+    listed,
+    passed,
+)
+from stress.record.events import Hash
+
+
+@for_each_cluster
+def hashes(record: Record, cluster: str) -> Results:
+    history = history_of(record, cluster)
+    comparable: dict[tuple[int, int], list[Hash]] = defaultdict(list)
+    for each in history.of(Hash):
+        if each.hash is not None:
+            comparable[each.revision, each.compact_revision].append(each)
+    for (revision, _), group in comparable.items():
+        if len({each.hash for each in group}) > 1:
+            figures = listed({f"{each.pod} {each.hash}" for each in group})
+            yield failed(f"hashes differ at revision {revision}: {figures}", group[-1].t)
+
+    last = {each.pod: each for each in history.of(Hash)}
+    pods = {member.pod or member.id for member in history.members_at(history.end)}
+    missing = {pod for pod in pods if pod not in last or last[pod].hash is None}
+    if not pods:
+        yield inconclusive("no member list was seen")
+    elif missing:
+        errors = (f"{pod} ({last[pod].error})" if pod in last else pod for pod in missing)
+        yield inconclusive(f"no hash from {listed(errors)}", history.end)
+    elif len(points := {(last[p].revision, last[p].compact_revision) for p in pods}) > 1:
+        taken = listed(f"revision {at} compacted at {compacted}" for at, compacted in points)
+        yield inconclusive(f"the hashes cannot be compared: {taken}", history.end)
+    else:
+        yield passed(f"one hash from {count(len(pods), 'member')} at revision {min(points)[0]}")

@@ -1,0 +1,192 @@
+"""One cluster as the observer saw it, up to its audit."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from math import inf
+
+from stress.checks.record import E, Record, once_per_cluster
+from stress.checks.timeline import Span, Timeline
+from stress.record.events import (
+    Contents,
+    Desired,
+    Hash,
+    Load,
+    Member,
+    Members,
+    MemberStatus,
+    Pod,
+    Settled,
+)
+
+# How late the record may show a change: a poll, a request that hangs, and a new connection.
+SKEW_S = 2.0
+ETCD_ELECTION_TIMEOUT_S = 1.0
+
+
+def quorum(voters: int) -> int:
+    return voters // 2 + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Leader:
+    id: str
+    term: int
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A member that joined or left between two member lists."""
+
+    t: float
+    member: Member
+
+
+class History:
+    def __init__(self, record: Record, cluster: str) -> None:
+        self.record = record
+        self.cluster = cluster
+        self.end = self._audited_at()
+        self.desired = Timeline((event.t, event) for event in self.of(Desired))
+        self.members = Timeline((event.t, event.members) for event in self.of(Members))
+        statuses, pods = defaultdict(list), defaultdict(list)
+        for status in self.of(MemberStatus):
+            statuses[status.pod].append((status.t, status))
+        for pod in self.of(Pod):
+            pods[pod.name].append((pod.t, pod))
+        self.statuses = {name: Timeline(changes) for name, changes in statuses.items()}
+        self.pods = {name: Timeline(changes) for name, changes in pods.items()}
+
+    def _audited_at(self) -> float:
+        """What follows the audit, a deletion or a wreck, is not the operator's doing."""
+        loads = self.record.of(Load, self.cluster)
+        if not loads or loads[-1].phase == "start":
+            return self.record.duration
+        audit = (*self.record.of(Contents, self.cluster), *self.record.of(Hash, self.cluster))
+        return max(event.t for event in (loads[-1], *audit))
+
+    def of(self, kind: type[E]) -> list[E]:
+        return [event for event in self.record.of(kind, self.cluster) if event.t <= self.end]
+
+    @cached_property
+    def loads(self) -> list[Span]:
+        spans, start = [], None
+        for load in self.of(Load):
+            if load.phase == "start" and start is None:
+                start = load.t
+            elif load.phase == "stop" and start is not None:
+                spans.append(Span(start, load.t))
+                start = None
+        return spans if start is None else [*spans, Span(start, self.end)]
+
+    @cached_property
+    def settled_times(self) -> list[float]:
+        return [settled.t for settled in self.of(Settled) if settled.ok]
+
+    @cached_property
+    def in_service(self) -> Span | None:
+        """From the first healthy moment to the audit."""
+        starts = [*self.settled_times, *(load.start for load in self.loads)]
+        return Span(min(starts), self.end) if starts else None
+
+    @cached_property
+    def change_times(self) -> list[float]:
+        timelines = (self.members, self.desired, *self.statuses.values(), *self.pods.values())
+        return sorted({t for timeline in timelines for t in timeline.times})
+
+    def members_at(self, t: float) -> list[Member]:
+        return self.members.at(t) or []
+
+    def member_at(self, pod: str, t: float) -> Member | None:
+        return next((member for member in self.members_at(t) if member.pod == pod), None)
+
+    def voters_at(self, t: float) -> list[Member]:
+        return [member for member in self.members_at(t) if not member.learner]
+
+    def pod_at(self, name: str, t: float) -> Pod | None:
+        pod = self.pods[name].at(t) if name in self.pods else None
+        return None if pod is None or pod.gone else pod
+
+    def answer_at(self, pod: str, t: float) -> MemberStatus | None:
+        """The member's status, if it was answering."""
+        status = self.statuses[pod].at(t) if pod in self.statuses else None
+        if status is None or not status.answered:
+            return None
+        return None if any(s.start <= t < s.end for s in self._absences(pod)) else status
+
+    def _absences(self, pod: str) -> Iterator[Span]:
+        """Polling ends with the pod, so its last status may still say that it answers."""
+        for gone in self._gone_times.get(pod, ()):
+            times = self.statuses[pod].times
+            yield Span(gone, next((t for t in times if t > gone), inf))
+
+    @cached_property
+    def _gone_times(self) -> dict[str, list[float]]:
+        return {name: [p.t for p in pods.values if p.gone] for name, pods in self.pods.items()}
+
+    @cached_property
+    def silences(self) -> dict[str, list[Span]]:
+        """By pod, from when it was seen not to answer until it was seen to. May end at infinity."""
+        silences: dict[str, list[Span]] = {}
+        for pod, statuses in self.statuses.items():
+            silences[pod], since = [], None
+            for t in sorted({*statuses.times, *self._gone_times.get(pod, ())}):
+                if self.answer_at(pod, t) is None:
+                    since = t if since is None else since
+                elif since is not None:
+                    silences[pod].append(Span(since, t))
+                    since = None
+            if since is not None:
+                silences[pod].append(Span(since, inf))
+        return silences
+
+    @cached_property
+    def leaders(self) -> Timeline[Leader]:
+        changes: list[tuple[float, Leader]] = []
+        last = Leader("", 0)
+        for status in self.of(MemberStatus):
+            seen = Leader(status.leader, status.term)
+            # Term and leader are not read together, so within a term only the leader is believed.
+            corrects = seen.term == last.term and seen != last and status.id == status.leader
+            if status.answered and seen.id and (seen.term > last.term or corrects):
+                changes.append((status.t, last := seen))
+        return Timeline(changes)
+
+    @cached_property
+    def pod_of(self) -> dict[str, str]:
+        """Member id to pod."""
+        pods = {status.id: status.pod for status in self.of(MemberStatus) if status.answered}
+        return pods | {m.id: m.pod for members in self.members.values for m in members if m.pod}
+
+    def name_of(self, member_id: str) -> str:
+        pod = self.pod_of.get(member_id)
+        return f"{pod} ({member_id})" if pod else member_id
+
+    @cached_property
+    def additions(self) -> list[Change]:
+        """Members that were not in the first list, as they were first seen."""
+        lists = pairwise(self.members.changes)
+        return [Change(t, m) for (_, old), (t, new) in lists for m in _only_in(new, old)]
+
+    @cached_property
+    def removals(self) -> list[Change]:
+        lists = pairwise(self.members.changes)
+        return [Change(t, m) for (_, old), (t, new) in lists for m in _only_in(old, new)]
+
+    def election_timeouts_s(self, span: Span) -> list[float]:
+        """Every timer that a member may have had: all asked for since the cluster last settled."""
+        since = max((t for t in self.settled_times if t <= span.start - SKEW_S), default=-inf)
+        asked = self.desired.during(since, span.end)
+        return [each.election_timeout_ms / 1000 for each in asked] or [ETCD_ELECTION_TIMEOUT_S]
+
+
+def _only_in(these: list[Member], those: list[Member]) -> list[Member]:
+    ids = {member.id for member in those}
+    return [member for member in these if member.id not in ids]
+
+
+@once_per_cluster
+def history_of(record: Record, cluster: str) -> History:
+    return History(record, cluster)

@@ -1,0 +1,59 @@
+"""Values that change over time, and spans of time."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class Timeline(Generic[T]):
+    """Each value holds from its time until the next one's."""
+
+    def __init__(self, changes: Iterable[tuple[float, T]] = ()) -> None:
+        self.changes = list(changes)
+        self.times = [t for t, _ in self.changes]
+        self.values = [value for _, value in self.changes]
+
+    def at(self, t: float) -> T | None:
+        index = bisect_right(self.times, t)
+        return self.values[index - 1] if index else None
+
+    def during(self, start: float, end: float) -> list[T]:
+        first = max(bisect_right(self.times, start) - 1, 0)
+        return self.values[first : bisect_right(self.times, end)]
+
+
+class Span(NamedTuple):
+    start: float
+    end: float
+
+    def holds(self, t: float) -> bool:
+        return self.start <= t <= self.end
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start <= other.end and other.start <= self.end
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.start <= result[-1].end:
+            result[-1] = Span(result[-1].start, max(result[-1].end, span.end))
+        else:
+            result.append(span)
+    return result
+
+
+def covered_s(within: Span, spans: Iterable[Span]) -> float:
+    """How much of `within` the spans cover, counting no moment twice."""
+    return sum(
+        min(span.end, within.end) - max(span.start, within.start)
+        for span in merged(span for span in spans if span.overlaps(within))
+    )
+
+
+def pieces(within: Span, cuts: Iterable[float]) -> list[Span]:
+    """`within`, cut at each of the times that fall in it."""
+    starts = sorted({within.start, *(t for t in cuts if within.holds(t))})
+    return [Span(*ends) for ends in zip(starts, [*starts[1:], within.end], strict=True)]
