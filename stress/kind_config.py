@@ -94,7 +94,7 @@ class _Node(_Part):
     extra_mounts: list[_Mount] = []
     extra_port_mappings: list[_PortMapping] = []
     kubeadm_config_patches: list[str] = []
-    kubeadm_json_patches: list[_Patch] = Field([], alias="kubeadmConfigPatchesJSON6902")
+    kubeadm_json_patches: list[_Patch] = Field(default=[], alias="kubeadmConfigPatchesJSON6902")
 
     @model_validator(mode="after")
     def _ports_are_mapped_once(self) -> Self:
@@ -111,7 +111,7 @@ class _Networking(_Part):
     api_server_address: _Address = ""
     pod_subnet: _Subnet = ""
     service_subnet: _Subnet = ""
-    disable_default_cni: bool = Field(False, alias="disableDefaultCNI")
+    disable_default_cni: bool = Field(default=False, alias="disableDefaultCNI")
     kube_proxy_mode: Literal["iptables", "ipvs", "nftables", "none"] = "iptables"
     dns_search: list[str] = []
 
@@ -132,9 +132,9 @@ class _Cluster(_Part):
     feature_gates: dict[str, bool] = {}
     runtime_config: dict[str, str] = {}
     kubeadm_config_patches: list[str] = []
-    kubeadm_json_patches: list[_Patch] = Field([], alias="kubeadmConfigPatchesJSON6902")
+    kubeadm_json_patches: list[_Patch] = Field(default=[], alias="kubeadmConfigPatchesJSON6902")
     containerd_config_patches: list[str] = []
-    containerd_json_patches: list[str] = Field([], alias="containerdConfigPatchesJSON6902")
+    containerd_json_patches: list[str] = Field(default=[], alias="containerdConfigPatchesJSON6902")
 
     @field_validator("nodes")
     @classmethod

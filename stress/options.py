@@ -1,6 +1,6 @@
 """Every option, once, for pytest and for the command line.
 
-Each pytest run imports this, so it imports nothing. `stress.settings` gives values their meaning.
+Each pytest run imports this, so it stays cheap. `stress.settings` gives values their meaning.
 """
 
 from __future__ import annotations
@@ -82,7 +82,7 @@ def add_to_argparse(parser: argparse.ArgumentParser, names: Iterable[str] | None
 
 def _keywords(option: Option) -> dict[str, Any]:
     # None marks an option that was not typed, so that pyproject.toml can supply it.
-    keywords = {"dest": option.key, "default": None, "help": option.help}
-    if not option.metavar:
-        return keywords | {"action": "store_true"}
-    return keywords | {"action": "append" if option.repeats else "store", "metavar": option.metavar}
+    keywords = {"dest": option.key, "default": None, "help": option.help, "action": "store_true"}
+    if option.metavar:
+        keywords.update(action="append" if option.repeats else "store", metavar=option.metavar)
+    return keywords

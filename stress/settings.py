@@ -55,11 +55,13 @@ class Settings:
     @classmethod
     def from_pytest(cls, config: "pytest.Config") -> Self:
         """On an xdist worker, `workerinput["stress_seed"]` is the seed that the controller drew."""
+        import pytest  # here, so that the command line does not pay for it
+
         file = config.inipath
         stored = _read_pytest_tables(file) if file and file.suffix == ".toml" else {}
         for option in OPTIONS:
             # [tool.pytest] keeps TOML's types, and pytest then refuses a number for a string.
-            with suppress(TypeError, ValueError):
+            with suppress(TypeError, pytest.UsageError):
                 if (value := config.getini(option.key)) is not None:
                     stored[option.key] = value
         typed = dict(vars(config.option))
@@ -77,7 +79,7 @@ class Settings:
         return cls._from(_Given(vars(namespace), here, stored, file))
 
     def rerun_args(self) -> list[str]:
-        """Flags that test the same thing again. Which scenarios run, and what stays, is left out."""
+        """Flags that test the same thing again, less those for what runs and what stays."""
         values = {
             "cpus": f"{self.cpus:g}",
             "cpu-mode": None if self.cpu_mode == _default_mode(self.cpus) else self.cpu_mode,
@@ -248,7 +250,7 @@ def _cpus(text: str) -> float:
     except ValueError:
         cpus = 0
     if cpus < 0.01:  # the kernel's smallest quota
-        raise ValueError("write a number of cores above 0.01, like 2, 1.5 or 1500m")
+        raise ValueError("write a number of cores from 0.01 up, like 2, 1.5 or 1500m")
     if cpus > (cores := available_cores()):
         raise ValueError(f"only {cores} available here; ask for {cores} or fewer cores")
     return cpus

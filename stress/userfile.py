@@ -28,6 +28,8 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _TAG = "tag:yaml.org,2002:"
+_TYPED_TAGS = ("null", "bool", "int", "float")
+_KNOWN_TAGS = (*_TYPED_TAGS, "str", "timestamp", "value", "merge", "seq", "map")
 _SHAPES = {
     "model_type": "`key: value` lines",
     "dict_type": "`key: value` lines",
@@ -179,13 +181,14 @@ class _Loader(yaml.SafeLoader):
             if node := self.get_node():
                 yield node
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event = self.peek_event()  # type: ignore[no-untyped-call]
         if self._depth >= MAX_DEPTH:
             raise _error_at(self._path, event, f"nested over the limit of {MAX_DEPTH} levels")
         before = self._values
         self._depth += 1
         node = super().compose_node(parent, index)
+        assert node is not None
         self._depth -= 1
         if not isinstance(event, yaml.AliasEvent):
             self._values += 1
@@ -210,6 +213,8 @@ class _Builder:
     def build(self, node: yaml.Node, at: Location) -> Any:
         if len(at) > MAX_DEPTH:  # aliases can stack what was shallow where it was written
             raise self._error(node, f"nested over the limit of {MAX_DEPTH} levels")
+        if node.tag.removeprefix(_TAG) not in _KNOWN_TAGS:
+            raise self._error(node, f"the tag `{node.tag}` is not supported; remove it")
         if isinstance(node, yaml.ScalarNode):
             self._document.texts[at] = node.value
             return self._scalar(node)
@@ -217,6 +222,8 @@ class _Builder:
             for index, item in enumerate(node.value):
                 self._document.lines[*at, index] = item.start_mark.line + 1
             return [self.build(item, (*at, index)) for index, item in enumerate(node.value)]
+        if placeholder := _unquoted_placeholder(node):
+            raise self._error(node, f'put {placeholder} in quotes: "{placeholder}"')
         mapping = {}
         for name, (key, value) in self._pairs(node, len(at)).items():
             self._document.lines[*at, name] = key.start_mark.line + 1
@@ -245,19 +252,24 @@ class _Builder:
 
     def _scalar(self, node: yaml.ScalarNode) -> Any:
         kind = node.tag.removeprefix(_TAG)
-        if kind in ("str", "timestamp", "value", "merge"):
-            return node.value
-        if kind not in ("null", "bool", "int", "float"):
-            raise self._error(node, f"the tag `{node.tag}` is not supported; remove it")
-        if ":" in node.value:  # YAML 1.1 would read 1:30 as 90
+        if kind not in _TYPED_TAGS or ":" in node.value:  # YAML 1.1 would read 1:30 as 90
             return node.value
         try:
-            return self._scalars.construct_object(node)  # type: ignore[no-untyped-call,unused-ignore]
+            return self._scalars.construct_object(node)
         except (ValueError, LookupError):
             raise self._error(node, f"`{node.value[:40]}` is not a valid {kind}") from None
 
     def _error(self, node: yaml.Node, problem: str) -> StressError:
         return _error_at(self._document.path, node, problem)
+
+
+def _unquoted_placeholder(node: yaml.Node) -> str | None:
+    """YAML reads `{name}` as a mapping whose one key has no colon."""
+    if len(node.value) == 1:
+        key, value = node.value[0]
+        if isinstance(key, yaml.ScalarNode) and value.end_mark.index == key.end_mark.index:
+            return f"{{{key.value}}}"
+    return None
 
 
 class _Conformer:
@@ -296,9 +308,8 @@ class _Conformer:
         text = self._document.texts[written]
         if origin is Literal:
             return self._choose(text, arguments, written, f"`{text}` is not known")
-        if hint in (int, float) and isinstance(value, bool):
-            return text  # or `yes` would pass for 1
-        return text if hint in (str, Path) else value
+        # Numbers too are read from the text: YAML takes 060 for 48, and `yes` would pass for 1.
+        return text if hint in (str, Path, int, float) else value
 
     def _mapping(
         self, mapping: dict[str, Any], hint: Any, written: Location, spelled: Location

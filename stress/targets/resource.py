@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from stress.errors import StressError
-from stress.targets.templates import fill, merge, nest
+from stress.targets.templates import fill, merge, nest, version_values
 from stress.targets.values import DottedPath, Name, OptionalDottedPath, Section, Text, shaped
 
 
@@ -43,7 +43,7 @@ class Resource(Section):
         self, name: str, namespace: str, size: int, version: str, storage: bool
     ) -> dict[str, Any]:
         template = merge(self.base, self.storage) if storage else self.base
-        body = fill(template, name=name, namespace=namespace, version=version.removeprefix("v"))
+        body = fill(template, name=name, namespace=namespace, **version_values(version))
         body = merge(body, self.patch("size", size))
         if self.paths.version:
             body = merge(body, self.patch("version", version))

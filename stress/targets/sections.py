@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from stress.targets.templates import fill, placeholders
+from stress.targets.templates import fill, placeholders, version_values
 from stress.targets.values import (
     Count,
     Name,
@@ -19,6 +19,8 @@ from stress.targets.values import (
     shaped,
 )
 from stress.userfile import InvalidKeyError, suggest
+
+ETCD_IMAGE = "gcr.io/etcd-development/etcd:{version}"
 
 Work = Literal["create", "grow", "shrink", "annotate"]
 
@@ -38,7 +40,7 @@ class Operator(Section):
 
 class Members(Section):
     labels: dict[str, Annotated[str, placeholders("name")]]
-    image: Annotated[str, placeholders("version")] = "gcr.io/etcd-development/etcd:v{version}"
+    image: Annotated[str, placeholders("version", "bare_version")] = ETCD_IMAGE
     container: Name = "etcd"
     client_port: Port = 2379
     peer_port: Port = 2380
@@ -50,7 +52,7 @@ class Members(Section):
         return {key: fill(value, name=name) for key, value in self.labels.items()}
 
     def image_for(self, version: str) -> str:
-        return str(fill(self.image, version=version.removeprefix("v")))
+        return str(fill(self.image, **version_values(version)))
 
     @field_validator("labels")
     @classmethod

@@ -21,6 +21,12 @@ def fill(template: Any, **values: str) -> Any:
     return template
 
 
+def version_values(version: str) -> dict[str, str]:
+    """Images and resources differ on the `v`, so there is a placeholder for each spelling."""
+    bare = version.removeprefix("v")
+    return {"version": f"v{bare}", "bare_version": bare}
+
+
 def placeholders(*allowed: str, required: bool = False) -> AfterValidator:
     """Refuse text with any other placeholder or, if one is required, with none."""
     choices = [f"{{{name}}}" for name in allowed]
