@@ -1,0 +1,40 @@
+"""The Kubernetes client for code that doesn't use asyncio."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from stress.clients.kube import Kube
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class BlockingKube:
+    """Has the methods of `Kube`, run on a loop of its own. Threads may share one."""
+
+    def __init__(self, kubeconfig: Path) -> None:
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._kube = self._blocking(Kube.from_kubeconfig)(str(kubeconfig))
+        self.get = self._blocking(self._kube.get)
+        self.list = self._blocking(self._kube.list)
+        self.create = self._blocking(self._kube.create)
+        self.replace = self._blocking(self._kube.replace)
+        self.patch = self._blocking(self._kube.patch)
+        self.apply = self._blocking(self._kube.apply)
+        self.delete = self._blocking(self._kube.delete)
+        self.request = self._blocking(self._kube.request)
+        self.request_text = self._blocking(self._kube.request_text)
+
+    def close(self) -> None:
+        self._blocking(self._kube.close)()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _blocking(self, method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+        def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            return asyncio.run_coroutine_threadsafe(method(*args, **kwargs), self._loop).result()
+
+        return call

@@ -1,0 +1,1 @@
+"""The engine, images, kind, the CPU budget and clean-up."""

@@ -1,0 +1,45 @@
+"""Removes what carries a cluster's label."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+import docker
+
+from stress.cluster import cache
+
+LABEL = "etcd-stress.cluster"
+KIND_LABEL = "io.x-k8s.kind.cluster"
+KEPT = "kept"  # a file in the state folder of a cluster that outlives its run
+
+
+def state_folder(name: str) -> Path:
+    return cache.root() / "clusters" / name
+
+
+def kept_clusters() -> list[str]:
+    """Newest first."""
+    marks = (cache.root() / "clusters").glob(f"*/{KEPT}")
+    return [mark.parent.name for mark in sorted(marks, key=lambda mark: -mark.stat().st_mtime)]
+
+
+def remove_helpers(client: docker.DockerClient, name: str) -> None:
+    """Remove the containers that are not nodes."""
+    _remove_containers(client, f"{LABEL}={name}")
+
+
+def remove_cluster(client: docker.DockerClient | None, name: str) -> None:
+    if client:
+        remove_helpers(client, name)
+        _remove_containers(client, f"{KIND_LABEL}={name}")
+        for network in client.networks.list(filters={"label": f"{LABEL}={name}"}):
+            network.remove()
+        for volume in client.volumes.list(filters={"label": f"{LABEL}={name}"}):
+            volume.remove(force=True)
+    shutil.rmtree(state_folder(name), ignore_errors=True)
+
+
+def _remove_containers(client: docker.DockerClient, label: str) -> None:
+    for container in client.containers.list(all=True, sparse=True, filters={"label": label}):
+        with contextlib.suppress(docker.errors.NotFound):
+            container.remove(force=True, v=True)

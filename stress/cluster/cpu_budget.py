@@ -1,0 +1,98 @@
+"""Limits the nodes' CPU, and reads the limit back from their cgroups."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import docker
+
+from stress.cluster.cleanup import KIND_LABEL
+from stress.cluster.node import Node
+from stress.errors import StressError
+
+PERIOD_US = 100_000
+
+# On cgroup v1 a cpuset must cover its children's, so the order of the writes matters.
+_SET_CHILDREN = """
+[[ -d /sys/fs/cgroup/cpuset ]] || exit 0
+find /sys/fs/cgroup/cpuset -mindepth 1 $2 -type d | while read -r group; do
+  echo "$1" > "$group/cpuset.cpus" || [[ ! -d $group ]]
+done
+"""
+_READ_BACK = """
+cd /sys/fs/cgroup
+if [[ -f cgroup.controllers ]]; then
+  echo 2 "$(cat cpuset.cpus.effective)" "$(cat cpu.max)"
+else
+  echo 1 $(cat cpuset/cpuset.effective_cpus cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us)
+fi
+"""
+
+
+def parse_cores(text: str) -> set[int]:
+    """Read a list such as `0-2,5`."""
+    cores: set[int] = set()
+    for part in filter(None, text.strip().split(",")):
+        first, _, last = part.partition("-")
+        cores.update(range(int(first), int(last or first) + 1))
+    return cores
+
+
+def limit(
+    client: docker.DockerClient, nodes: Sequence[Node], available: set[int], cpus: float, mode: str
+) -> None:
+    """Under a cpuset the nodes share the cores. A quota is split evenly between them."""
+    if cpus > len(available):
+        raise StressError(
+            f"--stress-cpus {cpus:g} is more than Docker's {len(available)} cores. "
+            "Ask for fewer, or give Docker more."
+        )
+    chosen = _least_used(client, nodes, available, int(cpus)) if mode == "cpuset" else available
+    quota = -1 if mode == "cpuset" else round(cpus * PERIOD_US / len(nodes))
+    for node in nodes:
+        if read(node).cores != chosen:
+            node.container.update(cpuset_cpus=listed(available))
+            node.shell(_SET_CHILDREN, listed(available), "")
+            node.shell(_SET_CHILDREN, listed(chosen), "-depth")
+        node.container.update(cpuset_cpus=listed(chosen), cpu_period=PERIOD_US, cpu_quota=quota)
+    found = in_force(nodes)
+    if not math.isclose(found, cpus, abs_tol=0.001):
+        raise StressError(
+            f"the cgroups allow {found:g} cores, not {cpus:g}. Rootless Docker needs the cpu and "
+            "cpuset controllers delegated; try the other --stress-cpu-mode."
+        )
+
+
+class Limit:
+    def __init__(self, printed: str) -> None:
+        version, cores, quota, period = printed.split()
+        self.cgroup_version = int(version)
+        self.cores = parse_cores(cores)
+        self.quota_cores = math.inf if quota in ("max", "-1") else int(quota) / int(period)
+
+
+def read(node: Node) -> Limit:
+    return Limit(node.shell(_READ_BACK))
+
+
+def in_force(nodes: Sequence[Node]) -> float:
+    """How many cores the kernel lets all the nodes use together."""
+    limits = [read(node) for node in nodes]
+    cores = set().union(*(limit.cores for limit in limits))
+    return min(len(cores), round(sum(limit.quota_cores for limit in limits), 3))
+
+
+def _least_used(
+    client: docker.DockerClient, nodes: Sequence[Node], available: set[int], count: int
+) -> set[int]:
+    """Keep clear of other clusters' cores where the machine has enough."""
+    own = {node.container.id for node in nodes}
+    uses: Counter[int] = Counter()
+    for other in client.containers.list(filters={"label": KIND_LABEL}, ignore_removed=True):
+        if other.id not in own:
+            uses.update(parse_cores(other.attrs["HostConfig"]["CpusetCpus"]))
+    return set(sorted(available, key=lambda core: (uses[core], -core))[:count])
+
+
+def listed(cores: set[int]) -> str:
+    return ",".join(map(str, sorted(cores)))

@@ -1,0 +1,116 @@
+"""Puts the operator under test into the cluster, and waits until it works."""
+
+import contextlib
+from collections.abc import Sequence
+
+from stress.clients.blocking import BlockingKube
+from stress.clients.kube import DEPLOYMENTS, LEASES, NAMESPACES, PODS, Kind, KubeError, Object
+from stress.errors import StressError
+from stress.targets.target import Target
+from stress.waiting import poll
+
+MANAGER = "etcd-stress"
+READY_TIMEOUT_S = 120
+
+_HOPELESS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "CrashLoopBackOff")
+_APPLIED_FIRST = ("Namespace", "CustomResourceDefinition")
+
+
+def selector(labels: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
+def install(kube: BlockingKube, target: Target, objects: Sequence[Object]) -> None:
+    home = target.operator.namespace
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}}
+    kube.apply(NAMESPACES, None, namespace, MANAGER)
+    for item in sorted(objects, key=lambda item: item["kind"] not in _APPLIED_FIRST):
+        kind, namespaced = _discover(kube, item["apiVersion"], item["kind"])
+        where = item["metadata"].get("namespace", home) if namespaced else None
+        try:
+            kube.apply(kind, where, item, MANAGER)
+        except KubeError as error:
+            name = item["metadata"]["name"]
+            raise StressError(f"the target's {item['kind']} {name} was refused: {error}") from None
+    _discover(kube, target.resource.api_version, target.resource.kind)
+
+
+def wait_until_working(kube: BlockingKube, target: Target) -> None:
+    operator = target.operator
+
+    def working() -> bool:
+        deployment = kube.get(DEPLOYMENTS, operator.namespace, operator.deployment)
+        assert deployment
+        status = deployment.get("status", {})
+        if status.get("observedGeneration") != deployment["metadata"]["generation"]:
+            return False
+        pods = kube.list(PODS, operator.namespace, selector(operator.labels))
+        wanted = deployment["spec"]["replicas"]
+        counts = {status.get(key) for key in ("replicas", "updatedReplicas")} | {len(pods)}
+        if counts != {wanted} or any(pod["metadata"].get("deletionTimestamp") for pod in pods):
+            return False
+        for pod in pods:
+            _raise_if_hopeless(kube, pod)
+        leading = free_stale_lease(kube, target, [pod["metadata"]["name"] for pod in pods])
+        return leading and all(map(_is_ready, pods))
+
+    if not poll(working, READY_TIMEOUT_S):
+        raise StressError(
+            f"the operator was not ready within {READY_TIMEOUT_S} s. Check `operator.labels` and "
+            "`operator.lease` in the target, or run again with --stress-keep to look into it."
+        )
+
+
+def free_stale_lease(kube: BlockingKube, target: Target, live_pods: Sequence[str]) -> bool:
+    """Spare a new process the wait for a dead one's Lease. Return whether a live pod leads."""
+    operator = target.operator
+    if not operator.lease:
+        return True
+    lease = kube.get(LEASES, operator.namespace, operator.lease)
+    holder = (lease or {}).get("spec", {}).get("holderIdentity")
+    if not (lease and holder):
+        return False
+    if holder.startswith(tuple(live_pods)):
+        return True
+    # The version keeps us from deleting a Lease that the new process has just taken.
+    unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
+    with contextlib.suppress(KubeError):
+        kube.request("DELETE", LEASES.path(operator.namespace, operator.lease), unchanged)
+    return False
+
+
+def _is_ready(pod: Object) -> bool:
+    conditions = pod.get("status", {}).get("conditions", [])
+    return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
+
+
+def _raise_if_hopeless(kube: BlockingKube, pod: Object) -> None:
+    for container in pod.get("status", {}).get("containerStatuses", []):
+        reason = container["state"].get("waiting", {}).get("reason")
+        if reason in _HOPELESS:
+            path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"], "log")
+            try:
+                log = kube.request_text("GET", path, params={"container": container["name"]})
+            except KubeError:
+                log = ""
+            raise StressError(
+                f"the operator's image {container['image']} does not start: {reason}\n{log[-2000:]}"
+            )
+
+
+def _discover(kube: BlockingKube, api_version: str, name: str) -> tuple[Kind, bool]:
+    """A kind's path and whether it is namespaced. A new CRD takes a moment to be served."""
+
+    def served() -> Object | None:
+        try:
+            resources = kube.request("GET", Kind(api_version, "").path())["resources"]
+        except KubeError:
+            return None
+        return next((r for r in resources if r["kind"] == name and "/" not in r["name"]), None)
+
+    resource = poll(served, 15)
+    if not resource:
+        raise StressError(
+            f"the cluster serves no {name} in {api_version}. Add its CRD to the target's manifests."
+        )
+    return Kind(api_version, resource["name"]), resource["namespaced"]

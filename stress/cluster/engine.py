@@ -1,0 +1,80 @@
+"""The Docker engine that a run uses: the user's if one answers, else the private one."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+
+import docker
+
+from stress.cluster import debian, private_engine
+from stress.errors import StressError
+
+API_TIMEOUT_S = 600
+
+
+@dataclass(frozen=True)
+class Engine:
+    address: str
+    private: bool
+
+    @cached_property
+    def client(self) -> docker.DockerClient:
+        return docker.from_env(timeout=API_TIMEOUT_S, environment={**os.environ, **self.env})
+
+    @property
+    def env(self) -> dict[str, str]:
+        """What `docker` and `kind` need to reach this engine."""
+        env = {"DOCKER_HOST": self.address, "KIND_EXPERIMENTAL_PROVIDER": "docker"}
+        if self.private:
+            env["PATH"] = f"{private_engine.bin_folder()}:{os.environ['PATH']}"
+            env |= {"DOCKER_CONTEXT": "", "DOCKER_TLS_VERIFY": "", "DOCKER_CERT_PATH": ""}
+        return env
+
+    @property
+    def command(self) -> list[str]:
+        program = str(private_engine.bin_folder() / "docker") if self.private else "docker"
+        return [program, "--host", self.address]
+
+
+def users_engine() -> Engine | None:
+    try:
+        context = docker.ContextAPI.get_current_context()
+        address = os.environ.get("DOCKER_HOST") or (context and context.Host)
+        if not address:
+            return None
+        address = address.replace("http+unix://", "unix://")
+        docker.from_env(timeout=5, environment={**os.environ, "DOCKER_HOST": address}).ping()
+    except (docker.errors.DockerException, OSError):
+        return None
+    return Engine(address, private=False)
+
+
+def running_engine() -> Engine | None:
+    """The engine in use now, without starting one."""
+    if engine := users_engine():
+        return engine
+    return Engine(private_engine.address(), private=True) if private_engine.is_running() else None
+
+
+def connect(*, may_unpack: bool = False) -> Engine:
+    """Start the private engine if it is needed. A `Reaper` must be there to stop it."""
+    if engine := users_engine():
+        if not shutil.which("docker"):
+            raise StressError("kind needs the `docker` command. Install it, or mend the PATH.")
+        return engine
+    if not private_engine.is_unpacked():
+        if not (may_unpack and debian.is_root_on_debian()):
+            raise StressError(f"no Docker engine answers. {how_to_get_one()}")
+        private_engine.unpack()
+    private_engine.start()
+    return Engine(private_engine.address(), private=True)
+
+
+def how_to_get_one() -> str:
+    if debian.is_root_on_debian():
+        return "Start Docker, or run `etcd-stress setup` to unpack a private engine."
+    return (
+        "Install and start Docker Engine or Docker Desktop, and check that `docker info` works "
+        "for this user."
+    )

@@ -1,0 +1,100 @@
+"""Stock images where they are here or can be pulled, and otherwise ones built from packages."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import docker
+
+from stress import progress
+from stress.cluster import cache, cleanup, debian, tools
+from stress.cluster.images import node_image, slim
+from stress.cluster.images.archive import Image, write_archive
+from stress.errors import StressError
+
+STOCK_NODE = (
+    f"kindest/node:v{tools.KUBERNETES_VERSION}"
+    "@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48"
+)
+STOCK_PYTHON = f"python:{slim.PYTHON_VERSION}-slim"
+
+
+class Images:
+    """Each method returns the name of an image that the engine then has."""
+
+    def __init__(self, client: docker.DockerClient, run_name: str) -> None:
+        self._client = client
+        self.scratch_labels = {cleanup.LABEL: run_name}  # for containers that a build makes
+
+    def node(self) -> str:
+        recipe = [Path(node_image.__file__), *sorted(node_image.FILES.iterdir())]
+        tag = f"etcd-stress/node:{node_image.VERSION}-{_recipe_digest(*recipe)}"
+        return self._stock_or_built(STOCK_NODE, tag, node_image.node_image)
+
+    def python(self) -> str:
+        tag = f"etcd-stress/python:{_recipe_digest()}"
+        return self._stock_or_built(STOCK_PYTHON, tag, slim.python_image)
+
+    def etcd(self, stock: str, version: str) -> str:
+        """A built image has a name of its own here, so that it is never taken for `stock`."""
+        return self._stock_or_built(
+            stock,
+            f"etcd-stress/etcd:{version}-{_recipe_digest()}",
+            lambda tag, work: slim.etcd_image(tag, work, version),
+            needs_debian=False,
+        )
+
+    def named(self, name: str) -> str:
+        if not (self.has(name) or self._pull(name)):
+            raise StressError(
+                f"the image {name} is not here and cannot be pulled. "
+                "Check its name, or build or load it into Docker first."
+            )
+        return name
+
+    def has(self, name: str) -> bool:
+        try:
+            self._client.images.get(name)
+        except docker.errors.APIError:  # missing, or no name of an image at all
+            return False
+        return True
+
+    def is_built_node(self, name: str) -> bool:
+        return node_image.BUILT_LABEL in self._client.images.get(name).labels
+
+    def _stock_or_built(
+        self, stock: str, tag: str, build: Callable[[str, Path], Image], needs_debian: bool = True
+    ) -> str:
+        with cache.lock(tag):
+            if self.has(stock):
+                return stock
+            if self.has(tag):
+                return tag
+            if self._pull(stock):
+                return stock
+            if needs_debian and not debian.is_root_on_debian():
+                raise StressError(
+                    f"the image {stock} is not here and cannot be pulled. Load it into Docker, "
+                    "or run as root on Debian 12 or 13, where a stand-in is built from packages."
+                )
+            with (
+                progress.step(f"building {tag}, since no image can be pulled"),
+                tempfile.TemporaryDirectory(dir=cache.root(), prefix="build-") as work,
+            ):
+                archive = write_archive(Path(work, "image.tar"), [build(tag, Path(work))])
+                with archive.open("rb") as stream:
+                    self._client.images.load(stream)
+            return tag
+
+    def _pull(self, name: str) -> bool:
+        with progress.step(f"trying to pull {name.partition('@')[0]}"):
+            try:
+                self._client.images.pull(name)
+            except docker.errors.DockerException:
+                return False
+        return True
+
+
+def _recipe_digest(*files: Path) -> str:
+    common = (Path(slim.__file__), Path(slim.__file__).with_name("archive.py"))
+    return cache.digest(debian.SUITE, [file.read_bytes() for file in (*common, *files)])

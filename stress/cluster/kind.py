@@ -1,0 +1,71 @@
+"""Creates the kind cluster from the user's config and what the harness must add to it."""
+
+import copy
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stress.cluster import cleanup, programs, tools
+from stress.cluster.engine import Engine
+from stress.cluster.images import node_image
+
+# Where the controller manager's own provisioner puts volumes.
+VOLUME_FOLDER = "/tmp/hostpath_pv"
+DEFAULT_SERVICE_SUBNET = "10.96.0.0/16"
+
+# There is one of each, and losing its lease to a starved API server would only restart it.
+_NO_ELECTION = {"leader-elect": "false"}
+_KUBEADM_PATCH = {
+    "kind": "ClusterConfiguration",
+    "scheduler": {"extraArgs": _NO_ELECTION},
+    "controllerManager": {
+        "extraArgs": _NO_ELECTION,
+        # It deletes a released volume's files itself, so it must see them.
+        "extraVolumes": [{"name": "volumes", "hostPath": VOLUME_FOLDER, "mountPath": VOLUME_FOLDER}],
+    },
+}
+
+
+def service_subnet(config: dict[str, Any]) -> str:
+    return str((config.get("networking") or {}).get("serviceSubnet") or DEFAULT_SERVICE_SUBNET)
+
+
+def complete_config(config: dict[str, Any], volumes: str, built_node: bool) -> dict[str, Any]:
+    config = copy.deepcopy(config)
+    config.pop("name", None)
+    networking = config["networking"] = config.get("networking") or {}
+    networking["disableDefaultCNI"] = True
+    networking["dnsSearch"] = []  # the host's domains would only add failing lookups
+    if built_node:
+        networking["kubeProxyMode"] = "nftables"
+    config["nodes"] = config.get("nodes") or [{"role": "control-plane"}]
+    for node in config["nodes"]:
+        # A node's /tmp is a tmpfs, where fsync is free. One folder for all lets a pod move.
+        mount = {"hostPath": volumes, "containerPath": VOLUME_FOLDER}
+        node["extraMounts"] = [*(node.get("extraMounts") or []), mount]
+    patches = [_KUBEADM_PATCH, *(node_image.KUBEADM_PATCHES if built_node else [])]
+    users_patches = config.get("kubeadmConfigPatches") or []
+    config["kubeadmConfigPatches"] = [*map(yaml.safe_dump, patches), *users_patches]
+    return config
+
+
+def create(
+    engine: Engine, name: str, config: dict[str, Any], image: str, built_node: bool, kubeconfig: Path
+) -> None:
+    labels = {cleanup.LABEL: name}
+    # kind's own network has IPv6, which would change the host's forwarding.
+    engine.client.networks.create(name, labels=labels)
+    volume = engine.client.volumes.create(name, labels=labels)
+    config_file = kubeconfig.with_name("kind-config.yaml")
+    completed = complete_config(config, volume.attrs["Mountpoint"], built_node)
+    for node in completed["nodes"]:
+        node.setdefault("image", image)
+    config_file.write_text(yaml.safe_dump(completed))
+    programs.run(
+        *(tools.tool_path("kind"), "create", "cluster", "--name", name),
+        *("--config", config_file, "--kubeconfig", kubeconfig),
+        env={**engine.env, "KIND_EXPERIMENTAL_DOCKER_NETWORK": name, "KUBECONFIG": os.devnull},
+        timeout_s=400,
+    )

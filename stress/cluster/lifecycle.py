@@ -1,0 +1,172 @@
+"""Brings a cluster up with the operator and the observer in it, and takes it down."""
+
+import fcntl
+import platform
+import secrets
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+from stress import progress
+from stress.clients.kube import NAMESPACES
+from stress.cluster import (
+    cleanup,
+    cpu_budget,
+    deploy,
+    engine,
+    kind,
+    node_images,
+    observer_container,
+    plumbing,
+    tools,
+)
+from stress.cluster.preparation import Prepared, prepare
+from stress.cluster.reaper import Reaper
+from stress.cluster.testbed import SCENARIO_LABEL, Testbed
+from stress.errors import StressError
+from stress.settings import Settings
+from stress.waiting import poll
+
+_CORES = "cores"  # a file in the state folder: what the nodes could use before any limit
+
+
+def new_name() -> str:
+    return f"etcd-stress-{secrets.token_hex(3)}"
+
+
+@contextmanager
+def reaped(name: str) -> Iterator[None]:
+    reaper = Reaper(name)
+    try:
+        yield
+    finally:
+        reaper.finish()
+
+
+@contextmanager
+def running(settings: Settings, *, may_unpack: bool = False) -> Iterator[Testbed]:
+    with ExitStack() as stack:
+        kept = _claim_kept(stack, may_create=settings.keep) if settings.reuse else None
+        name = kept or new_name()
+        stack.enter_context(reaped(name))
+        testbed = Testbed(name, engine.connect(may_unpack=may_unpack))
+        stack.callback(testbed.close)
+        prepared = prepare(testbed.engine, settings, name)
+        if kept:
+            _revisit(testbed)
+        else:
+            _claim(stack, name)
+            _create(testbed, settings, prepared)
+        _equip(testbed, settings, prepared, is_new=not kept)
+        testbed.environment = _describe(testbed, settings, prepared)
+        yield testbed
+
+
+def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
+    with progress.step(f"creating the kind cluster {testbed.name}"):
+        kind.create(
+            testbed.engine,
+            testbed.name,
+            settings.kind_config,
+            prepared.node_image,
+            prepared.built_node,
+            testbed.kubeconfig,
+        )
+        for node in testbed.nodes:
+            plumbing.seal(node, kind.service_subnet(settings.kind_config))
+        plumbing.replace_dns(testbed.kube)
+        plumbing.provide_volumes(testbed.kube)
+    cores = cpu_budget.read(testbed.nodes[0]).cores
+    (cleanup.state_folder(testbed.name) / _CORES).write_text(cpu_budget.listed(cores))
+
+
+def _revisit(testbed: Testbed) -> None:
+    progress.say(f"reusing the kind cluster {testbed.name}")
+    if not testbed.nodes:
+        raise StressError(
+            f"the kept cluster {testbed.name} is not running. "
+            "Run `etcd-stress down`, then `etcd-stress up`."
+        )
+    cleanup.remove_helpers(testbed.engine.client, testbed.name)
+    for namespace in testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL):
+        testbed.kube.delete(NAMESPACES, None, namespace["metadata"]["name"])
+    poll(lambda: not testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL), 60)
+
+
+def _equip(testbed: Testbed, settings: Settings, prepared: Prepared, is_new: bool) -> None:
+    kube, nodes, target = testbed.kube, testbed.nodes, settings.target
+    state = cleanup.state_folder(testbed.name)
+    with progress.step(f"starting the operator ({target.name})"), ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(node_images.load, testbed.engine, nodes, prepared.pod_images)
+        if is_new:
+            plumbing.connect_pods(kube, nodes)
+        if settings.keep:
+            (state / cleanup.KEPT).touch()
+        observer_container.start(testbed.engine, testbed.name, nodes, prepared.observer_image)
+        loading.result()
+        deploy.install(kube, target, prepared.objects)
+        plumbing.wait_for_dns(kube)
+        deploy.wait_until_working(kube, target)
+    available = cpu_budget.parse_cores((state / _CORES).read_text())
+    cpu_budget.limit(testbed.engine.client, nodes, available, settings.cpus, settings.cpu_mode)
+    testbed.etcd_version = prepared.etcd_version
+    testbed.python_image = prepared.python_image
+    testbed.deployment = prepared.deployment
+
+
+def _describe(
+    testbed: Testbed, settings: Settings, prepared: Prepared
+) -> dict[str, str | int | float | None]:
+    host = testbed.engine.client.info()
+    return {
+        "cpus": cpu_budget.in_force(testbed.nodes),
+        "cpu_mode": settings.cpu_mode,
+        "cgroup": cpu_budget.read(testbed.nodes[0]).cgroup_version,
+        "arch": tools.architecture(),
+        "etcd": prepared.etcd_version,
+        "kubernetes": testbed.kube.request("GET", "/version")["gitVersion"],
+        "target": settings.target.name,
+        "profile": settings.profile,
+        "seed": settings.seed,
+        "nodes": len(testbed.nodes),
+        "node_image": prepared.node_image,
+        "machine": f"{platform.system()}, {host['NCPU']} cores, {host['MemTotal'] / 2**30:.0f} GiB",
+    }
+
+
+def _claim_kept(stack: ExitStack, may_create: bool) -> str | None:
+    kept = cleanup.kept_clusters()
+    if name := next((name for name in kept if _claim(stack, name)), None):
+        return name
+    if may_create:
+        return None
+    problem = "another run is using the kept cluster" if kept else "no cluster is kept"
+    raise StressError(
+        f"--stress-reuse: {problem}. Add --stress-keep to make one, or run `etcd-stress up`."
+    )
+
+
+def _claim(stack: ExitStack, name: str) -> bool:
+    """Take the cluster for this run alone, until `stack` closes."""
+    cleanup.state_folder(name).mkdir(mode=0o700, parents=True, exist_ok=True)
+    claim = stack.enter_context((cleanup.state_folder(name) / "claim").open("a"))
+    try:
+        fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def remove_kept() -> list[str]:
+    """Remove the kept clusters that no run is using, and return their names."""
+    removed = []
+    for name in cleanup.kept_clusters():
+        with ExitStack() as stack:
+            if not _claim(stack, name):
+                progress.say(f"leaving {name}, which a run is using")
+                continue
+            with reaped(name):
+                engine.connect()
+                (cleanup.state_folder(name) / cleanup.KEPT).unlink()
+            removed.append(name)
+    return removed

@@ -1,0 +1,69 @@
+"""Everything that can be made ready on the host, before a cluster exists."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from stress.cluster import manifests, tools
+from stress.cluster.engine import Engine
+from stress.cluster.images.python_apps import PythonApps
+from stress.cluster.images.slim import DEBIAN_ETCD_VERSION
+from stress.cluster.images.source import Images
+from stress.cluster.manifests import Object
+from stress.settings import Settings
+
+# The one that needs neither a registry nor Go.
+DEFAULT_ETCD_VERSION = DEBIAN_ETCD_VERSION
+
+
+@dataclass(frozen=True)
+class Prepared:
+    node_image: str
+    built_node: bool
+    observer_image: str
+    python_image: str
+    etcd_version: str
+    pod_images: dict[str, str]  # the name that pods use, to the name on the host
+    objects: list[Object]  # the operator's, ready to apply
+    deployment: Object  # one of them
+
+
+def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
+    target = settings.target
+    images = Images(engine.client, run_name)
+    apps = PythonApps(engine.client, images)
+    version = settings.etcd_version or DEFAULT_ETCD_VERSION
+    # The quick steps that the user's own input can fail come first.
+    objects = manifests.render(target)
+    deployment = manifests.operator_deployment(objects, target)
+    container = manifests.operator_container(deployment, target)
+    for name in filter(None, (settings.node_image, target.operator.image, *target.images)):
+        images.named(name)
+    tools.tool_path("kind")
+    with ThreadPoolExecutor(1) as pool:
+        node_image = pool.submit(lambda: settings.node_image or images.node())
+        container["image"] = apps.operator() if target.operator.build else target.operator.image
+        observer_image = apps.observer()
+        stock_etcd = target.members.image_for(version)
+        pod_images = {stock_etcd: images.etcd(stock_etcd, version)}
+    for used in manifests.containers_in(objects):
+        used["imagePullPolicy"] = "IfNotPresent"
+        pod_images[used["image"]] = images.named(used["image"])
+    pod_images |= {name: name for name in (images.python(), *target.images)}
+
+    # The id makes a rebuilt image roll out, though its name is the same.
+    env = {"ETCD_STRESS_IMAGE_ID": str(engine.client.images.get(container["image"]).id)}
+    if target.failpoints:
+        env["GOFAIL_HTTP"] = f":{target.failpoints.port}"
+    args = [*target.operator.args, *settings.operator_args]
+    deployment.update(manifests.configured(deployment, target, args, env))
+    deployment["spec"]["strategy"] = {"type": "Recreate"}  # never two operators at once
+    return Prepared(
+        node_image=node_image.result(),
+        built_node=images.is_built_node(node_image.result()),
+        observer_image=observer_image,
+        python_image=images.python(),
+        etcd_version=version,
+        pod_images=pod_images,
+        objects=objects,
+        deployment=deployment,
+    )

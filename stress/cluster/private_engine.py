@@ -1,0 +1,177 @@
+"""A Docker engine of our own, for root on a Debian that has none.
+
+It has its own socket, data and cgroups, and leaves the host's firewall and forwarding alone.
+Runs share it: the last one to leave stops it, unless a kept cluster is in it.
+"""
+
+import contextlib
+import fcntl
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from typing import IO
+
+import docker
+import psutil
+
+from stress import progress
+from stress.cluster import cache, debian
+from stress.errors import StressError
+from stress.waiting import poll
+
+START_TIMEOUT_S = 60
+STOP_TIMEOUT_S = 20
+
+
+def _home() -> Path:
+    return cache.root() / "engine"
+
+
+def _name() -> str:
+    return f"etcd-stress-{cache.digest(str(_home()))[:8]}"
+
+
+def _run_folder() -> Path:
+    return Path("/run") / _name()  # short, because socket paths are limited to 108 bytes
+
+
+def address() -> str:
+    return f"unix://{_run_folder()}/docker.sock"
+
+
+def bin_folder() -> Path:
+    return _home() / "bin"
+
+
+def is_unpacked() -> bool:
+    return bin_folder().exists()
+
+
+def unpack() -> None:
+    def fill(folder: Path) -> None:
+        # Debian 12's engine asks for capabilities that a sandbox may lack; Debian 13's doesn't.
+        engine = debian.unpack("docker.io", "docker-cli", "containerd")
+        # These link against the C library, so they come from the host's own release.
+        native = debian.unpack(
+            *("iptables", "runc", "libseccomp2", "libxtables12", "libip4tc2", "libip6tc2"),
+            *("libnftnl11", "libmnl0", "libnetfilter-conntrack3", "libnfnetlink0"),
+            suite=debian.host_suite() or debian.SUITE,
+        )
+        for program in engine.glob("usr/*bin/*"):
+            (folder / program.name).symlink_to(program)
+        libraries = next(native.glob("usr/lib/*-linux-gnu"))
+        settings = shlex.join(
+            [f"LD_LIBRARY_PATH={libraries}", f"XTABLES_LIBDIR={libraries / 'xtables'}"]
+        )
+        # The engine needs iptables only inside each node's network namespace, for its DNS.
+        for name, program_name in (("runc", "runc"), ("iptables", "iptables-nft")):
+            program = next(native.glob(f"usr/*bin/{program_name}"))
+            wrapper = folder / name
+            wrapper.write_text(f'#!/bin/sh\nexec env {settings} {shlex.quote(str(program))} "$@"\n')
+            wrapper.chmod(0o755)
+
+    with progress.step(f"no Docker engine answers: unpacking a private one into {_home()}"):
+        cache.folder("engine/bin", fill)
+
+
+def hold() -> IO[str]:
+    """The engine is not stopped while the returned file is open."""
+    users = _users_file()
+    fcntl.flock(users, fcntl.LOCK_SH)
+    return users
+
+
+def is_running() -> bool:
+    return _daemon() is not None
+
+
+def start() -> None:
+    with cache.lock("engine"):
+        if not is_running():
+            _launch()
+        if not poll(lambda: _answers() or not is_running(), START_TIMEOUT_S) or not _answers():
+            raise StressError(f"the private Docker engine did not start: see {_home()}/dockerd.log")
+
+
+def stop_if_unused() -> None:
+    with cache.lock("engine"), _users_file() as users:
+        try:
+            fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return
+        daemon = _daemon()
+        if daemon is None or (poll(_answers, 5) and _client().containers.list(sparse=True)):
+            return
+        family = [daemon, *daemon.children(recursive=True)]
+        daemon.terminate()
+        if not poll(lambda: not is_running(), STOP_TIMEOUT_S):
+            for process in family:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+        _remove_traces()
+
+
+def _users_file() -> IO[str]:
+    _home().mkdir(parents=True, exist_ok=True)
+    return (_home() / "users").open("a")
+
+
+def _launch() -> None:
+    _run_folder().mkdir(mode=0o700, exist_ok=True)
+    settings = _run_folder() / "daemon.json"
+    settings.write_text("{}")  # so that the host's own isn't read
+    with (_home() / "dockerd.log").open("w") as log:
+        daemon = subprocess.Popen(
+            [
+                bin_folder() / "dockerd",
+                f"--host={address()}",
+                f"--config-file={settings}",
+                f"--data-root={_home() / 'data'}",
+                f"--exec-root={_run_folder()}",
+                f"--pidfile={_run_folder() / 'docker.pid'}",
+                f"--cgroup-parent=/{_name()}",
+                "--exec-opt=native.cgroupdriver=cgroupfs",
+                *("--iptables=false", "--ip6tables=false", "--ip-forward=false"),
+                *("--ip-masq=false", "--bridge=none"),
+            ],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env={**os.environ, "PATH": f"{bin_folder()}:{os.environ['PATH']}:/usr/sbin:/sbin"},
+            start_new_session=True,
+        )
+    (_run_folder() / "launched.pid").write_text(str(daemon.pid))
+
+
+def _daemon() -> psutil.Process | None:
+    try:
+        process = psutil.Process(int((_run_folder() / "launched.pid").read_text()))
+        return process if f"--host={address()}" in process.cmdline() else None
+    except (OSError, ValueError, psutil.Error):
+        return None
+
+
+def _client() -> docker.DockerClient:
+    return docker.DockerClient(base_url=address(), timeout=10)
+
+
+def _answers() -> bool:
+    try:
+        return bool(_client().ping())
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+def _remove_traces() -> None:
+    for mount in reversed(psutil.disk_partitions(all=True)):
+        if Path(mount.mountpoint).is_relative_to(_run_folder()):
+            subprocess.run(["umount", mount.mountpoint], check=False, capture_output=True)
+    shutil.rmtree(_run_folder(), ignore_errors=True)
+    trees = Path("/sys/fs/cgroup")
+    for parent in (trees / _name(), *trees.glob(f"*/{_name()}")):
+        for group, _, _ in os.walk(parent, topdown=False):
+            with contextlib.suppress(OSError):
+                Path(group).rmdir()

@@ -1,0 +1,88 @@
+"""A detached process that cleans up when the run's controller ends, however it ends.
+
+It waits for its standard input to close, which the kernel does even after a SIGKILL. An orderly
+end takes the same path, so that path is tested by every run.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import docker
+
+from stress.cluster import cache, cleanup, engine, private_engine, programs
+from stress.errors import StressError
+
+ATTEMPTS = 5
+
+
+class Reaper:
+    def __init__(self, cluster_name: str) -> None:
+        cache.root().mkdir(parents=True, exist_ok=True)
+        self._log = cache.root() / "reaper.log"
+        with self._log.open("a") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, cluster_name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+                start_new_session=True,
+            )
+        assert self._process.stdout
+        with self._process.stdout as ready:
+            if not ready.readline():
+                raise StressError(f"the clean-up process did not start: see {self._log}")
+        programs.listeners.append(self._tell)
+
+    def finish(self) -> None:
+        """Clean up now, and wait for it."""
+        programs.listeners.remove(self._tell)
+        assert self._process.stdin
+        self._process.stdin.close()
+        if self._process.wait():
+            raise StressError(f"the clean-up failed: see {self._log}")
+
+    def _tell(self, group: int, started: bool) -> None:
+        assert self._process.stdin
+        self._process.stdin.write(f"{group if started else -group}\n".encode())
+
+
+def _reap(name: str) -> None:
+    with private_engine.hold():
+        print("ready", flush=True)
+        groups: set[int] = set()
+        for group in map(int, sys.stdin):
+            if group > 0:
+                groups.add(group)
+            else:
+                groups.discard(-group)
+        for group in groups:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
+        if groups:
+            time.sleep(2)  # the engine may still be creating what they asked for
+        _remove(name)
+    private_engine.stop_if_unused()
+
+
+def _remove(name: str) -> None:
+    for attempts_left in reversed(range(ATTEMPTS)):
+        try:
+            running = engine.running_engine()
+            if name not in cleanup.kept_clusters():
+                cleanup.remove_cluster(running.client if running else None, name)
+            elif running:
+                cleanup.remove_helpers(running.client, name)
+            return
+        except (docker.errors.DockerException, OSError):
+            if not attempts_left:
+                raise
+            time.sleep(2)
+
+
+if __name__ == "__main__":
+    _reap(sys.argv[1])
