@@ -11,8 +11,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from stress.record import FORMAT, events
+from stress.record import FORMAT, RecordError, events
 from stress.record.events import Begin, Event
+
+__all__ = ["RecordError", "decode", "encode", "from_dict", "read_events", "to_dict"]
 
 T = TypeVar("T")
 Converter = Callable[[Any], Any]
@@ -27,10 +29,6 @@ _SCALARS: dict[Any, frozenset[type]] = {
     bool: frozenset({bool}),
     type(None): frozenset({type(None)}),
 }
-
-
-class RecordError(Exception):
-    """A record, or a line of one, can't be read."""
 
 
 _NAMES: dict[type[Event], str] = {
