@@ -65,12 +65,11 @@ def add_to_pytest(parser: pytest.Parser) -> None:
     group = parser.getgroup("etcd-stress", "stress tests for etcd operators")
     for option in OPTIONS:
         group.addoption(option.flag, **_keywords(option))
-        parser.addini(
-            option.key,
-            f"the default for {option.flag}",
-            type="linelist" if option.repeats else "string",
-            default=None,
-        )
+        text = f"the default for {option.flag}"
+        if option.repeats:
+            parser.addini(option.key, text, type="linelist", default=None)
+        else:
+            parser.addini(option.key, text, default=None)
 
 
 def add_to_argparse(parser: argparse.ArgumentParser, names: Iterable[str] | None = None) -> None:

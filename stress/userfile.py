@@ -27,6 +27,8 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# Pasted from a web page, in an indent or after a key. YAML would take it for part of a word.
+_STRUCTURAL_NO_BREAK_SPACE = re.compile(r"^[ -]*(?:\w[\w./-]*:)?\xa0", re.MULTILINE)
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = ("null", "bool", "int", "float")
 _KNOWN_TAGS = (*_TYPED_TAGS, "str", "timestamp", "value", "merge", "seq", "map")
@@ -96,6 +98,9 @@ class Document:
 def load(path: Path) -> Document:
     """Read the file's one document, which must be a mapping."""
     text = read_text(path)
+    if pasted := _STRUCTURAL_NO_BREAK_SPACE.search(text):
+        line = text.count("\n", 0, pasted.end()) + 1
+        raise StressError(f"{path}, line {line}: replace the no-break space with a plain one")
     document = Document(path)
     try:
         roots = [
@@ -157,8 +162,8 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> StressE
     source = "".join(text.split("\n")[line : line + 1])
     if "\t" in source:
         fix = "use spaces, not tabs"
-    elif "\xa0" in source:
-        fix = "replace the no-break spaces with plain ones"
+    elif source.startswith("```"):
+        fix = "remove the Markdown fence"
     else:
         fix = "check the indentation, and quote text that has `: ` or `{` in it"
     if error.context_mark and error.context_mark.line != line:
