@@ -1,0 +1,51 @@
+"""Everything that runs for one watched cluster."""
+
+from stress.observer.load import Loader, Tally
+from stress.observer.protocol import Session, Watch
+from stress.observer.recorder import Recorder
+from stress.observer.resource import ResourceWatcher
+from stress.observer.shared import Shared
+from stress.observer.tasks import Tasks
+from stress.observer.tls import await_credentials
+from stress.observer.wal import WalScraper
+from stress.observer.watcher import Watcher
+
+
+class WatchedCluster:
+    def __init__(
+        self, watch: Watch, session: Session, shared: Shared, recorder: Recorder, tally: Tally
+    ) -> None:
+        self.watch = watch
+        self._namespace = session.namespace
+        self._shared = shared
+        self._tasks = Tasks(recorder.fail)
+        self.watcher = Watcher(watch, recorder, self._tasks)
+        self.loader = Loader(self.watcher, recorder, tally, session.seed)
+        self._resource = ResourceWatcher(watch, self._namespace, shared.kube, shared.feed, recorder)
+        self.follow_pods()
+        self._wal = WalScraper(self.watcher, recorder, shared.http)
+
+    async def start(self) -> None:
+        if self.watch.tls_secret:
+            self._tasks.spawn("reading the client certificate", self._load_credentials())
+        self._tasks.keep("the quorum watcher", self.watcher.run)
+        self._tasks.keep("the scraping of metrics", self._wal.run)
+        await self._resource.start(self._tasks)
+
+    def follow_pods(self) -> None:
+        self.watcher.follow(self._shared.feed.within(self._namespace))
+        self._resource.record_budget()
+
+    async def finish(self) -> None:
+        await self.loader.stop()
+        await self._wal.scrape()
+
+    async def close(self) -> None:
+        await self.loader.close()
+        await self._tasks.stop()
+        await self.watcher.close()
+
+    async def _load_credentials(self) -> None:
+        kube = self._shared.kube
+        self.watcher.credentials = await await_credentials(kube, self._namespace, self.watch)
+        self.follow_pods()

@@ -1,0 +1,44 @@
+"""What all sessions have in common."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import aiohttp
+
+from stress.clients.kube import Kube
+from stress.observer.pods import PodFeed
+from stress.observer.recorder import FLUSH_PERIOD_S, Recorder
+from stress.observer.sampler import Sampler
+from stress.observer.stalls import StallProbes
+from stress.observer.tasks import Tasks, ticks
+
+
+class Shared:
+    def __init__(
+        self, kube: Kube, cgroup_root: Path, node_ids: Collection[str], probe_dir: Path
+    ) -> None:
+        self.kube = kube
+        self.recorders: set[Recorder] = set()
+        self.sampler = Sampler(cgroup_root, node_ids)
+        self.tasks = Tasks(self._fail_all)
+        self.feed = PodFeed(kube, self.tasks)
+        self.stalls = StallProbes(probe_dir, self.tasks)
+        # No connection is kept: its pod may be gone by the next request.
+        self.http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(force_close=True, limit=0), read_bufsize=1 << 18
+        )
+        self.tasks.keep("the cgroup sampler", self.sampler.run)
+        self.tasks.keep("the sending of events", self._flush)
+
+    async def close(self) -> None:
+        await self.tasks.stop()
+        await self.http.close()
+
+    async def _flush(self) -> None:
+        async for _ in ticks(FLUSH_PERIOD_S):
+            for recorder in self.recorders:
+                recorder.flush()
+
+    def _fail_all(self, detail: str) -> None:
+        for recorder in self.recorders:
+            recorder.fail(detail)

@@ -1,0 +1,36 @@
+"""The JSON lines between the harness and the observer.
+
+The harness sends `{"id", "call", "args"}`. The observer sends events, and for each call one
+`{"reply": id}` with a `result` or an `error`. Calls run concurrently.
+"""
+
+import json
+from typing import Any
+
+from stress.record.codec import to_dict
+
+REPLY_PREFIX = b'{"reply":'
+EVENT_PREFIX = b'{"type":'
+
+_dumps = json.JSONEncoder(separators=(",", ":"), default=to_dict).encode
+
+
+class Refusal(Exception):
+    """A call that can't be carried out. The session goes on."""
+
+
+def request_line(number: int, call: str, args: dict[str, Any]) -> str:
+    return _dumps({"id": number, "call": call, "args": args})
+
+
+def result_line(number: int, result: Any) -> str:
+    return _dumps({"reply": number, "result": result})
+
+
+def error_line(number: int, error: str) -> str:
+    return _dumps({"reply": number, "error": error})
+
+
+def keyset_time_limit(count: int, value_bytes: int) -> float:
+    """How long `write_keys` keeps trying."""
+    return 30 + count / 50 + count * value_bytes / 1e6
