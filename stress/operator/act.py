@@ -60,7 +60,7 @@ class Actor:
             log.debug("etcd put off %s: %s", type(step).__name__, error.detail)
             return False
         except KubeError as error:
-            if error.reason != "Conflict":
+            if error.reason not in ("Conflict", "NotFound"):
                 raise
             return False
         return True

@@ -16,7 +16,7 @@ from stress.operator.settings import Settings
 
 log = logging.getLogger(__name__)
 
-POLL_INTERVAL_S = 2.5
+POLL_INTERVAL_S = 3.0
 
 
 class Controller:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stress.clients.kube import Kube, KubeError, Object
 from stress.clients.listwatch import Key
@@ -17,7 +17,7 @@ from stress.operator.plan import plan
 from stress.operator.rules import admission
 from stress.operator.settings import Settings
 from stress.operator.status import status_of
-from stress.operator.steps import AddLearner, Plan
+from stress.operator.steps import AddLearner, Plan, WriteRoster
 
 MAX_ROUNDS = 6  # then other clusters get their turn
 
@@ -60,17 +60,17 @@ class Reconciler:
             look = await self._look(await read_live(self._kube, key))
 
         failures: list[BaseException] = []
+        edited = False
         for _ in range(MAX_ROUNDS):
-            if not look or not look.planned.steps:
+            if not look or not look.planned.steps or edited:
                 break
-            actor = Actor(self._kube, self._connections, look.seen)
-            attempts = map(actor.attempt, look.planned.steps)
-            outcomes = await asyncio.gather(*attempts, return_exceptions=True)
+            outcomes = await self._act(look.seen, look.planned)
             failures = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
             if True not in outcomes:
                 break
             self._last_progress[key] = time.monotonic()
-            look = await self._look(await read_live(self._kube, key))
+            before, look = look, await self._look(await read_live(self._kube, key))
+            edited = look is not None and look.seen.requested != before.seen.requested
 
         if look is None:
             self._last_progress.pop(key, None)
@@ -79,6 +79,8 @@ class Reconciler:
         await self._report(look)
         if failures:
             raise failures[0]
+        if edited and not look.planned.change:
+            return None  # the edit brings its own event, which is the debouncer's to time
         return self._requeue_after(key, look.planned)
 
     async def needs_attention(self, key: Key) -> bool:
@@ -93,6 +95,17 @@ class Reconciler:
             return None  # the garbage collector follows the owner references
         seen = await observe(objects, self._settings, self._connections)
         return Look(objects, seen, plan(seen))
+
+    async def _act(self, seen: Observation, planned: Plan) -> list[bool | BaseException]:
+        """Take the steps side by side. One that fails holds up no other."""
+        attempts = map(Actor(self._kube, self._connections, seen).attempt, planned.steps)
+        outcomes = await asyncio.gather(*attempts, return_exceptions=True)
+        match planned.steps, outcomes:
+            case [WriteRoster(roster)], [True]:
+                # Go on without looking again, or a stream of edits would allow nothing else.
+                seen = replace(seen, roster=roster)
+                return [True, *await self._act(seen, plan(seen))]
+        return outcomes
 
     async def _report(self, look: Look) -> None:
         old, new, cluster = look.old_status, look.new_status(), look.seen.cluster

@@ -1,0 +1,116 @@
+"""Random edits, faults, stale views and crashes: no harm on the way, and convergence after."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from stress.operator.plan import plan
+from stress.operator.rules import budget, leadership, membership, rollout
+from stress.operator.steps import AddLearner
+from tests.operator.model import BROKEN_OPTION, World, settled
+
+sizes = st.one_of(st.integers(1, 5), st.integers(1, 15))
+names = st.integers(0, 4).map("c-{}".format)
+outages = st.tuples(st.sampled_from(["stop", "hold", "release"]), names)
+disturbances = st.one_of(
+    outages,
+    st.tuples(st.sampled_from(["delete_pod", "wipe", "delete_claim"]), names),
+    st.tuples(st.just("size"), sizes),
+    st.tuples(st.just("version"), st.sampled_from(["v3.5.26", "v3.5.30", "v3.6.1", "v3.8.0"])),
+    st.tuples(st.just("options"), st.sampled_from([[], ["--log-level=warn"], [BROKEN_OPTION]])),
+    st.tuples(st.just("tuning"), st.sampled_from(["default", "slow", "junk", None])),
+    st.tuples(st.just("lose"), st.sampled_from(["roster", "service", "budget"])),
+)
+# After each disturbance the operator takes a few turns, and crashes part-way through each.
+turns = st.tuples(st.booleans(), st.integers(0, 255), st.none() | outages)
+stories = st.lists(st.tuples(disturbances, st.lists(turns, max_size=8)), min_size=3, max_size=10)
+
+
+def disturb(world, what, value):
+    match what:
+        case "size" | "version" | "options":
+            world.edit(**{what: value})
+        case "tuning":
+            world.tuning = value
+        case "lose":
+            setattr(world, value, False if value == "service" else None)
+        case "release":
+            world.held.discard(value)
+        case "stop" | "hold":
+            getattr(world, what)(value)
+        case _:  # no operator can survive the loss of most copies of the data
+            harmless = what == "delete_pod" and not any(
+                claim.terminating for claim in world.claims.values()
+            )
+            if (harmless and world.spec.storage) or world.can_spare_data_of(value):
+                getattr(world, what)(value)
+
+
+def take_turn(world, stale, kubelet_runs, lost_steps, outage):
+    if kubelet_runs:
+        world.tick()
+    fresh = world.observe()
+    # As in a reconcile, a view from the cache is trusted only to add a learner.
+    answers = {name: answer for name, answer in fresh.answers.items() if name in stale.pods}
+    cached = plan(replace(stale, answers=answers, members=fresh.members)).steps
+    if cached and all(isinstance(step, AddLearner) for step in cached):
+        world.apply(stale, cached[0])
+        return
+    planned = plan(fresh).steps
+    for step in planned:
+        world.check(step)
+    if outage:
+        disturb(world, *outage)  # between the look and the act
+    for index, step in enumerate(planned):
+        if len(planned) == 1 or not lost_steps >> index & 1:
+            world.apply(fresh, step)
+
+
+@settings(
+    max_examples=200,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(size=sizes, volumes=st.booleans(), head_start=st.integers(0, 8), story=stories)
+def test_the_planner_does_no_harm_and_converges(size, volumes, head_start, story):
+    world = World(size, volumes=volumes)
+    world.run(head_start)
+    for disturbance, operator_turns in story:
+        stale = world.observe()
+        if disturbance != ("lose", "roster") or world.status.get("clusterID"):
+            disturb(world, *disturbance)
+        for turn in operator_turns:
+            take_turn(world, stale, *turn)
+
+    world.held.clear()
+    world.edit(options=[], version="v3.6.1")
+    world.settle().assert_converged()
+
+
+@pytest.mark.parametrize(
+    ("module", "rule", "mistake", "complaint"),
+    [
+        (leadership, "after_handover", lambda seen, leaving, step: step, "removed the leader"),
+        (membership, "quorum_survives_removal", lambda seen, leaving: True, "lost quorum"),
+        (rollout, "may_stop_a_voter", lambda seen: True, "stopped a second member"),
+        (budget, "raise_budget", lambda seen, step: None, "budget too low"),
+    ],
+)
+def test_the_model_catches_a_broken_rule(monkeypatch, module, rule, mistake, complaint):
+    def story():
+        world.edit(size=3)
+        world.settle()
+        world.edit(version="v3.5.30")
+        world.settle()
+        world.hold("c-0")
+        world.edit(size=2)
+        world.settle()
+
+    world = settled(5)
+    monkeypatch.setattr(module, rule, mistake)
+    with pytest.raises(AssertionError, match=complaint):
+        story()
