@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import random
 from dataclasses import dataclass
 from typing import Literal
@@ -19,6 +20,8 @@ WRITE_PERIOD_S = 0.05
 SLOTS = ("probe", "read", "", "read", "")
 SHARED_KEYS = ("shared/0", "shared/1", "shared/2")
 SHARED_WRITE_CHANCE = 0.4  # after a write under once/
+RIVAL_CHANCE = 0.5  # that two compare-and-swaps race, of which only one may win
+OUTAGE_AFTER_S = 0.5
 STOP_GRACE_S = 2.0
 KEYSET_WRITERS = 8
 LARGEST_VALUE_BYTES = 1 << 20  # etcd refuses requests of 1.5 MiB
@@ -47,6 +50,7 @@ class Loader:
         self._switching = asyncio.Lock()
         self._writes, self._reads = Rotation(), Rotation()
         self._last_write: Op | None = None
+        self._last_ack = -math.inf
         self._mod_revisions = dict.fromkeys(SHARED_KEYS, 0)
 
     async def start(self) -> None:
@@ -117,32 +121,32 @@ class Loader:
     def _write(self, voters: list[Voter]) -> None:
         last = self._last_write
         unanswered = last is not None and last.outcome != "ok"
-        voter, value = (
-            self._writes.choose(voters, previous_unanswered=unanswered),
-            self._new_value(),
-        )
-        # A compare that fails writes nothing, so two in a row would read as a gap. And each
-        # shared write of unknown outcome widens the search for a linearization.
-        may_share = voter and not voter.suspect and not unanswered
-        if (
-            may_share
-            and last
-            and last.key not in SHARED_KEYS
-            and self._random.random() < SHARED_WRITE_CHANCE
-        ):
-            kind: OpKind = "cas" if self._random.random() < 0.5 else "put"
-            op = self._op(voter, kind, self._random.choice(SHARED_KEYS), value)
-            if kind == "cas":
-                op.mod_revision = self._expected_revision(op.key)
-        else:
-            op = self._op(voter, "put", f"once/{value}", value)
-        self._last_write = op
-        self._send(op)
+        voter = self._writes.choose(voters, previous_unanswered=unanswered)
+        kind, key = self._next_write(unanswered)
+        self._last_write = self._send_write(voter, kind, key)
+        if kind == "cas" and self._random.random() < RIVAL_CHANCE:
+            self._send_write(self._reads.choose(voters), kind, key)
 
-    def _expected_revision(self, key: str) -> int:
-        """Now and then a wrong one, so that the history has refusals too."""
-        newest = self._mod_revisions[key]
-        return max(0, newest - 1) if self._random.random() < 0.2 else newest
+    def _next_write(self, unanswered: bool) -> tuple[OpKind, str | None]:
+        """The kind, and the shared key or None for a new one."""
+        last = self._last_write
+        # Each shared write of unknown outcome widens the search for a linearization.
+        in_outage = self._recorder.now() - self._last_ack > OUTAGE_AFTER_S
+        if in_outage or not last or last.key in SHARED_KEYS:
+            return "put", None
+        if self._random.random() > SHARED_WRITE_CHANCE:
+            return "put", None
+        # A compare that fails writes nothing, so it must not follow a slot that wrote nothing.
+        compares = not unanswered and self._random.random() < 0.5
+        return "cas" if compares else "put", self._random.choice(SHARED_KEYS)
+
+    def _send_write(self, voter: Voter | None, kind: OpKind, key: str | None) -> Op:
+        value = self._new_value()
+        op = self._op(voter, kind, key or f"once/{value}", value)
+        if kind == "cas":
+            op.mod_revision = self._mod_revisions[op.key]
+        self._send(op)
+        return op
 
     def _read(self, voter: Voter | None) -> None:
         self._send(self._op(voter, "get", self._random.choice(SHARED_KEYS), None))
@@ -196,6 +200,8 @@ class Loader:
         finally:
             op.end = self._recorder.now()
         op.outcome = "ok"
+        if op.kind != "get":
+            self._last_ack = op.end
         if op.key in self._mod_revisions and (op.kind != "cas" or op.swapped):
             seen = op.mod_revision if op.kind == "get" else op.revision
             self._mod_revisions[op.key] = max(self._mod_revisions[op.key], seen)
