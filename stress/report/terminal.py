@@ -95,13 +95,7 @@ def _table(summary: Summary, width: int) -> Table:
 
 
 def _row(result: ScenarioResult) -> list[Text]:
-    cells = [
-        wording.UNMEASURED if result.tier is None else str(result.tier),
-        wording.short_name(result.id),
-        wording.duration(result.duration_s),
-        *(column.cell(result) for column in wording.COLUMNS),
-    ]
-    return [Text(*_LABELS[wording.outcome(result)]), *map(Text, cells)]
+    return [Text(*_LABELS[wording.outcome(result)]), *map(Text, wording.cells(result))]
 
 
 def _shorten(name: str, room: int) -> str:

@@ -18,7 +18,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+    return printable(" ".join(text.split()))
 
 
 def short_name(node_id: str) -> str:
@@ -60,6 +60,16 @@ COLUMNS = (
     Column("etcd_cpu_s", "etcd CPU-s", "{:.1f}".format),
     Column("peak_busy_cores", "peak cores", "{:.2f}".format),
 )
+
+
+def cells(result: ScenarioResult) -> list[str]:
+    """A table's row after the verdict: tier, name, time and `COLUMNS`."""
+    return [
+        UNMEASURED if result.tier is None else str(result.tier),
+        short_name(result.id),
+        duration(result.duration_s),
+        *(column.cell(result) for column in COLUMNS),
+    ]
 
 
 def is_known_failure(check: CheckResult) -> bool:

@@ -1,0 +1,102 @@
+"""`check`, `report` and `compare`. Each returns an exit code."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec
+
+from stress.record import RecordError
+from stress.record.run_folder import RunFolder
+from stress.report import wording
+from stress.report.comparison import compare_runs
+from stress.report.comparison_text import comparison_text
+from stress.report.files import write_reports
+from stress.report.junit import write_junit
+from stress.report.rejudging import rejudge
+from stress.report.runs import find_runs, merge
+from stress.report.terminal import explain, summary_table
+
+OK, NOT_PASSED, UNUSABLE = 0, 1, 2
+
+P = ParamSpec("P")
+
+
+def _explains_bad_input(command: Callable[P, int]) -> Callable[P, int]:
+    @wraps(command)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> int:
+        try:
+            return command(*args, **kwargs)
+        except (RecordError, OSError) as error:
+            print(f"error: {wording.printable(str(error))}", file=sys.stderr)
+            return UNUSABLE
+
+    return guarded
+
+
+@_explains_bad_input
+def check(run: Path, allow_inconclusive: bool) -> int:
+    """Judges a saved run again from its events. Changes no file."""
+    folder = RunFolder.open(run)
+    summary = folder.summary()
+    notes = []
+    for index, stored in enumerate(summary.scenarios):
+        result, differences = rejudge(folder, stored)
+        summary.scenarios[index] = result
+        notes += [f"note: {wording.short_name(result.id)}: {each}" for each in differences]
+        if account := explain(result, folder.path / result.folder):
+            print(account, end="\n\n")
+    outcomes = set(map(wording.outcome, summary.scenarios))
+    if summary.duration_s is None:
+        outcomes.add("inconclusive")
+        summary.warnings.append("the run has no end, so some scenarios may never have begun")
+    for note in notes:
+        print(wording.one_line(note))
+    print(summary_table(summary, *_terminal()))
+    if "fail" in outcomes or not summary.scenarios:
+        return NOT_PASSED
+    return NOT_PASSED if "inconclusive" in outcomes and not allow_inconclusive else OK
+
+
+@_explains_bad_input
+def report(runs: list[Path], into: Path | None) -> int:
+    """Draws each run again where it is, or all of them as one in `into`."""
+    found = list(dict.fromkeys(run for path in runs for run in find_runs(path)))
+    if into:
+        found = [run for run in found if run.path != into.resolve()]
+    if not found:
+        raise RecordError("there is nothing to draw: name a run, other than the one to merge into")
+    for run in [merge(found, into)] if into else found:
+        summary = run.summary()
+        summary.scenarios = [
+            rejudge(run, result)[0] if result.duration_s is None else result
+            for result in summary.scenarios
+        ]
+        write_junit(run, summary)
+        print(f"{write_reports(run, summary)}: {wording.counts(summary)}")
+    return OK
+
+
+@_explains_bad_input
+def compare(a: Path, b: Path) -> int:
+    """What changed from the baseline `a` to `b`. Each is a run, or a folder of runs."""
+    runs_a, runs_b = find_runs(a), find_runs(b)
+    # As in `compare reports reports/latest`: no run is its own baseline.
+    if set(runs_b) < set(runs_a):
+        runs_a = [run for run in runs_a if run not in runs_b]
+    elif set(runs_a) < set(runs_b):
+        runs_b = [run for run in runs_b if run not in runs_a]
+    found = compare_runs([run.summary() for run in runs_a], [run.summary() for run in runs_b])
+    if runs_a == runs_b:
+        found.warnings.insert(0, "A and B are the same runs")
+    print(comparison_text(found, len(runs_a), len(runs_b), *_terminal()))
+    if not found.common:
+        return UNUSABLE
+    return NOT_PASSED if found.regressions else OK
+
+
+def _terminal() -> tuple[int, bool]:
+    color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return shutil.get_terminal_size((100, 25)).columns, color
