@@ -93,7 +93,7 @@ def _quorum_denied(history: History) -> Iterator[Allowance]:
 
 
 def _denies_quorum(history: History, every: list[Outage], t: float) -> bool:
-    voters = {voter.pod or history.pod_of.get(voter.id, voter.id) for voter in history.voters_at(t)}
+    voters = {voter.pod or voter.id for voter in history.voters_at(t)}
     active = [outage for outage in every if outage.span.holds(t) and outage.pod in voters]
     if not active:
         return False

@@ -66,8 +66,8 @@ def durability(record: Record, cluster: str) -> Results:
     if result.lost:
         first = result.lost[0]
         yield failed(
-            f"{len(result.lost):,} of {count(len(ops.acked), 'acknowledged write')} lost; the first "
-            f"is {first.key} = {first.value!r}, from {first.pod} at revision {first.revision}",
+            f"{len(result.lost):,} of {count(len(ops.acked), 'acknowledged write')} lost; "
+            f"the first is {first.key} = {first.value!r}, at revision {first.revision}",
             first.end,
         )
     if result.strays:

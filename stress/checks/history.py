@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from math import inf
@@ -50,7 +50,11 @@ class History:
         self.cluster = cluster
         self.end = self._audited_at()
         self.desired = Timeline((event.t, event) for event in self.of(Desired))
-        self.members = Timeline((event.t, event.members) for event in self.of(Members))
+        # A member keeps its pod's name while that pod is being replaced.
+        self.members = Timeline(
+            (event.t, [replace(m, pod=m.pod or self.pod_of.get(m.id, "")) for m in event.members])
+            for event in self.of(Members)
+        )
         statuses, pods = defaultdict(list), defaultdict(list)
         for status in self.of(MemberStatus):
             statuses[status.pod].append((status.t, status))
@@ -93,8 +97,8 @@ class History:
 
     @cached_property
     def change_times(self) -> list[float]:
-        timelines = (self.members, self.desired, *self.statuses.values(), *self.pods.values())
-        return sorted({t for timeline in timelines for t in timeline.times})
+        kinds = (Members, Desired, MemberStatus, Pod)
+        return sorted({event.t for kind in kinds for event in self.of(kind)})
 
     def members_at(self, t: float) -> list[Member]:
         return self.members.at(t) or []
@@ -158,7 +162,7 @@ class History:
     def pod_of(self) -> dict[str, str]:
         """Member id to pod."""
         pods = {status.id: status.pod for status in self.of(MemberStatus) if status.answered}
-        return pods | {m.id: m.pod for members in self.members.values for m in members if m.pod}
+        return pods | {m.id: m.pod for each in self.of(Members) for m in each.members if m.pod}
 
     def name_of(self, member_id: str) -> str:
         pod = self.pod_of.get(member_id)
@@ -168,12 +172,12 @@ class History:
     def additions(self) -> list[Change]:
         """Members that were not in the first list, as they were first seen."""
         lists = pairwise(self.members.changes)
-        return [Change(t, m) for (_, old), (t, new) in lists for m in _only_in(new, old)]
+        return [Change(t, m) for (_, old), (t, new) in lists for m in only_in(new, old)]
 
     @cached_property
     def removals(self) -> list[Change]:
         lists = pairwise(self.members.changes)
-        return [Change(t, m) for (_, old), (t, new) in lists for m in _only_in(old, new)]
+        return [Change(t, m) for (_, old), (t, new) in lists for m in only_in(old, new)]
 
     def election_timeouts_s(self, span: Span) -> list[float]:
         """Every timer that a member may have had: all asked for since the cluster last settled."""
@@ -182,7 +186,7 @@ class History:
         return [each.election_timeout_ms / 1000 for each in asked] or [ETCD_ELECTION_TIMEOUT_S]
 
 
-def _only_in(these: list[Member], those: list[Member]) -> list[Member]:
+def only_in(these: list[Member], those: list[Member]) -> list[Member]:
     ids = {member.id for member in those}
     return [member for member in these if member.id not in ids]
 

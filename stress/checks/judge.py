@@ -8,15 +8,22 @@ from typing import get_args
 
 from stress.checks.convergence import converged, members_match_pods
 from stress.checks.cpu import cpu_budget
+from stress.checks.disruption import disruption_budget
 from stress.checks.durability import durability
 from stress.checks.elections import no_unplanned_election
 from stress.checks.evidence import evidence
 from stress.checks.faults import faults
 from stress.checks.gaps import write_gap
 from stress.checks.hashes import hashes
+from stress.checks.identity import identity
 from stress.checks.learners import learners
+from stress.checks.linearizable import linearizable
+from stress.checks.margin import quorum_margin
 from stress.checks.record import Record
+from stress.checks.restarts import restarts
 from stress.checks.results import Check, inconclusive
+from stress.checks.status import status
+from stress.checks.volumes import volumes
 from stress.record.events import Expectation, Verdict
 from stress.record.summary import CheckResult, worst
 
@@ -29,7 +36,14 @@ STANDING_CHECKS: Mapping[str, Check] = {
     "hashes": hashes,
     "learners": learners,
     "members-match-pods": members_match_pods,
+    "volumes": volumes,
+    "linearizable": linearizable,
+    "quorum-margin": quorum_margin,
     "elections": no_unplanned_election,
+    "restarts": restarts,
+    "identity": identity,
+    "status": status,
+    "disruption-budget": disruption_budget,
     "cpu-budget": cpu_budget,
 }
 

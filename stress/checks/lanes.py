@@ -24,7 +24,7 @@ def member_lanes(record: Record, cluster: str) -> dict[str, list[LaneSpan]]:
     lanes: dict[str, list[LaneSpan]] = {}
     for start, end in pieces(Span(0.0, history.end), history.change_times):
         for member in history.members_at(start) if end > start else ():
-            pod = history.pod_of.get(member.id, member.id)
+            pod = member.pod or member.id
             state = _state(history, pod, member.id, member.learner, start)
             lane, since = lanes.setdefault(pod, []), start
             if lane and (lane[-1].end, lane[-1].state, lane[-1].member_id) == (

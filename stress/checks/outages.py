@@ -46,6 +46,6 @@ def back_at(history: History, pod: str, stopped: Span) -> float:
     removed = (
         removal.t
         for removal in history.removals
-        if removal.t >= stopped.start and history.pod_of.get(removal.member.id) == pod
+        if removal.t >= stopped.start and removal.member.pod == pod
     )
     return max(stopped.end, min(answered, history.end, *removed))

@@ -48,7 +48,7 @@ class Record:
 
     @cached_property
     def duration(self) -> float:
-        ends = [events[-1].t for events in self._by_type.values()]
+        ends: list[float] = [events[-1].t for events in self._by_type.values()]
         ends += [stall.end for stall in self.of(Stall)]
         ends.append(max(map(attrgetter("end"), self.of(Op)), default=0.0))
         return max(ends)

@@ -97,7 +97,7 @@ def _follows_removal(history: History, stop: Stop) -> bool:
         return True
     statuses = history.statuses[name].values if name in history.statuses else []
     for removal in history.removals:
-        if history.pod_of.get(removal.member.id) != name or removal.t < stop.born:
+        if removal.member.pod != name or removal.t < stop.born:
             continue
         if removal.t > stop.t + SKEW_S:
             # Some operators delete the pod first, and remove the member afterwards.

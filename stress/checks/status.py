@@ -1,0 +1,102 @@
+"""Whether what the operator says of a cluster is what etcd says."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf
+
+from stress.checks.faults import OPERATOR_FAULTS, faults_on
+from stress.checks.history import History, history_of, quorum
+from stress.checks.record import Record
+from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
+from stress.checks.timeline import Timeline, pieces
+from stress.record.events import End, ResourceStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    about: str
+    said: object
+    true: tuple[object, ...]  # any of these is right
+
+
+@for_each_cluster
+def status(record: Record, cluster: str) -> Results:
+    if "status" not in record.begin.features:
+        return
+    history, lag = history_of(record, cluster), record.begin.status_lag_s
+    said = Timeline((event.t, event) for event in history.of(ResourceStatus))
+    if history.in_service is None or not said.changes or not history.members.changes:
+        yield inconclusive("no status of a healthy cluster was seen")
+        return
+    excused = [f.span for f in faults_on(record, cluster, OPERATOR_FAULTS | {"partition"})]
+    cuts = [*history.change_times, *said.times, *(t for span in excused for t in span)]
+    wrong: dict[str, tuple[float, Fact]] = {}
+    last_true: dict[tuple[str, object], float] = {}
+    compared: set[str] = set()
+    for start, end in pieces(history.in_service, cuts):
+        claim = said.at(start)
+        if any(span.holds((start + end) / 2) for span in excused):
+            wrong = {}
+            continue
+        facts = list(_facts(history, claim, start)) if claim else [_NO_STATUS]
+        compared.update(fact.about for fact in facts if claim)
+        wrong = {
+            fact.about: (wrong.get(fact.about, (start,))[0], fact)
+            for fact in facts
+            if fact.said not in fact.true
+        }
+        for since, fact in wrong.values():
+            # A status that trails a changing cluster is late, and no later than its value is old.
+            since = max(since, last_true.get((fact.about, fact.said), -inf))
+            if end - since > lag:
+                yield failed(f"for over {lag:g} s {_described(fact)}", since)
+                return
+        last_true.update({(fact.about, value): end for fact in facts for value in fact.true})
+    load_end = history.loads[-1].end if history.loads else -inf
+    for since, fact in wrong.values():
+        if since <= load_end and record.of(End):
+            yield failed(f"at the end {_described(fact)}", since)
+    if compared:
+        yield passed(f"{count(len(compared), 'fact')} agreed with etcd within {lag:g} s")
+    else:
+        yield inconclusive("the status said nothing that could be compared with etcd")
+
+
+_NO_STATUS = Fact("whether there is a status", False, (True,))
+
+
+def _described(fact: Fact) -> str:
+    return f"the status gave {fact.said!r} for {fact.about}, and etcd {fact.true[0]!r}"
+
+
+def _facts(history: History, claim: ResourceStatus, t: float) -> Iterator[Fact]:
+    members = {member.id: member for member in history.members_at(t)}
+    voters = history.voters_at(t)
+    answers = {each: history.answer_at(member.pod, t) for each, member in members.items()}
+    serving = [v for v in voters if (answer := answers[v.id]) and answer.leader]
+    quorate = len(serving) >= quorum(len(voters))
+
+    if claim.member_count is not None:
+        yield Fact("the number of members", claim.member_count, (len(members), len(voters)))
+    if claim.leader is not None and quorate and (leader := history.leaders.at(t)):
+        yield Fact("the leader", claim.leader, (leader.id, history.pod_of.get(leader.id)))
+    if claim.available is not None:
+        desired = history.desired.at(t)
+        whole = desired is not None and len(serving) == len(members) == desired.size
+        # Operators differ on whether a cluster with quorum but short of a member is available.
+        true = (True,) if whole else (True, False) if quorate else (False,)
+        yield Fact("availability", claim.available, true)
+
+    named = {*(claim.member_ids or ()), *(claim.healthy_ids or ()), *(claim.learner_ids or ())}
+    for each in sorted(named | members.keys()):
+        name, member = history.name_of(each), members.get(each)
+        # Without quorum an operator may be unable to list the members.
+        if claim.member_ids is not None and (quorate or each in claim.member_ids):
+            yield Fact(f"whether {name} is a member", each in claim.member_ids, (bool(member),))
+        if claim.learner_ids is not None and quorate:
+            learner = member is not None and member.learner
+            yield Fact(f"whether {name} is a learner", each in claim.learner_ids, (learner,))
+        if claim.healthy_ids is not None:
+            certain = quorate and member in serving
+            true = (True,) if certain else (True, False) if answers.get(each) else (False,)
+            yield Fact(f"whether {name} is healthy", each in claim.healthy_ids, true)

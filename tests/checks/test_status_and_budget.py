@@ -1,0 +1,121 @@
+"""What the operator publishes: the resource's status, and the disruption budget."""
+
+from dataclasses import replace
+
+import pytest
+
+from stress.record import events as ev
+from tests.checks.story import Story, alarms
+
+STATUS = {"status": "fail"}
+BUDGET = {"disruption-budget": "fail"}
+LIES = [
+    {"member_count": 5},
+    {"member_ids": []},
+    {"healthy_ids": ["1"]},
+    {"learner_ids": ["1"]},
+    {"leader": "3"},
+    {"available": False},
+]
+
+
+@pytest.mark.parametrize("lie", LIES, ids=lambda lie: next(iter(lie)))
+@pytest.mark.parametrize(("seconds", "expected"), [(14, {}), (16, STATUS)])
+def test_the_status_may_be_wrong_only_for_the_lag(lie, seconds, expected):
+    story = Story()
+    assert alarms(story.emit(replace(story.claim, **lie)).wait(seconds).publish()) == expected
+
+
+def test_the_status_must_agree_at_the_end():
+    story = Story()
+    assert alarms(story.emit(replace(story.claim, member_count=5))) == STATUS
+
+
+def test_a_member_that_is_down_may_not_be_called_healthy():
+    story = Story()
+    story.truthful, fault = False, story.fault("hold_down", 2)
+    assert alarms(story.down(2).wait(20).heal(fault).up(2)) == STATUS
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("operator_stall", {}), ("partition", {}), ("hog", STATUS)]
+)
+def test_views_may_differ_in_some_faults(kind, expected):
+    story = Story()
+    fault = story.fault(kind)
+    story.emit(replace(story.claim, leader="3")).wait(30).heal(fault).wait(10).publish()
+    assert alarms(story) == expected
+
+
+@pytest.mark.parametrize(("trails", "expected"), [(True, {}), (False, STATUS)])
+def test_a_status_that_trails_growth_is_not_one_that_is_stuck(trails, expected):
+    story = Story(1).desire(size=7)
+    story.truthful = False
+    for index in range(1, 7):
+        story.emit(ev.ResourceStatus(cluster="c", member_count=max(index - 1, 1) if trails else 1))
+        story.join(index)
+    story.truthful = True
+    assert alarms(story.publish()) == expected
+
+
+def test_a_status_that_says_nothing_proves_nothing():
+    events = [
+        ev.ResourceStatus(t=event.t, cluster="c") if isinstance(event, ev.ResourceStatus) else event
+        for event in Story().finish()
+    ]
+    assert alarms(events) == {"status": "inconclusive"}
+
+
+def budget(keeps, *indexes):
+    return ev.Budget(cluster="c", keeps=keeps, pods=[f"c-{index}" for index in indexes])
+
+
+@pytest.mark.parametrize("weak", [budget(1, 0, 1, 2), budget(None), budget(2, 0)])
+@pytest.mark.parametrize(("seconds", "expected"), [(2, {}), (4, BUDGET)])
+def test_a_weak_budget_has_a_short_grace(weak, seconds, expected):
+    assert alarms(Story().emit(weak).wait(seconds).publish()) == expected
+
+
+def test_a_budget_that_keeps_the_old_size_fails():
+    story = Story()
+    story.guarded = False
+    assert alarms(story.emit(budget(2, 0, 1, 2, 3, 4)).scale(5)) == BUDGET
+
+
+def test_a_budget_may_not_select_a_learner():
+    story = Story().desire(size=4).add(3).emit(budget(3, 0, 1, 2, 3)).wait(4).start(3)
+    assert alarms(story) == BUDGET
+
+
+def test_a_voter_whose_pod_is_gone_does_not_weaken_the_budget():
+    story = Story()
+    fault = story.fault("evict", 2)
+    story.delete_pod(2).emit(budget(2, 0, 1)).wait(10).new_pod(2).up(2).heal(fault)
+    assert alarms(story) == {}
+
+
+@pytest.mark.parametrize(("exits", "expected"), [(True, {}), (False, BUDGET)])
+def test_a_selected_pod_that_is_no_voter_weakens_the_budget_while_it_runs(exits, expected):
+    story = Story(4, claims=False).desire(size=3)
+    story.guarded = False
+    story.remove(3).emit(budget(2, 0, 1, 2, 3))
+    if exits:
+        story.emit(ev.MemberStatus(cluster="c", pod="c-3", asked=story.now, answered=False))
+    assert alarms(story.wait(5).delete_pod(3)) == expected
+
+
+def test_a_deleted_budget_has_time_to_return():
+    story = Story()
+    story.heal(story.fault("delete_object")).emit(budget(None)).wait(10).publish()
+    assert alarms(story) == {}
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(6, {}), (12, BUDGET)])
+def test_the_budget_may_be_lifted_shortly_before_two_voters_become_one(seconds, expected):
+    story = Story(2).desire(size=1).emit(budget(0, 0, 1)).wait(seconds).leave(1)
+    assert alarms(story) == expected
+
+
+def test_a_weak_budget_in_a_stall_is_inconclusive():
+    story = Story().emit(budget(None)).stall(2).wait(4).publish()
+    assert alarms(story) == {"disruption-budget": "inconclusive"}
