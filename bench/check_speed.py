@@ -7,6 +7,7 @@ import gc
 import random
 import sys
 from collections.abc import Iterator
+from statistics import median
 from time import process_time
 
 from stress.checks import STANDING_CHECKS, Record, judge
@@ -17,6 +18,7 @@ OPERATIONS = 100_000
 LIMIT_S = 5.0
 LIMIT_RATIO = 12.0
 OPS_PER_S = 200
+PAGE_KEYS = 1000
 PODS = {f"etcd-{index}": f"{index + 1:x}" for index in range(3)}
 FEATURES = ["learners", "volume-cleanup", "status", "disruption-budget"]
 
@@ -59,7 +61,7 @@ def load(operations: int) -> Iterator[ev.Event]:
             outcome="ok", value=f"v{index}",
         )  # fmt: skip
         if op.kind == "put" and rng.random() < 0.7:
-            op.key = f"once/{index}"
+            op.key = f"once/{index:07d}"
         if op.kind == "get":
             op.value, op.mod_revision = values.get(op.key), modified.get(op.key, 0)
             last_read[op.key] = op.mod_revision
@@ -77,7 +79,11 @@ def load(operations: int) -> Iterator[ev.Event]:
             yield ev.Usage(t=now, cpu_s={"node": now}, memory={"node": 1 << 30})
     end = operations / OPS_PER_S + 0.2
     yield ev.Load(t=end, cluster="c", phase="stop", issued=operations)
-    yield ev.Contents(t=end, cluster="c", revision=revision, values=values, last=True)
+    keys = sorted(values)
+    for first in range(0, len(keys), PAGE_KEYS):
+        page = {key: values[key] for key in keys[first : first + PAGE_KEYS]}
+        last = first + PAGE_KEYS >= len(keys)
+        yield ev.Contents(t=end, cluster="c", revision=revision, values=page, last=last)
     for pod in PODS:
         yield ev.Hash(t=end, cluster="c", pod=pod, revision=revision, hash=1)
     yield ev.End(t=end)
@@ -96,7 +102,9 @@ def seconds_to_judge(operations: int) -> float:
 
 
 def main() -> int:
-    small, large = seconds_to_judge(OPERATIONS), seconds_to_judge(10 * OPERATIONS)
+    # One short run is too noisy to divide by.
+    small = median(seconds_to_judge(OPERATIONS) for _ in range(5))
+    large = seconds_to_judge(10 * OPERATIONS)
     print(f"ratio {large / small:.1f}; the limits are {LIMIT_S:g} s and {LIMIT_RATIO:g}")
     return 0 if small <= LIMIT_S and large <= LIMIT_RATIO * small else 1
 

@@ -34,19 +34,21 @@ def audit(record: Record, cluster: str) -> Audit:
         found.update(page.values)
     loads = history_of(record, cluster).loads
     load_end = min(loads[-1].end, pages[0].t) if loads else pages[0].t
-    # The write that left each value, and the writes whose value is not there.
-    holders: dict[str, Op] = {}
-    displaced = []
+    kept, displaced = [], []
     for op in ops.acked:
         if found.get(op.key) == op.value:
-            holders[op.key] = op
+            kept.append(op)
         elif op.end <= load_end or op.revision <= pages[0].revision:
             displaced.append(op)
+    overwritten = {op.key for op in displaced}
+    holders = {op.key: op for op in kept if op.key in overwritten}
     # A write with an unknown outcome may have landed at any time, over anything.
     landed = {op.key for op in ops.unknown if found.get(op.key) == op.value}
     strays = {}
-    if len(holders) + len(landed - holders.keys()) < len(found):
-        strays = {k: v for k, v in found.items() if k not in holders and k not in landed}
+    # Values are unique, so each of these writes accounts for a key of its own.
+    if len(kept) + len(landed) != len(found):
+        accounted = landed.union(op.key for op in kept)
+        strays = {key: value for key, value in found.items() if key not in accounted}
     lost = []
     for op in displaced:
         if op.key in holders:

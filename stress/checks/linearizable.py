@@ -9,9 +9,8 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from heapq import heappop, heappush
 from math import inf
-from operator import attrgetter
 from time import process_time
 from typing import TypeVar
 
@@ -76,10 +75,12 @@ class _Order:
         self.deadline = deadline
         self.writes: dict[int, Op] = {}  # by revision
         self.unplaced = {(op.key, op.value): op for op in ops.unknown}
-        self.swaps: list[tuple[int, Op]] = []  # each with its revision
+        self.swaps: dict[int, Op] = {}  # by revision
         self.revisions: dict[str, list[int]] = {}  # in order, for the keys that anything read
-        self.positions: list[int] = []  # in order: twice a write's revision, and one more a read's
-        self.first_ends: list[float] = []  # the first answer from each of those positions on
+        self.landed: dict[tuple[str, str | None], int] = {}  # unknown writes that a get saw
+        # Each revision that an answer was the first to reach, and when. Both rise.
+        self.reached: list[int] = []
+        self.reached_at: list[float] = []
 
     def check(self) -> None:
         self._place_writes()
@@ -108,10 +109,12 @@ class _Order:
             if op.revision <= 0:
                 raise _NoRevision(f"{_name(op)} was recorded with no revision")
             read_keys.add(op.key)
-            if op.kind == "get" and op.mod_revision > 0 and (op.key, op.value) in self.unplaced:
-                self._place(self.unplaced.pop((op.key, op.value)), op.mod_revision)
-        self.swaps = [(revision, op) for revision, op in self.writes.items() if op.kind == "cas"]
-        self.revisions = {key: [] for key in read_keys.union(op.key for _, op in self.swaps)}
+            is_news = op.kind == "get" and op.mod_revision and op.mod_revision not in self.writes
+            if is_news and (write := self.unplaced.pop((op.key, op.value), None)):
+                self._place(write, op.mod_revision)
+                self.landed[op.key, op.value] = op.mod_revision
+        self.swaps = {revision: op for revision, op in self.writes.items() if op.kind == "cas"}
+        self.revisions = {key: [] for key in read_keys.union(op.key for op in self.swaps.values())}
         for revision, op in self.writes.items():
             if (of_key := self.revisions.get(op.key)) is not None:
                 of_key.append(revision)
@@ -120,30 +123,46 @@ class _Order:
 
     def _check_real_time(self) -> None:
         """Across keys: nothing stands before what had been answered when it was sent."""
-        ops = [*self.writes.values(), *self.ops.reads]
-        positions = [2 * revision for revision in self.writes]
-        positions += [2 * op.revision + 1 for op in self.ops.reads]
-        # The sort is stable, so reads of one revision stay in the order in which they were sent.
-        order = sorted(range(len(ops)), key=positions.__getitem__)
-        ops = [ops[index] for index in order]
-        self.positions = [positions[index] for index in order]
-        ends = (op.end if op.outcome == "ok" else inf for op in reversed(ops))
-        self.first_ends = list(accumulate(ends, min, initial=inf))[::-1]
-        for index, op in enumerate(self._in_time(ops)):
-            if self.first_ends[index + 1] < op.t:
-                later = (each for each in ops[index + 1 :] if each.outcome == "ok")
-                earlier = min(later, key=attrgetter("end"))
+        in_flight: list[tuple[float, int, int]] = []  # a heap of end, revision and index
+        newest, newest_index = 0, 0
+
+        def answer_before(t: float) -> None:
+            nonlocal newest, newest_index
+            while in_flight and in_flight[0][0] < t:
+                end, revision, index = heappop(in_flight)
+                if revision > newest:
+                    newest, newest_index = revision, index
+                    self.reached.append(revision)
+                    self.reached_at.append(end)
+
+        for index, op in enumerate(self._in_time(self.ops.all)):
+            answer_before(op.t)
+            if op.outcome == "ok":
+                revision, writes = op.revision, op.kind == "put" or op.swapped
+                heappush(in_flight, (op.end, revision, index))
+            elif op.kind != "get" and (op.key, op.value) in self.landed:
+                revision, writes = self.landed[op.key, op.value], True
+            else:
+                continue
+            if revision < newest or (writes and revision == newest):
                 raise Violation(
-                    f"{_name(op)} stands at revision {self.positions[index] // 2}, but "
-                    f"{_name(earlier)} had already been answered at revision {earlier.revision}",
+                    f"{_name(op)} stands at revision {revision}, but "
+                    f"{_name(self.ops.all[newest_index])} had been answered at revision {newest}",
                     op,
                 )
+        answer_before(inf)
+        self.reached_at.append(inf)
 
     def _known_at(self, key: str, revision: int) -> int:
         """The key's last known write at or before `revision`, or 0."""
         revisions = self.revisions[key]
         index = bisect_right(revisions, revision)
         return revisions[index - 1] if index else 0
+
+    def _next_write(self, key: str, revision: int) -> Op | None:
+        revisions = self.revisions[key]
+        index = bisect_right(revisions, revision)
+        return self.writes[revisions[index]] if index < len(revisions) else None
 
     def _check_reads(self) -> None:
         for op in self._in_time(self.ops.reads):
@@ -175,8 +194,7 @@ class _Order:
     def _check_swaps(self) -> None:
         """A swap's outcome must follow from its key's revision, given writes that nothing saw."""
         unseen: dict[tuple[str, int], _Unseen] = {}
-        expected_by: dict[tuple[str, int], Op] = {}
-        for revision, op in self._in_time(self.swaps):
+        for revision, op in self._in_time(self.swaps.items()):
             before, expected = self._known_at(op.key, revision - 1), op.mod_revision
             if expected < before or expected >= revision:
                 raise Violation(
@@ -184,14 +202,13 @@ class _Order:
                     f"when the key had last been written at revision {before}",
                     op,
                 )
-            if expected == before:
-                expected_by[op.key, before] = op
-            else:
+            if expected > before:
                 unseen[op.key, before] = _Unseen(expected, expected, op)
         for op in self._in_time(self.ops.reads):
             if op.kind == "cas" and self._known_at(op.key, op.revision) == op.mod_revision:
                 before = op.mod_revision
-                if swap := expected_by.get((op.key, before)):
+                swap = self._next_write(op.key, before)
+                if swap and swap.kind == "cas" and swap.mod_revision == before:
                     raise Violation(
                         f"{_name(op)} was refused on expecting revision {before}, "
                         f"which {_name(swap)} later found in place",
@@ -227,7 +244,7 @@ class _Order:
             free = range(need.latest, max(need.earliest - 1, last_read[key, before]), -1)
             revision = next((each for each in self._in_time(free) if each not in self.writes), None)
             if revision is not None:
-                sent_by = self.first_ends[bisect_left(self.positions, 2 * revision)]
+                sent_by = self.reached_at[bisect_left(self.reached, revision)]
                 first = bisect_left(swaps[key], (before, -inf))
                 # A swap that expected a later revision can only follow another unseen write.
                 highest = revision - 1 if need.witness.mod_revision != before else before

@@ -1,5 +1,6 @@
 """A cluster's operations, sorted by what is known of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stress.checks.record import Record, once_per_cluster
@@ -8,6 +9,7 @@ from stress.record.events import Load, Op
 
 @dataclass(frozen=True, slots=True)
 class Operations:
+    all: Sequence[Op]  # in order of sending, as are the next four
     acked: list[Op]  # puts and swaps that certainly took effect
     unknown: list[Op]  # puts and swaps that may have
     reads: list[Op]  # gets that were answered, and swaps that found another revision
@@ -34,4 +36,4 @@ def operations(record: Record, cluster: str) -> Operations:
     ack_times.sort()
     loads = record.of(Load, cluster)
     complete = bool(loads) and loads[-1].phase == "stop" and len(ops) >= loads[-1].issued
-    return Operations(acked, unknown, reads, refused, ack_times, complete)
+    return Operations(ops, acked, unknown, reads, refused, ack_times, complete)
