@@ -41,6 +41,12 @@ class Look:
         return status_of(self.seen, self.planned, self.objects.resource, events.timestamp())
 
 
+def may_trust_cache(planned: Plan, before: Plan | None) -> bool:
+    """A stale view may say to wait. It may also repeat an add, which etcd puts off for seconds."""
+    only_adds = all(isinstance(step, AddLearner) for step in planned.steps)
+    return not planned.steps or (only_adds and planned == before)
+
+
 class Reconciler:
     def __init__(
         self, kube: Kube, cache: Cache, connections: Connections, settings: Settings
@@ -50,13 +56,12 @@ class Reconciler:
         self._connections = connections
         self._settings = settings
         self._last_progress: dict[Key, float] = {}
+        self._last_plan: dict[Key, Plan] = {}
 
     async def reconcile(self, key: Key) -> float | None:
         """Return how soon to come back, or None if the cluster has settled."""
         look = await self._look(self._cache.read(key))
-        # A stale cache may say to wait, but never to write. The exception is adding a learner,
-        # which can do no harm, and which etcd puts off for seconds at a time.
-        if look and not all(isinstance(step, AddLearner) for step in look.planned.steps):
+        if look and not may_trust_cache(look.planned, self._last_plan.pop(key, None)):
             look = await self._look(await read_live(self._kube, key))
 
         failures: list[BaseException] = []
@@ -74,8 +79,10 @@ class Reconciler:
 
         if look is None:
             self._last_progress.pop(key, None)
+            self._last_plan.pop(key, None)
             await self._connections.keep_only(key, ())
             return None
+        self._last_plan[key] = look.planned
         await self._report(look)
         if failures:
             raise failures[0]

@@ -49,6 +49,7 @@ class World:
         self.leader = 0
         self.held: set[str] = set()  # these can't run, and keep their data
         self.history: list[steps.Step] = []
+        self.last_plan: steps.Plan | None = None
         self._numbers = count(1)
 
     # What is true

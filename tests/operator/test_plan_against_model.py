@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stress.operator.plan import plan
+from stress.operator.reconcile import may_trust_cache
 from stress.operator.rules import budget, leadership, membership, rollout
-from stress.operator.steps import AddLearner
 from tests.operator.model import BROKEN_OPTION, World, settled
 
 sizes = st.one_of(st.integers(1, 5), st.integers(1, 15))
@@ -18,7 +18,7 @@ disturbances = st.one_of(
     outages,
     st.tuples(st.sampled_from(["delete_pod", "wipe", "delete_claim"]), names),
     st.tuples(st.just("size"), sizes),
-    st.tuples(st.just("version"), st.sampled_from(["v3.5.26", "v3.5.30", "v3.6.1", "v3.8.0"])),
+    st.tuples(st.just("version"), st.sampled_from(["v3.5.26", "v3.5.30", "v3.6.1", "latest"])),
     st.tuples(st.just("options"), st.sampled_from([[], ["--log-level=warn"], [BROKEN_OPTION]])),
     st.tuples(st.just("tuning"), st.sampled_from(["default", "slow", "junk", None])),
     st.tuples(st.just("lose"), st.sampled_from(["roster", "service", "budget"])),
@@ -51,21 +51,21 @@ def disturb(world, what, value):
 def take_turn(world, stale, kubelet_runs, lost_steps, outage):
     if kubelet_runs:
         world.tick()
-    fresh = world.observe()
-    # As in a reconcile, a view from the cache is trusted only to add a learner.
-    answers = {name: answer for name, answer in fresh.answers.items() if name in stale.pods}
-    cached = plan(replace(stale, answers=answers, members=fresh.members)).steps
-    if cached and all(isinstance(step, AddLearner) for step in cached):
-        world.apply(stale, cached[0])
-        return
-    planned = plan(fresh).steps
+    seen = world.observe()
+    answers = {name: answer for name, answer in seen.answers.items() if name in stale.pods}
+    cached = plan(replace(stale, answers=answers, members=seen.members))
+    if cached.steps and may_trust_cache(cached, world.last_plan):
+        seen, world.last_plan = stale, cached
+    else:
+        world.last_plan = plan(seen)
+    planned = world.last_plan.steps
     for step in planned:
         world.check(step)
     if outage:
         disturb(world, *outage)  # between the look and the act
     for index, step in enumerate(planned):
         if len(planned) == 1 or not lost_steps >> index & 1:
-            world.apply(fresh, step)
+            world.apply(seen, step)
 
 
 @settings(

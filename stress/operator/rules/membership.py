@@ -4,7 +4,7 @@ from itertools import count
 
 from stress.operator.names import ordinal
 from stress.operator.observation import Member, Observation, quorum
-from stress.operator.rules import data, leadership
+from stress.operator.rules import data, leadership, upkeep
 from stress.operator.steps import AddLearner, Change, Promote, Remove
 
 
@@ -67,6 +67,8 @@ def promote_learner(seen: Observation) -> Change | None:
     learner = seen.learners[0]
     # etcd checks that it has caught up, but not that it is still alive.
     ready = learner.started and seen.is_healthy(learner) and seen.leader is not None
+    if pod := seen.pod_of(learner):  # nor that its pod isn't one that is about to be deleted
+        ready = ready and upkeep.is_seated(seen, pod.name, pod.incarnation)
     return Change("ScalingOut", f"{learner.name} is joining", Promote(learner) if ready else None)
 
 
