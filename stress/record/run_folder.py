@@ -113,7 +113,7 @@ class RunFolder:
             draft.unlink(missing_ok=True)
 
     def _write(self, summary: Summary) -> None:
-        self.write(SUMMARY, json.dumps(_finite(asdict(summary)), indent=1) + "\n")
+        self.write(SUMMARY, json.dumps(_plain_numbers(asdict(summary)), indent=1) + "\n")
 
 
 def _parse_summary(data: object, file: Path) -> Summary:
@@ -125,20 +125,22 @@ def _parse_summary(data: object, file: Path) -> Summary:
             "Upgrade etcd-stress."
         )
     try:
-        return _SUMMARY_SHAPE.validate_python(_finite(data))
+        return _SUMMARY_SHAPE.validate_python(_plain_numbers(data))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise RecordError(f"{file} is broken at {where}: {first['msg']}") from error
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, and neither is a measurement."""
+def _plain_numbers(value: Any) -> Any:
+    """Counts stay whole. JSON has no NaN or infinity, and neither is a measurement."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _plain_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [_plain_numbers(item) for item in value]
+    if not isinstance(value, float):
+        return value
+    return int(value) if value.is_integer() else value if math.isfinite(value) else None
 
 
 def _claim_name(reports: Path) -> Path:

@@ -30,6 +30,6 @@ def scenarios_csv(summary: Summary) -> str:
 def _inert(cell: str | float | None) -> str | float | None:
     """Spreadsheets run text that starts like a formula."""
     if not isinstance(cell, str):
-        return cell
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
     text = wording.one_line(redact(cell))
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

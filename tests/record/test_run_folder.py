@@ -57,6 +57,12 @@ def test_a_figure_that_is_not_a_number_is_saved_as_unmeasured(run):
     assert saved["scenarios"][0]["metrics"] == {"x": None}
 
 
+def test_a_count_stays_a_whole_number_through_later_edits(run):
+    run.put(scenario("a", metrics={"acked_writes": 254}))
+    run.put(scenario("b"))
+    assert '"acked_writes": 254\n' in (run.path / "summary.json").read_text()
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [

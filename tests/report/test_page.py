@@ -92,7 +92,7 @@ def test_one_axis_holds_members_steps_faults_writes_and_cpu(page):
     assert states("c-3") == ["learner", "voter"]
     for style in ("step", "fault", "election", "write", "unacked", "over", "cpu-node", "cpu-etcd"):
         assert page.locator(f"#s0 .chart .{style}").first.bounding_box()["width"] > 0
-    assert page.text_content('#s0 [data-row="faults"]') == "kill of c-0"
+    assert "kill of c-0" in page.text_content('#s0 [data-row="faults"]')
     fault, down = (page.locator(f"#s0 .chart .{s}").first.bounding_box() for s in ("fault", "down"))
     assert fault["x"] == pytest.approx(down["x"], abs=1.5)
 

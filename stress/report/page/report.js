@@ -26,6 +26,8 @@ const period = (span) => `${seconds(span.t)} to ${seconds(span.end)}`;
 const greatest = (items, size) =>
   items.reduce((best, item) => (best === undefined || size(item) > size(best) ? item : best), undefined);
 
+const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
+
 function fit(text, pixels) {
   const room = Math.floor(pixels / 6.6);
   if (text.length <= room) return text;
@@ -90,9 +92,9 @@ function spanRow(label, spans, height = 19) {
         svg(group, "rect", { class: span.style, x, width, y: 2, height: height - 4 });
         // A brief span is named beside it, if there is room before the next.
         const next = Math.min(view.width, view.x(shown[index + 1]?.t ?? view.to));
-        const [inside, beside] = [width, next - x - width].map((room) => fit(span.label, room - 6));
+        const [inside, beside] = [width - 6, next - x - width - 16].map((room) => fit(span.label, room));
         const y = height - 6;
-        if (beside.length > inside.length) svg(group, "text", { x: x + width + 4, y }, beside);
+        if (beside.length > inside.length) svg(group, "text", { x: x + width + 2, y }, `◂ ${beside}`);
         else if (inside) svg(group, "text", { class: `on-${span.style}`, x: x + 4, y }, inside);
       }
     },
@@ -207,7 +209,9 @@ function cpuRow(cpu) {
 const axisRow = {
   label: "", height: 18, describe: () => [],
   draw(group, view) {
-    for (const t of axisTicks(view)) svg(group, "text", { class: "scale", x: view.x(t) + 3, y: 13 }, `${t} s`);
+    for (const t of axisTicks(view)) {
+      svg(group, "text", { class: "scale", x: view.x(t) + 3, y: 13 }, fit(`${t} s`, view.width - view.x(t)));
+    }
   },
 };
 
@@ -253,7 +257,7 @@ function rowsOf(data) {
     ...packedRows("operator", data.operator),
     ...data.clusters.flatMap((cluster) => [
       ...(data.clusters.length > 1 ? [headingRow(`cluster ${cluster.name}`)] : []),
-      ...cluster.lanes.map((lane) => spanRow(lane.name, lane.spans)),
+      ...cluster.lanes.sort(byName).map((lane) => spanRow(lane.name, lane.spans)),
       ...(cluster.elections.length ? [electionRow(cluster.elections)] : []),
       latencyRow(cluster),
       gapRow(cluster.gaps),
