@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from stress.report.redaction import redact
+from stress.record.redaction import redact
 
 WINDOW_S = 10.0
 # For each log, so that a chatty member cannot crowd out the operator.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from stress.record.redaction import redact
 from stress.record.summary import ScenarioResult, Summary
 from stress.report import wording
-from stress.report.redaction import redact
 from stress.report.terminal import explain
 
 

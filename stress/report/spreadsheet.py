@@ -3,9 +3,9 @@
 import csv
 import io
 
+from stress.record.redaction import redact
 from stress.record.summary import Summary
 from stress.report import wording
-from stress.report.redaction import redact
 
 
 def scenarios_csv(summary: Summary) -> str:
