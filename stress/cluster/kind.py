@@ -23,7 +23,9 @@ _KUBEADM_PATCH = {
     "controllerManager": {
         "extraArgs": _NO_ELECTION,
         # It deletes a released volume's files itself, so it must see them.
-        "extraVolumes": [{"name": "volumes", "hostPath": VOLUME_FOLDER, "mountPath": VOLUME_FOLDER}],
+        "extraVolumes": [
+            {"name": "volumes", "hostPath": VOLUME_FOLDER, "mountPath": VOLUME_FOLDER}
+        ],
     },
 }
 
@@ -52,7 +54,12 @@ def complete_config(config: dict[str, Any], volumes: str, built_node: bool) -> d
 
 
 def create(
-    engine: Engine, name: str, config: dict[str, Any], image: str, built_node: bool, kubeconfig: Path
+    engine: Engine,
+    name: str,
+    config: dict[str, Any],
+    image: str,
+    built_node: bool,
+    kubeconfig: Path,
 ) -> None:
     labels = {cleanup.LABEL: name}
     # kind's own network has IPv6, which would change the host's forwarding.

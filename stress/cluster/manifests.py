@@ -85,6 +85,8 @@ def _objects(source: str, text: str) -> list[Object]:
     except yaml.YAMLError as error:
         raise StressError(f"{source} is not valid YAML: {error}") from None
     for document in documents:
-        if not isinstance(document, dict) or not {"apiVersion", "kind", "metadata"} <= set(document):
+        if not isinstance(document, dict) or not {"apiVersion", "kind", "metadata"} <= set(
+            document
+        ):
             raise StressError(f"{source} holds something that is not a Kubernetes object")
     return documents

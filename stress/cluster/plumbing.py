@@ -27,7 +27,9 @@ _COREFILE = """.:53 {
 
 def seal(node: Node, service_subnet: str) -> None:
     """Whatever is not a live address of the cluster then fails at once as unreachable."""
-    node.shell('ip route del default 2>/dev/null || true; ip route replace "$1" dev eth0', service_subnet)
+    node.shell(
+        'ip route del default 2>/dev/null || true; ip route replace "$1" dev eth0', service_subnet
+    )
     if routes := node.shell("ip route show default; ip -6 route show default").strip():
         raise StressError(f"{node.name} still has a route out: {routes}")
 
@@ -51,7 +53,9 @@ def connect_pods(kube: BlockingKube, nodes: Sequence[Node]) -> None:
 
     ranges = poll(assigned_ranges, READY_TIMEOUT_S)
     if not ranges:
-        raise StressError("the nodes got no pod address ranges: check `podSubnet` in the kind config")
+        raise StressError(
+            "the nodes got no pod address ranges: check `podSubnet` in the kind config"
+        )
     for node in nodes:
         for other in nodes:
             if other is not node:
@@ -64,7 +68,7 @@ def connect_pods(kube: BlockingKube, nodes: Sequence[Node]) -> None:
         }
         plugins = [{"type": "ptp", "ipMasq": False, "ipam": addresses}]
         node.shell(
-            'mkdir -p /etc/cni/net.d; echo "$1" > /etc/cni/pods; mv /etc/cni/pods "$2"',
+            'mkdir -p /etc/cni/net.d; echo "$1" > "$2"',
             json.dumps({"cniVersion": "0.3.1", "name": "pods", "plugins": plugins}),
             "/etc/cni/net.d/10-pods.conflist",
         )

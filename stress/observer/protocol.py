@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from stress.record.events import Member, MemberStatus, Pod
 
+HOG_LABELS = {"etcd-stress/role": "hog"}  # the sampler follows pods that carry these
+
 
 @dataclass(slots=True, kw_only=True)
 class Session:

@@ -14,7 +14,7 @@ from stress.observer.cluster import WatchedCluster
 from stress.observer.labels import parse_selector, selects
 from stress.observer.load import Tally
 from stress.observer.objects import labels_of, pod_event
-from stress.observer.protocol import Session, View, Watch
+from stress.observer.protocol import HOG_LABELS, Session, View, Watch
 from stress.observer.recorder import Recorder
 from stress.observer.roster import Roster
 from stress.observer.shared import Shared
@@ -26,7 +26,6 @@ CALLS = frozenset(
     {"now", "mark", "watch", "unwatch", "view", "probe", "start_load", "stop_load", "write_keys"}
     | {"audit", "move_leader", "http", "operator_pods", "close"}
 )
-HOG_LABEL = ("etcd-stress/role", "hog")
 CONTROL_PLANE_NAMESPACE = "kube-system"
 
 
@@ -177,7 +176,7 @@ class LiveSession:
         if metadata["namespace"] == self._session.namespace:
             name = metadata["name"]
             group = f"{name}@{metadata['uid'][:8]}"
-            if HOG_LABEL in labels:
+            if HOG_LABELS.items() <= labels:
                 return Cgroup(group=group, role="hog", pod=name)
             for cluster in self._clusters.values():
                 if cluster.watch.labels.items() <= labels:

@@ -49,7 +49,7 @@ class PythonApps:
                 with progress.step(f"building the {name} image"):
                     files = {f"app/{path}": file for path, file in sources.items()}
                     config = {"Entrypoint": ["python3", "-m", module], "User": user}
-                    self._derive(base, tag, files, [f"{module}.__main__"], config)
+                    self._derive(base, tag, files, ["-m", module, "--help"], config)
         return tag
 
     def _runtime(self) -> str:
@@ -69,9 +69,9 @@ class PythonApps:
                     *(f"--platform=manylinux{glibc}_{machine}" for glibc in ("_2_28", "2014")),
                     *("--target", work, "--requirement", REQUIREMENTS),
                 )
-                imports = ["aetcd.rpc", "aiohttp.web", "kubernetes.aio.config", "prometheus_client"]
+                imports = "import aetcd.rpc, aiohttp.web, kubernetes.aio.config, prometheus_client"
                 config = {"Env": ["PYTHONPATH=/app:/packages", "PYTHONUNBUFFERED=1"]}
-                self._derive(base, tag, {"packages": Path(work)}, imports, config)
+                self._derive(base, tag, {"packages": Path(work)}, ["-c", imports], config)
         return tag
 
     def _derive(
@@ -79,13 +79,13 @@ class PythonApps:
         base: str,
         tag: str,
         files: Mapping[str, Path],
-        imports: Sequence[str],
+        trial: Sequence[str],
         config: Mapping[str, object],
     ) -> None:
-        """Importing proves that the image works, and compiles just the bytecode that it uses."""
+        """A trial run proves that the image works, and compiles the bytecode that it uses."""
         container = self._client.containers.create(
             base,
-            entrypoint=["python3", "-c", f"import {', '.join(imports)}"],
+            entrypoint=["python3", *trial],
             environment=["PYTHONPATH=/app:/packages"],
             user="0",
             network_mode="none",

@@ -1,0 +1,86 @@
+"""Owns the run's cluster and record, in the pytest process that the user started."""
+
+import shlex
+import shutil
+import signal
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from stress.clients.kube import KubeError
+from stress.cluster import lifecycle
+from stress.errors import StressError
+from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
+from stress.pytest_run.warnings import run_warnings
+from stress.record.redaction import redact
+from stress.record.run_folder import RunFolder
+from stress.record.summary import Summary
+from stress.report import write_junit, write_reports
+from stress.report.terminal import summary_table
+from stress.settings import Settings
+
+
+class Controller:
+    def __init__(self, config: pytest.Config, place: Path) -> None:
+        self._config = config
+        self._place = place
+        self._stack = ExitStack()
+        self._run: RunFolder | None = None
+        self._notes: list[str] = []
+        config.add_cleanup(self._stack.close)
+
+    def start(self) -> None:
+        started = time.time()
+        self._stack.callback(shutil.rmtree, self._place, ignore_errors=True)
+        if threading.current_thread() is threading.main_thread():
+            # A CI job's SIGTERM then ends the run like Ctrl-C: with a report.
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            self._stack.callback(signal.signal, signal.SIGTERM, before)
+        try:
+            self._settings = Settings.from_pytest(self._config)
+            testbed = self._stack.enter_context(lifecycle.running(self._settings))
+        except (StressError, KubeError) as error:
+            pytest.exit(f"etcd-stress: {error}", pytest.ExitCode.USAGE_ERROR)
+        command = redact(shlex.join(["pytest", *self._config.invocation_params.args]))
+        summary = Summary(started=started, command=command, environment=testbed.environment)
+        self._run = RunFolder.create(self._settings.reports, summary)
+        Briefing(testbed, self._run, self._settings.seed).post(self._place)
+        if self._settings.keep:
+            self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(
+        self, report: pytest.TestReport
+    ) -> tuple[str, str, tuple[str, dict[str, bool]]] | None:
+        if report.when == "call" and (VERDICT, "inconclusive") in map(
+            tuple, report.user_properties
+        ):
+            return "inconclusive", "I", ("INCONCLUSIVE", {"yellow": True})
+        return None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._run is None:
+            return
+        with self._run.edit() as summary:
+            summary.duration_s = time.time() - summary.started
+            summary.warnings += run_warnings(summary, self._settings.target)
+        if not summary.scenarios and session.exitstatus == pytest.ExitCode.OK:
+            self._notes.append("Every scenario was skipped, so this run proves nothing.")
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+        write_junit(self._run)
+        self._notes.append(f"Report: {write_reports(self._run)}")
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._run is None:
+            return
+        for report in terminalreporter.stats.get("inconclusive", []):
+            terminalreporter.write_sep("_", f"INCONCLUSIVE {report.nodeid}", yellow=True)
+            terminalreporter.write_line(dict(report.user_properties)[EXPLANATION])
+        terminalreporter.write_sep("=", "etcd-stress")
+        width = shutil.get_terminal_size((100, 24)).columns
+        table = summary_table(self._run.summary(), width, terminalreporter.hasmarkup)
+        for text in (table.rstrip("\n"), *self._notes):
+            terminalreporter.write_line(text)

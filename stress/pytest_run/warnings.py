@@ -1,0 +1,25 @@
+"""What a user should know about a run, beyond its verdicts."""
+
+from stress.record.summary import Summary
+from stress.targets.target import Target
+
+
+def most_clusters_at_once(summary: Summary) -> int:
+    ended = [each for each in summary.scenarios if each.duration_s is not None]
+    return max(
+        (
+            sum(o.clusters for o in ended if 0 <= each.started - o.started < (o.duration_s or 0))
+            for each in ended
+        ),
+        default=0,
+    )
+
+
+def run_warnings(summary: Summary, target: Target) -> list[str]:
+    clusters, workers = most_clusters_at_once(summary), target.operator.workers
+    if workers is None or clusters <= workers:
+        return []
+    return [
+        f"{clusters} clusters overlapped, and the operator has {workers} workers, so some "
+        "may have waited for one. The pool buys overlap, namespaces don't: lower -n, or add workers."
+    ]

@@ -1,0 +1,115 @@
+"""Runs scenarios in one pytest process, each in its turn, and makes verdicts the tests' outcomes."""
+
+import shlex
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+from stress.errors import StressError
+from stress.gate import Gate
+from stress.pytest_run import selection
+from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
+from stress.record.summary import CheckResult, ScenarioResult, worst
+from stress.report.terminal import explain
+from stress.scenario import Scenario
+from stress.scenario.performance import Performance
+from stress.scenario.timeline import Stopped
+from stress.settings import Settings
+
+_PERFORMANCE = pytest.StashKey[Performance]()
+
+
+class Worker:
+    def __init__(self, config: pytest.Config, place: Path) -> None:
+        self._config = config
+        self._place = place
+
+    @cached_property
+    def _briefing(self) -> Briefing:
+        briefing = Briefing.read(self._place)
+        self._config.add_cleanup(briefing.testbed.close)
+        return briefing
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return replace(Settings.from_pytest(self._config), seed=self._briefing.seed)
+
+    @contextmanager
+    def perform(self, item: pytest.Item) -> Iterator[Scenario]:
+        testbed, run, settings = self._briefing.testbed, self._briefing.run, self._settings
+        if reason := selection.reason_to_skip(item, settings, len(testbed.nodes)):
+            self._record_skip(item, reason)
+            pytest.skip(reason)
+        gate = Gate(self._place / "gate", settings.tier2_slots)
+        for version in selection.etcd_versions_of(item):
+            self._load_etcd(gate, item, version)
+        mode = selection.mode_of(item)
+        with gate.turn(mode) as waited_s:
+            result = replace(self._unjudged(item), waited_s=waited_s)
+            with Performance(testbed, settings, run, result, mode == "alone") as performance:
+                item.stash[_PERFORMANCE] = performance
+                yield performance.scenario
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Judge here and not in the fixture, so that a failed check fails the test itself."""
+        performance = item.stash.get(_PERFORMANCE, None)
+        if performance is None:
+            return (yield)
+        error: BaseException | None = None
+        try:
+            yield
+        except pytest.skip.Exception as skip:
+            self._record_skip(item, str(skip))
+            raise
+        except (Exception, pytest.fail.Exception) as raised:
+            error = raised
+        result = performance.conclude(error)
+        unexpected = [c for c in result.checks if not (c.known and c.verdict == "fail")]
+        verdict = worst(check.verdict for check in unexpected)
+        item.user_properties.append((VERDICT, verdict))
+        if verdict == "pass":
+            if result.verdict != "pass":
+                pytest.xfail("; ".join(sorted({c.known for c in result.checks if c.known})))
+            return None
+        explanation = explain(result, performance.folder)
+        if error and not isinstance(error, Stopped):
+            trace = item.repr_failure(pytest.ExceptionInfo.from_exception(error), style="short")
+            explanation += f"\n\n{trace}"
+        if verdict == "inconclusive":
+            item.user_properties.append((EXPLANATION, explanation))
+            if self._settings.allow_inconclusive:
+                return None
+        raise pytest.fail.Exception(explanation, pytrace=False) from None
+
+    def _load_etcd(self, gate: Gate, item: pytest.Item, version: str) -> None:
+        testbed, image = self._briefing.testbed, self._settings.target.members.image_for(version)
+        if testbed.has_image(image):
+            return
+        try:
+            with gate.turn("alone"):  # a build would starve the scenarios in flight
+                testbed.load_etcd(image, version)
+        except StressError as error:
+            check = CheckResult(name="set-up", verdict="inconclusive", detail=str(error))
+            self._briefing.run.put(replace(self._unjudged(item), checks=[check], duration_s=0.0))
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+    def _unjudged(self, item: pytest.Item) -> ScenarioResult:
+        here = self._config.invocation_params.dir
+        path = item.path.relative_to(here) if item.path.is_relative_to(here) else item.path
+        test = f"{path}::{item.nodeid.partition('::')[2]}"
+        return ScenarioResult(
+            id=item.nodeid,
+            tier=selection.tier_of(item),
+            verdict="inconclusive",
+            rerun=shlex.join(["pytest", test, *self._settings.rerun_args()]),
+        )
+
+    def _record_skip(self, item: pytest.Item, reason: str) -> None:
+        with self._briefing.run.edit() as summary:
+            summary.scenarios = [each for each in summary.scenarios if each.id != item.nodeid]
+            summary.skipped[item.nodeid] = reason

@@ -1,0 +1,193 @@
+"""An etcd cluster under load, and what a scenario can ask of it."""
+
+import time
+from collections.abc import Sequence
+
+from stress.clients.kube import CLAIMS
+from stress.observer.objects import resource_status
+from stress.observer.protocol import View
+from stress.record.events import Claims, Desired, Settled
+from stress.scenario.member_faults import MemberFaults
+from stress.scenario.resource import Resource
+from stress.scenario.settling import Goal, progress_mark, shortfall, status_agrees
+from stress.scenario.stage import Stage
+from stress.scenario.timeline import Stopped
+from stress.settings import normalise_etcd_version
+from stress.waiting import poll
+
+SHORTEST_LOAD_S = 2.0  # so that the briefest scenario has a history to judge
+CLAIM_CLEANUP_S = 15.0
+
+
+class Cluster(MemberFaults):
+    """With `wait`, an edit returns once the cluster has settled. If it doesn't, the scenario stops."""
+
+    def __init__(self, stage: Stage, name: str, goal: Goal) -> None:
+        super().__init__(stage, name)
+        self.resource = Resource(stage, name)
+        self._goal = goal
+        self._steps_asked = 1
+        self._loaded_since: float | None = None
+        self._stuck = False
+        self._finished = False
+
+    @property
+    def size(self) -> int:
+        """The size last asked for."""
+        return self._goal.size
+
+    def start(self, storage: bool, profile: str | None, wait: bool) -> None:
+        stage, goal = self._stage, self._goal
+        with stage.timeline.step(f"create {goal.size}", self.name):
+            stage.link.watch(stage.target.watch(self.name, stage.namespace))
+            if profile:
+                self.resource.write_profile(profile)
+            self._declare(steps=goal.size)
+            self.resource.create(goal.size, goal.version, storage)
+            if wait:
+                self._settle()
+
+    def scale(self, size: int, *, wait: bool = True) -> None:
+        with self._stage.timeline.step(f"scale {self.size} to {size}", self.name):
+            steps, self._goal.size = abs(size - self.size), size
+            self._declare(steps)
+            self.resource.set("size", size)
+            if wait:
+                self._settle()
+
+    def upgrade(self, version: str, *, wait: bool = True) -> None:
+        self._goal.version = normalise_etcd_version(version)
+        with self._stage.timeline.step(f"upgrade to {self._goal.version}", self.name):
+            self._declare(self.size, rollout=True)
+            self.resource.set("version", self._goal.version)
+            if wait:
+                self._settle()
+
+    def set_profile(self, profile: str, *, wait: bool = True) -> None:
+        with self._stage.timeline.step(f"change the profile to {profile}", self.name):
+            timeout_ms = self._stage.target.election_timeout_ms(profile)
+            if timeout_ms != self._goal.election_timeout_ms:
+                self._goal.election_timeout_ms = timeout_ms
+                self.expect_rollout()
+            self.resource.write_profile(profile)
+            if wait:
+                self._settle()
+
+    def set_options(self, options: Sequence[str], *, wait: bool = True) -> None:
+        with self._stage.timeline.step("change etcd's options", self.name):
+            self.expect_rollout()
+            self.resource.set("options", list(options))
+            if wait:
+                self._settle()
+
+    def expect_rollout(self) -> None:
+        """Declare that what comes next must replace every pod, once."""
+        self._goal.outdated = {pod.uid for pod in self.view().pods.values()}
+        self._declare(self.size, rollout=True)
+
+    def settle(self) -> None:
+        """Wait until the cluster is what was last asked for, and every member serves reads."""
+        with self._stage.timeline.step(f"settle at {self.size}", self.name):
+            self._settle()
+
+    def write_keys(self, count: int, value_bytes: int = 64) -> None:
+        with self._stage.timeline.step(f"write {count} keys", self.name):
+            written = self._stage.link.write_keys(self.name, count, value_bytes)
+            assert written == count, f"etcd acknowledged only {written} of {count} keys"
+
+    def finish(self) -> None:
+        """Settle, stop the load and read everything back. Nothing later is judged.
+
+        The scenario's end does this. Call it sooner only to wreck or delete the cluster.
+        """
+        if self._finished:
+            return
+        self._finished = True
+        link = self._stage.link
+        with self._stage.timeline.step("final audit", self.name):
+            try:
+                if not self._stuck:
+                    self._settle()
+                    self._await_status()
+            finally:
+                if self._loaded_since is not None:
+                    time.sleep(max(0, self._loaded_since + SHORTEST_LOAD_S - time.monotonic()))
+                    link.stop_load(self.name)
+                    link.audit(self.name)
+
+    def _declare(self, steps: int, rollout: bool = False) -> None:
+        goal = self._goal
+        self._steps_asked += steps
+        self._stage.link.mark(
+            Desired(
+                cluster=self.name,
+                size=goal.size,
+                version=goal.version,
+                election_timeout_ms=goal.election_timeout_ms,
+                rollout=rollout,
+            )
+        )
+
+    def _settle(self) -> None:
+        link = self._stage.link
+        started = time.monotonic()
+        problem = self._await_goal()
+        waited_s = time.monotonic() - started
+        link.mark(Settled(cluster=self.name, ok=not problem, waited_s=waited_s, detail=problem))
+        if problem:
+            self._stuck = True
+            raise Stopped
+        self._steps_asked = 1
+        if self._loaded_since is None:
+            link.start_load(self.name)
+            self._loaded_since = time.monotonic()
+        self._record_claims()
+
+    def _await_goal(self) -> str:
+        """Each step gets its own deadline, so a stuck operator shows after one, not after all."""
+        link, limits = self._stage.link, self._stage.target.limits
+        patience_s = limits.create_s if self._loaded_since is None else limits.step_s
+        progressed = time.monotonic()
+        final_deadline = progressed + patience_s * (self._steps_asked + 1)
+        view = self.view()
+        while True:
+            problem = shortfall(view, self._goal) or self._unproven()
+            if not problem or time.monotonic() > min(progressed + patience_s, final_deadline):
+                return problem
+            before, view = view, link.view(self.name, view.serial, 0.25)
+            if progress_mark(view) != progress_mark(before):
+                progressed = time.monotonic()
+
+    def _unproven(self) -> str:
+        """The view may be a moment old, and only a linearizable read proves quorum."""
+        for pod, error in self._stage.link.probe(self.name).items():
+            if error:
+                return f"{pod} cannot serve a linearizable read: {error}"
+        return shortfall(self.view(), self._goal)
+
+    def _record_claims(self) -> None:
+        stage = self._stage
+        labels = stage.target.members.labels_for(self.name)
+        claims: dict[str, str] = {}
+
+        def all_in_use() -> bool:
+            used = {claim for pod in self.view().pods.values() for claim in pod.claims}
+            claims.clear()
+            for claim in stage.kube.list(CLAIMS, stage.namespace):
+                meta = claim["metadata"]
+                if meta["name"] in used or labels.items() <= meta.get("labels", {}).items():
+                    claims[meta["name"]] = meta["uid"]
+            return claims.keys() <= used
+
+        poll(all_in_use, CLAIM_CLEANUP_S if "volume-cleanup" in stage.target.features else 0)
+        stage.link.mark(Claims(cluster=self.name, claims=claims))
+
+    def _await_status(self) -> None:
+        target = self._stage.target
+        paths = target.watch(self.name, self._stage.namespace).status
+
+        def agrees(view: View) -> bool:
+            return status_agrees(resource_status(self.resource.get(), self.name, paths), view)
+
+        if "status" in target.features:
+            poll(lambda: agrees(self.view()), target.limits.status_lag_s)

@@ -1,0 +1,43 @@
+"""Drops traffic between pods, inside the nodes. The observer's own is never forwarded."""
+
+import re
+from collections.abc import Sequence
+
+from stress.cluster.node import Node
+
+
+def peer_traffic_across(side: Sequence[str], port: int) -> list[str]:
+    inside = _set(side)
+    crossings = (
+        f"ip saddr {inside} ip daddr != {inside}",
+        f"ip saddr != {inside} ip daddr {inside}",
+    )
+    return [f"{crossing} tcp {end} {port}" for crossing in crossings for end in ("sport", "dport")]
+
+
+def between(one: Sequence[str], other: Sequence[str]) -> list[str]:
+    return [f"ip saddr {_set(a)} ip daddr {_set(b)}" for a, b in ((one, other), (other, one))]
+
+
+class Firewall:
+    def __init__(self, nodes: Sequence[Node], namespace: str, fault_id: int) -> None:
+        self._nodes = nodes
+        self._table = f"stress-{namespace}-{fault_id}"
+
+    def drop(self, matches: Sequence[str]) -> None:
+        rules = "".join(f"{match} counter drop\n" for match in matches)
+        chain = f"chain cut {{\ntype filter hook forward priority -10\n{rules}}}"
+        for node in self._nodes:
+            node.shell('nft -f - <<< "$1"', f"table ip {self._table} {{\n{chain}\n}}")
+
+    def dropped(self) -> int:
+        listings = (node.shell('nft list table ip "$1"', self._table) for node in self._nodes)
+        return sum(int(n) for listing in listings for n in re.findall(r"packets (\d+)", listing))
+
+    def remove(self) -> None:
+        for node in self._nodes:
+            node.shell('nft add table ip "$1"; nft delete table ip "$1"', self._table)
+
+
+def _set(addresses: Sequence[str]) -> str:
+    return "{ " + ", ".join(addresses) + " }"

@@ -1,0 +1,29 @@
+"""Records the host's load and the harness's own cost."""
+
+import contextlib
+import threading
+
+import psutil
+
+from stress.observer.link import Link, ObserverError
+from stress.record.events import Host
+
+PERIOD_S = 1.0
+
+
+def record_host(link: Link, stop: threading.Event) -> None:
+    harness = psutil.Process()
+    with contextlib.suppress(ObserverError):  # the scenario's own thread reports that
+        while not stop.is_set():
+            host, own = psutil.cpu_times(), harness.cpu_times()
+            steal_s = getattr(host, "steal", 0.0)
+            link.mark(
+                Host(
+                    busy_s=sum(host) - host.idle - getattr(host, "iowait", 0.0) - steal_s,
+                    steal_s=steal_s,
+                    memory_available=psutil.virtual_memory().available,
+                    harness_cpu_s=own.user + own.system,
+                    harness_memory=harness.memory_info().rss,
+                )
+            )
+            stop.wait(PERIOD_S)

@@ -1,0 +1,75 @@
+"""A cluster's members, as the observer sees them."""
+
+import time
+from collections.abc import Callable
+
+from stress.observer.link import ObserverError
+from stress.observer.protocol import View
+from stress.record.events import Expectation
+from stress.scenario.stage import Stage
+from stress.scenario.timeline import Stopped
+from stress.waiting import poll
+
+
+class Members:
+    """Members are named by their pods. Lists are in the order of the pods' ordinals."""
+
+    def __init__(self, stage: Stage, name: str) -> None:
+        self.name = name
+        self._stage = stage
+
+    def view(self) -> View:
+        return self._stage.link.view(self.name)
+
+    def ids(self) -> dict[str, str]:
+        return {member.pod: member.id for member in self.view().members}
+
+    def voters(self) -> list[str]:
+        pods = [member.pod for member in self.view().members if member.pod and not member.learner]
+        return sorted(pods, key=lambda pod: (len(pod), pod))
+
+    def leader(self) -> str:
+        return _leader(self.wait_until("the cluster has a leader", _leader))
+
+    def followers(self) -> list[str]:
+        leader = self.leader()
+        return [pod for pod in self.voters() if pod != leader]
+
+    def wait_until(
+        self, what: str, holds: Callable[[View], object], timeout_s: float | None = None
+    ) -> View:
+        """Wait for a state. If it doesn't come, the scenario fails with `what`, and stops."""
+        timeout_s = timeout_s or self._stage.target.limits.step_s
+        view = self._watch_for(holds, timeout_s)
+        if view is None:
+            detail = f"not within {timeout_s:g} s: {what}"
+            self._stage.link.mark(Expectation(name="progress", verdict="fail", detail=detail))
+            raise Stopped
+        return view
+
+    def move_leader(self, pod: str) -> None:
+        def moved() -> bool:
+            try:
+                self._stage.link.move_leader(self.name, pod)
+            except ObserverError:  # the leader changed, or the heir is not yet caught up
+                return False
+            return self._watch_for(lambda view: _leader(view) == pod, 2) is not None
+
+        with self._stage.timeline.step(f"move leadership to {pod}", self.name):
+            if self.leader() != pod and not poll(moved, 15, 0.5):
+                raise ObserverError(f"leadership did not move to {pod}")
+
+    def _watch_for(self, holds: Callable[[View], object], timeout_s: float) -> View | None:
+        deadline = time.monotonic() + timeout_s
+        view = self.view()
+        while not holds(view):
+            left = deadline - time.monotonic()
+            if left <= 0:
+                return None
+            view = self._stage.link.view(self.name, view.serial, min(left, 1.0))
+        return view
+
+
+def _leader(view: View) -> str:
+    claims = [s for s in view.statuses.values() if s.answered and s.id and s.leader == s.id]
+    return max(claims, key=lambda status: status.term).pod if claims else ""

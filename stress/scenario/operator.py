@@ -1,0 +1,189 @@
+"""The operator under test: its flags, its metrics and its failpoints.
+
+All scenarios share one operator, so only one that runs alone may change or crash it.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from prometheus_client.parser import text_string_to_metric_families
+
+import failpoints
+from stress.clients.kube import DEPLOYMENTS, PODS, Object
+from stress.cluster import deploy, manifests
+from stress.errors import StressError
+from stress.scenario import evidence, processes
+from stress.scenario.stage import Stage
+from stress.scenario.timeline import ActiveFault, Stopped
+from stress.waiting import poll
+
+# A panic may be recovered. So the operator is held at the site, and killed there from outside.
+_HOLD = 'sleep("30m")'
+
+
+class Operator:
+    def __init__(self, stage: Stage, alone: bool) -> None:
+        self._stage = stage
+        self._alone = alone
+        self._facts = stage.target.operator
+        self._args: Sequence[str] = ()
+        self._env: Mapping[str, str] = {}
+        self._armed: set[str] = set()  # by HTTP, in the process that runs now
+
+    def configure(self, **settings: object) -> None:
+        """Restart it with these of the target's `settings`, until the scenario ends."""
+        shown = ", ".join(f"{name}={value}" for name, value in settings.items())
+        with self._stage.timeline.step(f"restart the operator with {shown or 'its defaults'}"):
+            self._deploy(self._stage.target.setting_args(**settings), self._env)
+
+    def setting(self, name: str) -> str | None:
+        """The value that the operator's arguments now give one of the target's `settings`."""
+        target = self._stage.target
+        if not target.has_setting(name):
+            return None
+        before, _, after = target.setting_args(**{name: "\0"})[0].partition("\0")
+        installed = manifests.operator_container(self._stage.testbed.deployment, target)["args"]
+        given = [arg for arg in (*installed, *self._args) if arg.startswith(before)]
+        return given[-1].removeprefix(before).removesuffix(after) if given else None
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of a Prometheus metric's samples that have these labels."""
+        status, text = self._ask(self._facts.metrics_port, "GET", "/metrics", "")
+        if status != 200:
+            raise StressError(f"the operator's metrics did not answer: {status} {text[:200]}")
+        values = [
+            sample.value
+            for family in text_string_to_metric_families(text)
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        ]
+        assert values, f"the operator has no metric {name}"
+        return float(sum(values))
+
+    def stall(self, site: str, seconds: float) -> ActiveFault:
+        """Make every pass through the site take this long."""
+        self._arm(site, f"sleep({round(seconds * 1000)})")
+        fault = self._stage.timeline.begin_fault("operator_stall", detail=site)
+
+        def disarm() -> None:
+            if self.hits(site):
+                fault.confirm()
+            self._failpoints.disarm(site)
+            self._armed.discard(site)
+
+        fault.undo = disarm
+        return fault
+
+    def trap(self, site: str) -> None:
+        """Hold the present process when it next reaches the site. Follow with `crash_at`."""
+        self._arm(site, _HOLD)
+
+    def trap_always(self, *sites: str) -> None:
+        """Hold every process at these sites, from its start, so that none slips past one."""
+        held = failpoints.environment(dict.fromkeys(sites, _HOLD))
+        with self._stage.timeline.step(f"arm {', '.join(sites)}"):
+            self._deploy(self._args, {"GOFAIL_FAILPOINTS": held})
+
+    def hits(self, site: str) -> int:
+        return self._failpoints.count(site)
+
+    def await_trap(self, site: str) -> None:
+        """If the operator never gets there, the scenario stops as inconclusive."""
+        timeout_s = self._stage.target.limits.step_s
+        with self._stage.timeline.step(f"wait for the operator to reach {site}"):
+            if not poll(lambda: self.hits(site), timeout_s):
+                detail = f"{site} was not reached in {timeout_s:g} s"
+                self._stage.timeline.begin_fault("operator_crash", detail=detail).heal()
+                raise Stopped
+
+    def crash_at(self, site: str) -> None:
+        self.await_trap(site)
+        self.crash(f"at {site}")
+
+    def crash(self, detail: str = "") -> None:
+        """SIGKILL it, and return when a new process works."""
+        self.require_alone()
+        stage, facts = self._stage, self._facts
+        old = self._pod()["metadata"]["name"]
+        victim = processes.find(stage.testbed, facts.namespace, [old], facts.container)
+        evidence.save_operator_logs(stage)
+
+        def successor_started() -> bool:
+            return any(pod.name != old and pod.running for pod in stage.link.operator_pods())
+
+        with stage.timeline.begin_fault("operator_crash", detail=detail) as fault:
+            victim.kill()
+            self._armed.clear()
+            # A new pod has no CrashLoopBackOff, and needn't wait for the dead one's Lease.
+            stage.kube.delete(PODS, facts.namespace, old, grace_s=0)
+            deploy.free_stale_lease(stage.kube, stage.target, live_pods=[])
+            if poll(successor_started, deploy.READY_TIMEOUT_S):
+                fault.confirm("a new process started")
+        deploy.wait_until_working(stage.kube, stage.target)
+
+    def release(self) -> None:
+        """Leave no failpoint armed, and no worker held at one."""
+        if self._env:
+            self._deploy(self._args, {})
+        elif self._armed:
+            self._replace_pod()
+
+    def restore(self) -> None:
+        """Put back the operator that the run installed."""
+        if self._args or self._env:
+            self._deploy((), {})
+        elif self._armed:
+            self._replace_pod()
+
+    def _arm(self, site: str, terms: str) -> None:
+        self.require_alone()
+        self._armed.add(site)
+        self._failpoints.arm(site, terms)
+
+    def _deploy(self, args: Sequence[str], env: Mapping[str, str]) -> None:
+        self.require_alone()
+        stage = self._stage
+        if (list(args), env) == (list(self._args), self._env):
+            return
+        evidence.save_operator_logs(stage)
+        self._args, self._env = args, env
+        self._armed.clear()
+        body = manifests.configured(stage.testbed.deployment, stage.target, args, env)
+        stage.kube.apply(DEPLOYMENTS, self._facts.namespace, body, deploy.MANAGER)
+        deploy.wait_until_working(stage.kube, stage.target)
+
+    def _replace_pod(self) -> None:
+        stage = self._stage
+        evidence.save_operator_logs(stage)
+        self._armed.clear()
+        stage.kube.delete(PODS, self._facts.namespace, self._pod()["metadata"]["name"])
+        deploy.wait_until_working(stage.kube, stage.target)
+
+    def require_alone(self) -> None:
+        if not self._alone:
+            raise StressError(
+                "this would disturb other scenarios: mark the scenario `tier3` or `alone`"
+            )
+
+    @property
+    def _failpoints(self) -> failpoints.Client:
+        facts = self._stage.target.failpoints
+        assert facts, 'mark the scenario with needs("failpoints")'
+        return failpoints.Client(lambda *request: self._ask(facts.port, *request))
+
+    def _ask(self, port: int | None, method: str, path: str, body: str) -> tuple[int, str]:
+        def answered() -> tuple[int, str] | None:
+            for pod in self._stage.link.operator_pods():
+                if pod.ip and pod.running and not pod.terminating:
+                    reply = self._stage.link.http(method, f"http://{pod.ip}:{port}{path}", body)
+                    return reply if reply[0] else None
+            return None
+
+        return poll(answered, 10) or (0, f"no answer from the operator on port {port}")
+
+    def _pod(self) -> Object:
+        selector = deploy.selector(self._facts.labels)
+        pods = self._stage.kube.list(PODS, self._facts.namespace, selector)
+        live = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
+        if len(live) != 1:
+            raise StressError(f"the operator has {len(live)} pods: run it with one replica")
+        return live[0]

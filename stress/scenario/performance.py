@@ -1,0 +1,178 @@
+"""Takes one scenario from an empty namespace to a verdict."""
+
+import contextlib
+import re
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+from stress.checks import Record, judge, measure
+from stress.clients.kube import NAMESPACES, PODS, Kind, KubeError
+from stress.cluster import deploy, observer_container
+from stress.cluster.testbed import SCENARIO_LABEL, Testbed
+from stress.observer.link import Link, ObserverError
+from stress.observer.protocol import Session
+from stress.record import FORMAT
+from stress.record.codec import read_events
+from stress.record.events import Begin, End, Expectation, Verdict
+from stress.record.run_folder import EVENTS, RunFolder
+from stress.record.summary import CheckResult, ScenarioResult, worst
+from stress.scenario import evidence
+from stress.scenario.host import record_host
+from stress.scenario.scenario import Scenario
+from stress.scenario.stage import Stage
+from stress.scenario.timeline import Stopped, Timeline
+from stress.settings import Settings
+from stress.waiting import poll
+
+_SERVICE_ACCOUNTS = Kind("v1", "serviceaccounts")
+_CUT_SHORT = CheckResult(name="evidence", verdict="inconclusive", detail="it was cut short")
+
+
+class Performance:
+    """Enter it, let the scenario act on `scenario`, call `conclude`, and leave it."""
+
+    def __init__(
+        self,
+        testbed: Testbed,
+        settings: Settings,
+        run: RunFolder,
+        result: ScenarioResult,
+        alone: bool,
+    ) -> None:
+        self._testbed = testbed
+        self._settings = settings
+        self._run = run
+        self._alone = alone
+        self._stack = ExitStack()
+        self._stop_sampling = threading.Event()
+        self.result = replace(result, started=time.time(), checks=[_CUT_SHORT])
+        self.folder = run.scenario_folder(result.id)
+
+    def __enter__(self) -> "Performance":
+        self._run.put(self.result)
+        with self._stack:
+            self.scenario = self._open()
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def conclude(self, error: BaseException | None) -> ScenarioResult:
+        """`error` is what the scenario's body raised. The audit and the checks run regardless."""
+        scenario, stage = self.scenario, self.scenario.stage
+        unrecorded: list[CheckResult] = []
+        try:
+            self._note(error)
+            for closing in (stage.timeline.heal_all, scenario.operator.release):
+                with self._noting_errors():
+                    closing()
+            for cluster in scenario.clusters:
+                with self._noting_errors():
+                    cluster.finish()
+            self._stop_sampling.set()
+            stage.link.mark(End())
+        except ObserverError as lost:
+            unrecorded.append(
+                CheckResult(name="observer", verdict="inconclusive", detail=str(lost))
+            )
+        record = Record(read_events(self.folder / EVENTS))
+        checks = [
+            replace(check, known=self._known(check.name))
+            for check in (*judge(record, scenario.checks), *unrecorded)
+        ]
+        self.result = replace(
+            self.result,
+            verdict=worst(check.verdict for check in checks),
+            checks=checks,
+            metrics=measure(record),
+            clusters=len(scenario.clusters),
+            duration_s=time.time() - self.result.started,
+        )
+        self._run.put(self.result)
+        with contextlib.suppress(KubeError):
+            evidence.save_all(stage, with_objects=self.result.verdict != "pass")
+        return self.result
+
+    def _open(self) -> Scenario:
+        testbed, settings, target = self._testbed, self._settings, self._settings.target
+        namespace = self._stack.enter_context(self._namespace())
+        session = Session(
+            namespace=namespace,
+            seed=settings.seed,
+            operator_namespace=target.operator.namespace,
+            operator_selector=deploy.selector(target.operator.labels),
+        )
+        bridge = observer_container.bridge_command(testbed.engine, testbed.name)
+        (self.folder / EVENTS).unlink(missing_ok=True)
+        link = Link(bridge, session, self.folder / EVENTS)
+        self._stack.callback(_quietly, link.close)
+        limits = target.limits.model_dump(exclude={"step_s", "create_s"})
+        link.mark(
+            Begin(
+                format=FORMAT,
+                scenario=self.result.id,
+                started=link.started,
+                cpus=settings.cpus,
+                seed=settings.seed,
+                features=sorted(target.features),
+                **limits,
+            )
+        )
+        threading.Thread(target=record_host, args=(link, self._stop_sampling), daemon=True).start()
+        self._stack.callback(self._stop_sampling.set)
+        stage = Stage(testbed, target, namespace, self.folder, Timeline(link))
+        scenario = Scenario(stage, settings, self.result.id, self._alone)
+        self._stack.callback(scenario.operator.restore)
+        self._stack.callback(scenario.uncordon)
+        self._stack.callback(self._empty, namespace)
+        self._stack.callback(_quietly, stage.timeline.heal_all)
+        return scenario
+
+    @contextlib.contextmanager
+    def _namespace(self) -> Iterator[str]:
+        kube = self._testbed.kube
+        words = re.findall("[a-z0-9]+", self.result.id.rpartition("::")[2].lower())
+        name = "-".join([*(word[:10] for word in words[1:4]), secrets.token_hex(3)])
+        kube.create(NAMESPACES, None, {"metadata": {"name": name, "labels": {SCENARIO_LABEL: ""}}})
+        try:
+            poll(lambda: kube.get(_SERVICE_ACCOUNTS, name, "default"), 30, 0.02)
+            yield name
+        finally:
+            kube.delete(NAMESPACES, None, name)
+
+    def _empty(self, namespace: str) -> None:
+        """Kubernetes waits 5 s before it empties a namespace, which the next scenario would feel."""
+        kube, resource = self._testbed.kube, self._settings.target.resource
+        kube.request("DELETE", Kind(resource.api_version, resource.plural).path(namespace))
+        kube.request("DELETE", PODS.path(namespace), {"gracePeriodSeconds": 0})
+
+    def _known(self, check: str) -> str | None:
+        expected = self.scenario.expected_failures.get(check)
+        return expected or self._settings.target.known_failure(self.result.id, check)
+
+    @contextlib.contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._note(error)
+
+    def _note(self, error: BaseException | None) -> None:
+        if error is None or isinstance(error, Stopped):
+            return
+        # Only an assertion speaks of the operator. Anything else is the harness or the scenario.
+        asserted = isinstance(error, AssertionError) or not isinstance(error, Exception)
+        verdict: Verdict = "fail" if asserted else "inconclusive"
+        detail = str(error) if asserted else f"{type(error).__name__}: {error}"
+        self.scenario.stage.link.mark(Expectation(name="scenario", verdict=verdict, detail=detail))
+
+
+def _quietly(close: Callable[[], None]) -> None:
+    """The verdict already tells of an observer that has gone."""
+    with contextlib.suppress(ObserverError):
+        close()

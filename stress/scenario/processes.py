@@ -1,0 +1,112 @@
+"""Signals containers' processes from their node, so that nothing in the pod has to help."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stress.clients.kube import PODS
+from stress.cluster.node import Node
+from stress.cluster.testbed import Testbed
+from stress.errors import StressError
+from stress.waiting import poll
+
+FIND_TIMEOUT_S = 30
+
+# Each script fails unless the kernel shows that the signal took effect.
+_PRELUDE = """
+state() { local stat; read -r stat < "/proc/$1/stat" && stat=${stat##*) } && echo "${stat%% *}"; }
+await() {
+  local pattern=$1 pid try; shift
+  for pid; do
+    for try in {1..500}; do
+      [[ $(state "$pid" 2>/dev/null || true) =~ ^($pattern)$ ]] && continue 2
+      sleep 0.01
+    done
+    echo "process $pid is not in state $pattern"; return 1
+  done
+}
+"""
+_STOP = 'kill -STOP "$@"; await T "$@"\n'
+_CONTINUE = 'for pid; do kill -CONT "$pid" 2>/dev/null || true; done\n'
+_KILL = 'kill -KILL "$@"; await "Z|X|" "$@"\n'
+_ARGUMENT = "argument=$1; shift\n"
+_ERASE = """
+for pid; do
+  data=/proc/$pid/root$argument
+  [[ -n $(ls -A "$data") ]] || { echo "$argument is empty: check members.data_dir"; exit 1; }
+  find "$data/" -mindepth 1 -delete
+done
+"""
+
+
+@dataclass(frozen=True)
+class Processes:
+    by_node: Sequence[tuple[Node, Sequence[int]]]
+
+    def stop(self) -> None:
+        self.run(_STOP)
+
+    def resume(self) -> None:
+        self.run(_CONTINUE)
+
+    def kill(self) -> None:
+        self.run(_KILL)
+
+    def freeze(self, seconds: float) -> None:
+        """Stop them for a time, which is exact where they share a node."""
+        (node, pids), *others = self.by_node
+        try:
+            Processes(others).stop()
+            script = f'{_ARGUMENT}sleep "$argument" & {_STOP}wait\n{_CONTINUE}'
+            node.shell(_PRELUDE + script, seconds, *pids)
+        except BaseException:
+            self.resume()
+            raise
+        Processes(others).resume()
+
+    def erase_and_kill(self, folder: str) -> None:
+        self.stop()
+        try:
+            self.run(_ARGUMENT + _ERASE, folder)
+        finally:
+            self.kill()
+
+    def cpu_seconds(self) -> float:
+        """The kernel's own count for their main threads."""
+        lines = self.run('for pid; do cat "/proc/$pid/schedstat"; done').splitlines()
+        return sum(int(line.split()[0]) for line in lines) / 1e9
+
+    def run(self, script: str, *arguments: object) -> str:
+        """Run a script on each node. Its arguments end with that node's process ids."""
+        return "".join(
+            node.shell(_PRELUDE + script, *arguments, *pids) for node, pids in self.by_node
+        )
+
+
+def find(testbed: Testbed, namespace: str, pods: Sequence[str], container: str) -> Processes:
+    if not pods:
+        raise ValueError("name at least one pod")
+
+    def locate() -> Processes | None:
+        ids_by_node: dict[str, list[str]] = defaultdict(list)
+        for name in pods:
+            pod = testbed.kube.get(PODS, namespace, name) or {}
+            statuses = pod.get("status", {}).get("containerStatuses", [])
+            status = next((each for each in statuses if each["name"] == container), {})
+            if "running" not in status.get("state", {}):
+                return None
+            ids_by_node[pod["spec"]["nodeName"]].append(status["containerID"].rpartition("/")[2])
+        found = []
+        for name, ids in ids_by_node.items():
+            node = testbed.node(name)
+            tasks = map(str.split, node.shell("ctr --namespace k8s.io tasks list").splitlines())
+            pids = [int(pid) for task, pid, state in tasks if task in ids and state == "RUNNING"]
+            if len(pids) < len(ids):
+                return None
+            found.append((node, pids))
+        return Processes(found)
+
+    processes = poll(locate, FIND_TIMEOUT_S, 0.2)
+    if not processes:
+        raise StressError(f"no running container {container} in each of {', '.join(pods)}")
+    return processes

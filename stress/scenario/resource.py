@@ -1,0 +1,83 @@
+"""One cluster's custom resource, and what Kubernetes holds about it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Object
+from stress.cluster.deploy import MANAGER, selector
+from stress.observer.objects import dig
+from stress.scenario.stage import Stage
+from stress.targets.sections import Condition, Profiles
+
+
+class Resource:
+    """Edits made here are raw: the checks expect nothing to come of them."""
+
+    def __init__(self, stage: Stage, name: str) -> None:
+        self.name = name
+        self._stage = stage
+        self._where = (stage.resource_kind, stage.namespace)
+
+    def create(self, size: int, version: str, storage: bool) -> None:
+        stage = self._stage
+        body = stage.target.resource.manifest(self.name, stage.namespace, size, version, storage)
+        stage.kube.create(*self._where, body)
+
+    def get(self) -> Object:
+        return self._stage.kube.get(*self._where, self.name) or {}
+
+    def set(self, field: str, value: Any) -> None:
+        """Set one of the fields that the target names under `resource.paths`."""
+        patch = self._stage.target.resource.patch(field, value)
+        self._stage.kube.patch(*self._where, self.name, patch)
+
+    def annotate_pods(self, annotations: Mapping[str, str | None]) -> None:
+        self.set("pod_annotations", dict(annotations))
+
+    def delete(self) -> None:
+        self._stage.kube.delete(*self._where, self.name)
+
+    def write_profile(self, profile: str) -> None:
+        stage = self._stage
+        body = self._profiles.manifest(self.name, stage.namespace, profile)
+        stage.kube.apply(CONFIG_MAPS, stage.namespace, body, MANAGER)
+
+    def chosen_profile(self) -> str | None:
+        name = self._profiles.manifest(self.name, "", "")["metadata"]["name"]
+        found = self._stage.kube.get(CONFIG_MAPS, self._stage.namespace, name) or {}
+        profile: str | None = found.get("data", {}).get(self._profiles.key)
+        return profile
+
+    def active_profile(self) -> str | None:
+        profile: str | None = dig(self.get(), self._profiles.status_path)
+        return profile
+
+    def has_condition(self, wanted: Condition) -> bool:
+        return any(
+            wanted.model_dump().items() <= condition.items()
+            for condition in dig(self.get(), "status.conditions") or []
+        )
+
+    def has_event(self, reason: str) -> bool:
+        return any(
+            event.get("reason") == reason and event["involvedObject"].get("name") == self.name
+            for event in self._stage.kube.list(EVENTS, self._stage.namespace)
+        )
+
+    def pods(self) -> list[Object]:
+        labels = self._stage.target.members.labels_for(self.name)
+        return self._stage.kube.list(PODS, self._stage.namespace, selector(labels))
+
+    def budget(self) -> Object:
+        """Its PodDisruptionBudget, or an empty dict."""
+        for budget in self._stage.kube.list(BUDGETS, self._stage.namespace):
+            owners = budget["metadata"].get("ownerReferences", [])
+            if self.name in (budget["metadata"]["name"], *(owner["name"] for owner in owners)):
+                return budget
+        return {}
+
+    @property
+    def _profiles(self) -> Profiles:
+        profiles = self._stage.target.profiles
+        assert profiles, 'mark the scenario with needs("profiles")'
+        return profiles

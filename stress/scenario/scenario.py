@@ -1,0 +1,125 @@
+"""The `etcd` fixture: where a scenario starts."""
+
+import random
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+from stress.checks import Check, Record
+from stress.clients.kube import Kind
+from stress.record.codec import read_events
+from stress.record.events import Expectation, Measure, Verdict
+from stress.record.run_folder import EVENTS
+from stress.scenario import node_faults
+from stress.scenario.cluster import Cluster
+from stress.scenario.operator import Operator
+from stress.scenario.settling import Goal
+from stress.scenario.stage import Stage
+from stress.scenario.timeline import ActiveFault, Stopped
+from stress.settings import Settings, normalise_etcd_version
+from stress.waiting import poll
+
+T = TypeVar("T")
+
+
+class Scenario:
+    """Load, watching, sampling and every standing check are implied."""
+
+    def __init__(self, stage: Stage, settings: Settings, scenario_id: str, alone: bool) -> None:
+        self.stage = stage
+        self.settings = settings
+        self.target = stage.target
+        self.operator = Operator(stage, alone)
+        # By id too, so that a scenario makes the same choices whatever runs with it.
+        self.random = random.Random(f"{settings.seed} {scenario_id.rpartition('::')[2]}")
+        self.clusters: list[Cluster] = []
+        self.checks: list[Check] = []
+        self.expected_failures: dict[str, str] = {}
+        self._cordoned: set[str] = set()
+
+    def create(
+        self,
+        size: int,
+        *,
+        version: str | None = None,
+        profile: str | None = None,
+        storage: bool = True,
+        wait: bool = True,
+    ) -> Cluster:
+        """The load starts when the cluster has first settled."""
+        profile = profile or self.settings.profile
+        version = normalise_etcd_version(version) if version else self.stage.testbed.etcd_version
+        goal = Goal(size, version, self.target.election_timeout_ms(profile))
+        number = len(self.clusters) + 1
+        cluster = Cluster(self.stage, "etcd" if number == 1 else f"etcd{number}", goal)
+        self.clusters.append(cluster)
+        cluster.start(storage, profile, wait)
+        return cluster
+
+    def step(self, name: str) -> AbstractContextManager[None]:
+        """Name a span of the scenario, for the report and for failures."""
+        return self.stage.timeline.step(name)
+
+    def hog(self, loops: int = 1, request: str = "500m") -> ActiveFault:
+        """Run busy loops inside the CPU budget, each in a pod with this CPU request."""
+        return node_faults.hog(self.stage, loops, request)
+
+    def delete_object(self, kind: Kind, name: str) -> bool:
+        """Delete something that the operator made. Return whether it came back."""
+        return node_faults.delete_object(self.stage, kind, name)
+
+    def restart_api_server(self) -> None:
+        self.operator.require_alone()
+        node_faults.restart_api_server(self.stage)
+
+    def drain(self, node: str) -> None:
+        """The node stays cordoned until the scenario ends."""
+        self.operator.require_alone()
+        self._cordoned.add(node)
+        node_faults.drain(self.stage, node, self.clusters)
+
+    def expect(self, name: str, holds: object, detail: str) -> None:
+        """Record a check of the scenario's own, and go on. `detail` says what was seen."""
+        verdict: Verdict = "pass" if holds else "fail"
+        self.stage.link.mark(Expectation(name=name, verdict=verdict, detail=detail))
+
+    def eventually(
+        self, name: str, what: str, probe: Callable[[], T | None], timeout_s: float | None = None
+    ) -> T:
+        """Wait for `probe` to give a true value. If none comes, fail the check and stop."""
+        timeout_s = timeout_s or self.target.limits.step_s
+        found = poll(probe, timeout_s)
+        self.expect(name, found, what if found else f"not within {timeout_s:g} s: {what}")
+        if not found:
+            raise Stopped
+        return found
+
+    def presume(self, holds: object, what: str) -> None:
+        """Stop as inconclusive unless the scenario reached the state that it is about."""
+        if not holds:
+            detail = f"the scenario proves nothing unless {what}"
+            self.stage.link.mark(Expectation(name="premise", verdict="inconclusive", detail=detail))
+            raise Stopped
+
+    def measure(self, name: str, value: float | None) -> None:
+        self.stage.link.mark(Measure(name=name, value=value))
+
+    def add_check(self, check: Check) -> None:
+        """Judge the record with one more check at the end."""
+        self.checks.append(check)
+
+    def expect_failure(self, check: str, reason: str) -> None:
+        """Show this check's failure as expected, like one of the target's known failures."""
+        self.expected_failures[check] = reason
+
+    def now(self) -> float:
+        return self.stage.link.now()
+
+    def record(self) -> Record:
+        """Everything recorded so far."""
+        self.now()  # the events before a reply are in the file
+        return Record(read_events(self.stage.folder / EVENTS))
+
+    def uncordon(self) -> None:
+        while self._cordoned:
+            node_faults.uncordon(self.stage, self._cordoned.pop())

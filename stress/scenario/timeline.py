@@ -1,0 +1,82 @@
+"""Marks a scenario's steps and faults in its record, on the observer's clock."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Self
+
+from stress.observer.link import Link
+from stress.record.events import Fault, FaultKind, Step
+
+
+class Stopped(Exception):
+    """The scenario can't go on, and its record already says why."""
+
+
+@dataclass
+class ActiveFault:
+    """A fault in force. `heal`, the end of a `with` block or the scenario's end undoes it."""
+
+    link: Link
+    event: Fault
+    undo: Callable[[], object] = lambda: None
+    over: bool = False
+
+    def confirm(self, detail: str = "") -> None:
+        self.link.mark(replace(self.event, phase="confirmed", detail=detail))
+
+    def refuse(self, detail: str) -> None:
+        self.over = True
+        self.link.mark(replace(self.event, phase="refused", detail=detail))
+
+    def heal(self) -> None:
+        if not self.over:
+            self.over = True
+            self.undo()
+            self.link.mark(replace(self.event, phase="end", detail=""))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.heal()
+
+
+class Timeline:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self._ids = itertools.count(1)
+        self._faults: list[ActiveFault] = []
+
+    @contextmanager
+    def step(self, name: str, cluster: str = "") -> Iterator[None]:
+        begin = Step(id=next(self._ids), phase="begin", name=name, cluster=cluster)
+        self.link.mark(begin)
+        try:
+            yield
+        finally:
+            self.link.mark(replace(begin, phase="end"))
+
+    def begin_fault(
+        self, kind: FaultKind, cluster: str = "", pods: Sequence[str] = (), detail: str = ""
+    ) -> ActiveFault:
+        event = Fault(
+            id=next(self._ids),
+            phase="begin",
+            kind=kind,
+            cluster=cluster,
+            pods=list(pods),
+            detail=detail,
+        )
+        self.link.mark(event)
+        self._faults.append(ActiveFault(self.link, event))
+        return self._faults[-1]
+
+    def heal_all(self) -> None:
+        """One fault that won't heal doesn't keep the others in force."""
+        if self._faults:
+            try:
+                self._faults.pop().heal()
+            finally:
+                self.heal_all()

@@ -1,0 +1,54 @@
+"""Small clusters and brief work. These overlap freely."""
+
+import pytest
+
+from stress.quantity import millicores
+from stress.record.events import Cgroup
+
+pytestmark = pytest.mark.tier1
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_bring_up_keeps_a_keyset(etcd, size):
+    etcd.create(size).write_keys(200)
+
+
+def test_scale_1_3_1(etcd):
+    cluster = etcd.create(1)
+    cluster.scale(3)
+    cluster.scale(1)
+
+
+@pytest.mark.needs("volumes")
+def test_deleted_pod_returns_with_its_id_and_data(etcd):
+    cluster = etcd.create(3)
+    cluster.write_keys(100)
+    victim, before = etcd.random.choice(cluster.followers()), cluster.ids()
+    cluster.delete_pod(victim)
+    cluster.settle()
+    after = cluster.ids()
+    etcd.expect("same-id", after == before, f"{victim} was {before[victim]}, is {after[victim]}")
+
+
+@pytest.mark.needs("cpu-request")
+def test_member_is_burstable_with_no_limit(etcd):
+    cluster = etcd.create(1)
+    container = etcd.target.members.container
+    (spec,) = (
+        c for c in cluster.resource.pods()[0]["spec"]["containers"] if c["name"] == container
+    )
+    wanted = etcd.operator.setting("cpu_request") or etcd.target.cpu_request
+    shares = max(2, millicores(wanted) * 1024 // 1000)
+    group = etcd.eventually(
+        "qos",
+        "the sampler found the member's cgroup",
+        lambda: next((g for g in etcd.record().of(Cgroup) if g.role == "etcd"), None),
+    )
+    etcd.expect("qos", "cpu" not in spec["resources"].get("limits", {}), f"{spec['resources']}")
+    etcd.expect("qos", group.qos == "Burstable", f"its class is {group.qos}")
+    etcd.expect("qos", group.quota_cores is None, f"its quota is {group.quota_cores}")
+    if group.shares is not None:
+        etcd.expect("qos", group.shares == shares, f"{group.shares} shares, for {wanted}")
+    else:
+        weight = 1 + (shares - 2) * 9999 // 262142  # the kubelet's conversion
+        etcd.expect("qos", group.weight == weight, f"weight {group.weight}, for {wanted}")
