@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from stress.clients.kube import CLAIMS
 from stress.observer.objects import resource_status
-from stress.observer.protocol import View
 from stress.record.events import Claims, Desired, Settled
 from stress.scenario.member_faults import MemberFaults
 from stress.scenario.resource import Resource
@@ -17,6 +16,7 @@ from stress.waiting import poll
 
 SHORTEST_LOAD_S = 2.0  # so that the briefest scenario has a history to judge
 CLAIM_CLEANUP_S = 15.0
+STATUS_MARGIN_S = 2.0
 
 
 class Cluster(MemberFaults):
@@ -95,6 +95,21 @@ class Cluster(MemberFaults):
             written = self._stage.link.write_keys(self.name, count, value_bytes)
             assert written == count, f"etcd acknowledged only {written} of {count} keys"
 
+    def await_status(self) -> None:
+        """Give the resource's status the time that it may take to agree with etcd.
+
+        The `status` check then judges whether it did.
+        """
+        target = self._stage.target
+        paths = target.watch(self.name, self._stage.namespace).status
+
+        def agrees() -> bool:
+            status = resource_status(self.resource.get(), self.name, paths)
+            return status_agrees(status, self.view())
+
+        if "status" in target.features:
+            poll(agrees, target.limits.status_lag_s + STATUS_MARGIN_S)
+
     def finish(self) -> None:
         """Settle, stop the load and read everything back. Nothing later is judged.
 
@@ -108,7 +123,7 @@ class Cluster(MemberFaults):
             try:
                 if not self._stuck:
                     self._settle()
-                    self._await_status()
+                    self.await_status()
             finally:
                 if self._loaded_since is not None:
                     time.sleep(max(0, self._loaded_since + SHORTEST_LOAD_S - time.monotonic()))
@@ -160,7 +175,7 @@ class Cluster(MemberFaults):
 
     def _unproven(self) -> str:
         """The view may be a moment old, and only a linearizable read proves quorum."""
-        for pod, error in self._stage.link.probe(self.name).items():
+        for pod, error in self.probe().items():
             if error:
                 return f"{pod} cannot serve a linearizable read: {error}"
         return shortfall(self.view(), self._goal)
@@ -181,13 +196,3 @@ class Cluster(MemberFaults):
 
         poll(all_in_use, CLAIM_CLEANUP_S if "volume-cleanup" in stage.target.features else 0)
         stage.link.mark(Claims(cluster=self.name, claims=claims))
-
-    def _await_status(self) -> None:
-        target = self._stage.target
-        paths = target.watch(self.name, self._stage.namespace).status
-
-        def agrees(view: View) -> bool:
-            return status_agrees(resource_status(self.resource.get(), self.name, paths), view)
-
-        if "status" in target.features:
-            poll(lambda: agrees(self.view()), target.limits.status_lag_s)

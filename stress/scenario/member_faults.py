@@ -27,7 +27,7 @@ class MemberFaults(Members):
         with self._stage.timeline.begin_fault("kill", self.name, pods) as fault:
             victims.kill()
             fault.confirm()
-            self._stage.link.probe(self.name)
+            self.probe()
 
     def wipe(self, *pods: str) -> None:
         """Erase the members' data and kill them."""
@@ -35,7 +35,7 @@ class MemberFaults(Members):
         with self._stage.timeline.begin_fault("wipe", self.name, pods) as fault:
             victims.erase_and_kill(self._stage.target.members.data_dir)
             fault.confirm()
-            self._stage.link.probe(self.name)
+            self.probe()
 
     def pause(self, *pods: str, seconds: float | None = None) -> ActiveFault:
         """SIGSTOP etcd for `seconds`, or until the fault is healed."""

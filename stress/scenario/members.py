@@ -21,6 +21,10 @@ class Members:
     def view(self) -> View:
         return self._stage.link.view(self.name)
 
+    def probe(self) -> dict[str, str]:
+        """Read linearizably through each pod. Return its error, or "" if it served the read."""
+        return self._stage.link.probe(self.name)
+
     def ids(self) -> dict[str, str]:
         return {member.pod: member.id for member in self.view().members}
 

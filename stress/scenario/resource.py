@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Object
+from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Kind, Object
 from stress.cluster.deploy import MANAGER, selector
 from stress.observer.objects import dig
 from stress.scenario.stage import Stage
@@ -68,13 +68,20 @@ class Resource:
         labels = self._stage.target.members.labels_for(self.name)
         return self._stage.kube.list(PODS, self._stage.namespace, selector(labels))
 
+    def owned(self, kind: Kind) -> list[str]:
+        """The names of the objects that it owns."""
+        return [item["metadata"]["name"] for item in self._owned(kind)]
+
     def budget(self) -> Object:
         """Its PodDisruptionBudget, or an empty dict."""
-        for budget in self._stage.kube.list(BUDGETS, self._stage.namespace):
-            owners = budget["metadata"].get("ownerReferences", [])
-            if self.name in (budget["metadata"]["name"], *(owner["name"] for owner in owners)):
-                return budget
-        return {}
+        return next(iter(self._owned(BUDGETS)), {})
+
+    def _owned(self, kind: Kind) -> list[Object]:
+        return [
+            item
+            for item in self._stage.kube.list(kind, self._stage.namespace)
+            if self.name in (owner["name"] for owner in item["metadata"].get("ownerReferences", []))
+        ]
 
     @property
     def _profiles(self) -> Profiles:

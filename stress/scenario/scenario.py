@@ -1,18 +1,19 @@
 """The `etcd` fixture: where a scenario starts."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from stress.checks import Check, Record
-from stress.clients.kube import Kind
+from stress.clients.kube import Kind, Object
 from stress.record.codec import read_events
 from stress.record.events import Expectation, Measure, Verdict
 from stress.record.run_folder import EVENTS
-from stress.scenario import node_faults
+from stress.scenario import node_faults, processes
 from stress.scenario.cluster import Cluster
 from stress.scenario.operator import Operator
+from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal
 from stress.scenario.stage import Stage
 from stress.scenario.timeline import ActiveFault, Stopped
@@ -55,6 +56,19 @@ class Scenario:
         self.clusters.append(cluster)
         cluster.start(storage, profile, wait)
         return cluster
+
+    def unwatched_resource(self, name: str, size: int = 1) -> Resource:
+        """Give the operator a cluster to work on that gets no load and is not judged."""
+        resource = Resource(self.stage, name)
+        resource.create(size, self.stage.testbed.etcd_version, storage=False)
+        return resource
+
+    def objects(self, kind: Kind) -> list[Object]:
+        """All of a kind in the scenario's namespace."""
+        return self.stage.kube.list(kind, self.stage.namespace)
+
+    def processes(self, pods: Sequence[str], container: str) -> processes.Processes:
+        return processes.find(self.stage.testbed, self.stage.namespace, pods, container)
 
     def step(self, name: str) -> AbstractContextManager[None]:
         """Name a span of the scenario, for the report and for failures."""

@@ -50,13 +50,14 @@ def progress_mark(view: View) -> object:
 
 
 def status_agrees(status: ResourceStatus, view: View) -> bool:
-    """For a cluster that has settled."""
+    """For a cluster that has quorum and no learner."""
     ids = sorted(member.id for member in view.members)
+    answering = sorted(each.id for each in view.statuses.values() if each.answered)
     leaders = [each.leader for each in view.statuses.values()]
     return (
         status.member_count in (None, len(ids))
         and status.member_ids in (None, ids)
-        and status.healthy_ids in (None, ids)
+        and status.healthy_ids in (None, answering)
         and not status.learner_ids
         and status.leader in (None, *leaders)
         and status.available is not False

@@ -1,0 +1,81 @@
+"""The operator is killed in the middle of its work. Failpoints are global, so these run alone."""
+
+import time
+
+import pytest
+
+from stress.errors import StressError
+from stress.settings import Settings
+
+pytestmark = pytest.mark.tier3
+
+
+def pytest_generate_tests(metafunc):
+    if "other_site" in metafunc.fixturenames:
+        try:
+            points = Settings.from_pytest(metafunc.config).target.failpoints
+        except StressError:  # reported once, before the cluster starts
+            points = None
+        sites = points.sites.keys() - {points.after_add, points.after_remove} if points else ()
+        metafunc.parametrize("other_site", sorted(sites))
+
+
+def crash_at_every_step(etcd, start, end, site):
+    cluster = etcd.create(start)
+    etcd.operator.trap_always(site)
+    cluster.scale(end, wait=False)
+    for _ in range(abs(end - start)):
+        etcd.operator.crash_at(site)
+    cluster.settle()
+    again = etcd.operator.hits(site)
+    etcd.expect("no-second-step", not again, f"{site} was reached {again} more times")
+
+
+@pytest.mark.needs("failpoints")
+def test_crash_at_every_add_from_3_to_7(etcd):
+    crash_at_every_step(etcd, 3, 7, etcd.target.failpoints.after_add)
+
+
+@pytest.mark.needs("failpoints")
+def test_crash_at_every_remove_from_7_to_3(etcd):
+    crash_at_every_step(etcd, 7, 3, etcd.target.failpoints.after_remove)
+
+
+@pytest.mark.nightly
+@pytest.mark.needs("failpoints")
+def test_crash_at(etcd, other_site):
+    work = etcd.target.failpoints.sites[other_site]
+    if work == "create":
+        etcd.operator.trap(other_site)
+        etcd.create(3, wait=False)
+    elif work == "annotate":
+        cluster = etcd.create(3)
+        etcd.operator.trap(other_site)
+        cluster.resource.annotate_pods({"etcd-stress/edit": "1"})
+    else:
+        cluster = etcd.create(3 if work == "shrink" else 1)
+        cluster.move_leader(cluster.voters()[-1])
+        etcd.operator.trap(other_site)
+        cluster.scale(2, wait=False)
+    etcd.operator.crash_at(other_site)
+
+
+def test_crash_at_a_random_moment(etcd):
+    cluster = etcd.create(3)
+    cluster.scale(5, wait=False)
+    cluster.wait_until("the operator starts on it", lambda view: len(view.members) > 3)
+    delay_s = etcd.random.uniform(0, 5)
+    time.sleep(delay_s)
+    etcd.operator.crash(f"{delay_s:.2f} s after the first add")
+
+
+@pytest.mark.needs("failpoints", "data-loss-recovery")
+def test_crash_together_with_the_loss_of_a_member(etcd):
+    site = etcd.target.failpoints.after_add
+    cluster = etcd.create(3)
+    victim = etcd.random.choice(cluster.followers())
+    etcd.operator.trap(site)
+    cluster.scale(4, wait=False)
+    etcd.operator.await_trap(site)
+    cluster.wipe(victim)
+    etcd.operator.crash_at(site)

@@ -1,0 +1,105 @@
+"""The operator's own settings. Each scenario restarts it, so each runs alone."""
+
+import itertools
+import time
+
+import pytest
+
+from stress.record.events import Cgroup
+
+pytestmark = [pytest.mark.tier2, pytest.mark.alone]
+
+EDIT = "etcd-stress/edit"
+RECONCILES = "controller_runtime_reconcile_total"
+
+
+def edit_every_100_ms(cluster, count):
+    """Yield each edit's number just after making it."""
+    started = time.monotonic()
+    for number in range(1, count + 1):
+        cluster.resource.annotate_pods({EDIT: str(number)})
+        yield number
+        time.sleep(max(0, started + number / 10 - time.monotonic()))
+
+
+def last_edit_served(cluster):
+    return int(cluster.resource.pods()[0]["metadata"].get("annotations", {}).get(EDIT, 0))
+
+
+def reconciles_when_quiet(etcd, quiet_s):
+    def is_quiet():
+        before = etcd.operator.metric(RECONCILES)
+        time.sleep(quiet_s)
+        return etcd.operator.metric(RECONCILES) == before
+
+    etcd.eventually("quiet", "the operator stops reconciling", is_quiet)
+    return etcd.operator.metric(RECONCILES)
+
+
+def reconciles_for_50_edits(etcd, debounce_s):
+    etcd.operator.configure(debounce=f"{debounce_s}s")
+    cluster = etcd.create(1)
+    before = reconciles_when_quiet(etcd, debounce_s + 0.5)
+    *_, last = edit_every_100_ms(cluster, 50)
+    etcd.eventually("latest", "the last edit is served", lambda: last_edit_served(cluster) == last)
+    reconciles = reconciles_when_quiet(etcd, debounce_s + 0.5) - before
+    etcd.measure("reconciles", reconciles)
+    return reconciles
+
+
+@pytest.mark.parametrize("workers", [1, 5])
+@pytest.mark.needs("worker-pool", "metrics", "failpoints")
+def test_peak_concurrent_reconciles_equal_the_pool(etcd, workers):
+    site = next(name for name, work in etcd.target.failpoints.sites.items() if work == "create")
+    etcd.operator.configure(workers=workers)
+    peak = 0
+    with etcd.operator.stall(site, seconds=1.5):
+        for number in range(workers + 2):
+            etcd.unwatched_resource(f"queued{number}")
+        for _ in range(25):
+            peak = max(peak, etcd.operator.metric("controller_runtime_active_workers"))
+            time.sleep(0.1)
+    etcd.measure("peak_concurrent_reconciles", peak)
+    etcd.expect("pool", peak == workers, f"a peak of {peak:g} with {workers + 2} clusters waiting")
+
+
+@pytest.mark.needs("debounce", "metrics", "pod-annotations")
+def test_debounce_merges_a_burst(etcd):
+    reconciles = reconciles_for_50_edits(etcd, debounce_s=1)
+    etcd.expect("debounce", reconciles <= 3, f"50 edits caused {reconciles:g} reconciles")
+
+
+@pytest.mark.needs("debounce", "metrics", "pod-annotations")
+def test_without_debounce_edits_are_served_one_by_one(etcd):
+    reconciles = reconciles_for_50_edits(etcd, debounce_s=0)
+    etcd.expect("debounce", reconciles > 20, f"50 edits caused {reconciles:g} reconciles")
+
+
+@pytest.mark.needs("debounce", "pod-annotations")
+def test_steady_stream_is_served_within_the_cap(etcd):
+    etcd.operator.configure(debounce="1s", debounce_max_wait="2s")
+    cluster = etcd.create(1)
+    behind = [number - last_edit_served(cluster) for number in edit_every_100_ms(cluster, 70)]
+    etcd.measure("longest_debounce_wait_s", max(behind) / 10)
+    # Twenty edits fit in the cap, and five more in the reconcile that follows it.
+    etcd.expect("cap", max(behind) <= 25, f"the pod was at most {max(behind)} edits behind")
+    waits = sum(later < earlier for earlier, later in itertools.pairwise(behind))
+    etcd.expect("cap", 2 <= waits <= 5, f"the stream was served {waits} times in 7 s")
+
+
+@pytest.mark.needs("cpu-request", "rollouts", "volumes")
+def test_malformed_request_rolls_out_as_best_effort(etcd):
+    etcd.operator.configure(cpu_request="50m")
+    cluster = etcd.create(3)
+    cluster.expect_rollout()
+    etcd.operator.configure(cpu_request="plenty")
+    cluster.settle()
+    classes = {group.pod: group.qos for group in etcd.record().of(Cgroup) if group.role == "etcd"}
+    etcd.expect("qos", set(classes.values()) == {"BestEffort"}, f"{classes}")
+
+
+@pytest.mark.needs("profiles")
+def test_platform_gives_the_default_profile(etcd):
+    etcd.operator.configure(platform="azure")
+    resource = etcd.unwatched_resource("azure")
+    etcd.eventually("platform", "the profile is slow", lambda: resource.active_profile() == "slow")

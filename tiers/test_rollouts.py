@@ -1,0 +1,127 @@
+"""Profiles, versions and options change under load, one member at a time."""
+
+import time
+
+import pytest
+
+SHORT_PAUSE_S = 1.8  # over the default profile's election timeout, and under the slow one's
+
+
+def runs_with(cluster, text):
+    """Whether every member's pod mentions the text in its etcd container."""
+    return all(text in str(pod["spec"]["containers"]) for pod in cluster.resource.pods())
+
+
+def term(cluster):
+    cluster.probe()
+    return max(status.term for status in cluster.view().statuses.values())
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("profiles", "volumes")
+def test_profile_changes_in_both_directions(etcd):
+    cluster = etcd.create(3, profile="default")
+    for profile in ("slow", "default"):
+        cluster.set_profile(profile)
+        timeout = etcd.target.election_timeout_ms(profile)
+        etcd.expect("timers", runs_with(cluster, f"election-timeout={timeout}"), f"{timeout} ms")
+        etcd.eventually(
+            "profile-status",
+            f"the status shows {profile}",
+            lambda: cluster.resource.active_profile() == profile,  # noqa: B023
+        )
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("profiles")
+def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
+    def is_deposed(cluster):
+        before = term(cluster)
+        cluster.pause(cluster.leader(), seconds=SHORT_PAUSE_S)
+        cluster.settle()
+        return term(cluster) > before
+
+    default, slow = (etcd.create(3, profile=name, wait=False) for name in ("default", "slow"))
+    default.settle()
+    slow.settle()
+    # Timeouts are drawn at random, so once in a while the default rides it out too.
+    etcd.presume(any(is_deposed(default) for _ in range(4)), "the pause deposes a default leader")
+    etcd.expect("rides-out", not is_deposed(slow), f"a pause of {SHORT_PAUSE_S} s under slow")
+
+
+@pytest.mark.tier2
+@pytest.mark.alone
+@pytest.mark.needs("profiles")
+def test_invalid_profile_is_reset_to_the_last_good_one(etcd):
+    resource = etcd.create(1, profile="slow").resource
+
+    def is_reset():
+        return resource.chosen_profile() == "slow"
+
+    resource.write_profile("ludicrous")
+    etcd.eventually("reset", "the profile is slow again", is_reset)
+    reason = etcd.target.events["invalid_profile"]
+    etcd.eventually("announced", f"an Event {reason}", lambda: resource.has_event(reason))
+    etcd.operator.crash()
+    resource.write_profile("")
+    etcd.eventually("reset", "the profile is slow again under a new process", is_reset)
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("upgrades", "volumes", etcd=("3.5", "3.6"))
+def test_minor_upgrade_of_a_grown_cluster(etcd):
+    cluster = etcd.create(1, version="3.5")
+    cluster.scale(3)
+    cluster.upgrade("3.6")
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("upgrades", "volumes", etcd=("v3.5.16", "3.5"))
+def test_edit_of_the_version_alone_reaches_every_member(etcd):
+    etcd.create(3, version="v3.5.16").upgrade("3.5")
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("rollouts", "volumes")
+def test_rollout_waits_while_a_member_is_down(etcd):
+    cluster = etcd.create(3)
+    with cluster.hold_down(etcd.random.choice(cluster.followers())):
+        cluster.set_options(["--snapshot-count=5000"], wait=False)
+        time.sleep(5)
+    cluster.settle()
+    etcd.expect("options", runs_with(cluster, "snapshot-count=5000"), "on every member")
+
+
+@pytest.mark.tier1
+@pytest.mark.needs("rollouts", "volumes")
+def test_rollout_of_one_member_is_an_announced_outage(etcd):
+    cluster = etcd.create(1)
+    cluster.set_options(["--snapshot-count=5000"])
+    reason = etcd.target.events["rollout_outage"]
+    etcd.eventually("announced", f"an Event {reason}", lambda: cluster.resource.has_event(reason))
+
+
+@pytest.mark.tier1
+@pytest.mark.needs("spec-validation", "upgrades", etcd=("v3.5.16",))
+def test_unsupported_edits_are_refused_with_a_condition(etcd):
+    """The standing checks see to it that none of them restarts the member."""
+    resource = etcd.create(1, version="v3.5.16").resource
+    edits = {
+        "unsupported_tls": ("tls", {"provider": "auto"}, None),
+        "timers_in_options": ("options", ["--election-timeout=700"], None),
+        "unsafe_upgrade": ("version", "v3.6.5", "v3.5.16"),
+        "skipped_minor": ("version", "v3.7.0", "v3.5.16"),
+        "downgrade": ("version", "v3.4.37", "v3.5.16"),
+    }
+    for role, (field, refused, original) in edits.items():
+        condition = etcd.target.conditions[role]
+        resource.set(field, refused)
+        etcd.eventually("refused", condition.reason, lambda: resource.has_condition(condition))  # noqa: B023
+        resource.set(field, original)
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("spec-validation")
+def test_even_size_gets_a_warning(etcd):
+    resource, reason = etcd.create(2).resource, etcd.target.events["even_size"]
+    etcd.eventually("announced", f"an Event {reason}", lambda: resource.has_event(reason))

@@ -1,0 +1,114 @@
+"""Growing and shrinking under load."""
+
+import time
+
+import pytest
+
+pytestmark = pytest.mark.tier2
+
+
+def has_learner(view):
+    return any(member.learner for member in view.members)
+
+
+def voter_count(view):
+    return sum(not member.learner for member in view.members)
+
+
+def test_bring_up_7(etcd):
+    etcd.create(7).write_keys(500)
+
+
+def test_churn_1_3_7_3_1(etcd):
+    cluster = etcd.create(1)
+    for size in (3, 7, 3, 1):
+        cluster.scale(size)
+
+
+def test_one_edit_from_1_to_7(etcd):
+    etcd.create(1).scale(7)
+
+
+def test_target_reversed_mid_scale(etcd):
+    cluster = etcd.create(3)
+    cluster.scale(7, wait=False)
+    cluster.wait_until("a fourth member joins", lambda view: len(view.members) > 3)
+    cluster.scale(3)
+
+
+@pytest.mark.needs("volumes")
+def test_pod_deleted_at_7(etcd):
+    cluster = etcd.create(7)
+    cluster.delete_pod(etcd.random.choice(cluster.voters()))
+
+
+def test_scale_in_when_the_leaver_leads(etcd):
+    cluster = etcd.create(5)
+    cluster.move_leader(cluster.voters()[-1])
+    cluster.scale(3)
+
+
+@pytest.mark.needs("volumes")
+def test_scale_in_with_the_top_member_down(etcd):
+    cluster = etcd.create(5)
+    cluster.move_leader(cluster.voters()[0])
+    with cluster.hold_down(cluster.voters()[-1]):
+        cluster.scale(3)
+
+
+@pytest.mark.needs("volumes")
+def test_scale_in_keeps_quorum_when_a_survivor_is_down(etcd):
+    """Removing the healthy top member first would leave one voter of two."""
+    cluster = etcd.create(3)
+    bottom, middle, _ = cluster.voters()
+    cluster.move_leader(middle)
+    with cluster.hold_down(bottom):
+        cluster.scale(2, wait=False)
+        time.sleep(8)  # past etcd's own 5 s rule for removals
+
+
+@pytest.mark.needs("volumes")
+def test_3_1_3_on_volumes(etcd):
+    cluster = etcd.create(3)
+    before = set(cluster.ids().values())
+    cluster.scale(1)
+    cluster.scale(3)
+    kept = before & set(cluster.ids().values())
+    etcd.expect("new-ids", len(kept) == 1, f"{len(kept)} of the first three ids remain")
+
+
+@pytest.mark.needs("volumes")
+def test_3_2_and_3_again_at_once(etcd):
+    """The new pod must not get the volume that is being deleted."""
+    cluster = etcd.create(3)
+    cluster.scale(2, wait=False)
+    cluster.wait_until("a member leaves", lambda view: len(view.members) == 2)
+    cluster.scale(3)
+
+
+@pytest.mark.needs("learners")
+def test_late_pod_keeps_its_learner(etcd):
+    cluster = etcd.create(1)
+    with cluster.hold_new_pods():
+        cluster.scale(2, wait=False)
+        view = cluster.wait_until("a learner is added", has_learner)
+        time.sleep(8)
+    cluster.settle()
+    (learner,) = (member.id for member in view.members if member.learner)
+    etcd.expect("same-id", learner in cluster.ids().values(), f"the learner was {learner}")
+
+
+@pytest.mark.needs("volumes")
+def test_first_pod_deleted_at_two_voters(etcd):
+    cluster = etcd.create(1)
+    (first,) = cluster.voters()
+    cluster.scale(3, wait=False)
+    view = cluster.wait_until("a second voter joins", lambda view: voter_count(view) >= 2)
+    etcd.presume(voter_count(view) == 2, "the cluster is seen at two voters")
+    cluster.delete_pod(first)
+
+
+@pytest.mark.nightly
+@pytest.mark.alone
+def test_largest_cluster_comes_up_and_shrinks(etcd):
+    etcd.create(15).scale(13)
