@@ -91,7 +91,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 
 @pytest.fixture(name=FIXTURE)
 def etcd_fixture(request: pytest.FixtureRequest) -> Iterator[Scenario]:
-    """A namespace on the run's kind cluster, watched by the observer, and the verbs to act in it."""
+    """A namespace on the run's kind cluster, with the observer and the verbs to act in it."""
     if _WORKER not in request.config.stash:
         pytest.fail(f"name `{FIXTURE}` as an argument of the test or of one of its fixtures")
     with request.config.stash[_WORKER].perform(request.node) as scenario:

@@ -72,11 +72,9 @@ class Settings:
     @classmethod
     def from_args(cls, namespace: argparse.Namespace) -> Self:
         """Like pytest, take what was not typed from the nearest pyproject.toml."""
-        here = Path.cwd()
-        candidates = (folder / "pyproject.toml" for folder in (here, *here.parents))
-        file = next((candidate for candidate in candidates if candidate.is_file()), None)
+        file = nearest_pyproject()
         stored = _read_pytest_tables(file) if file else {}
-        return cls._from(_Given(vars(namespace), here, stored, file))
+        return cls._from(_Given(vars(namespace), Path.cwd(), stored, file))
 
     def rerun_args(self) -> list[str]:
         """Flags that test the same thing again, less those for what runs and what stays."""
@@ -121,6 +119,11 @@ class Settings:
             shard=given.read("shard", _shard),
             sources=sources,
         )
+
+
+def nearest_pyproject() -> Path | None:
+    candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+    return next(filter(Path.is_file, candidates), None)
 
 
 def available_cores() -> int:

@@ -1,4 +1,4 @@
-"""Known causes, to prove the observer on this machine. `etcd-stress doctor --self-test` runs them."""
+"""Known causes that prove the observer. `etcd-stress doctor --self-test` runs them."""
 
 import time
 

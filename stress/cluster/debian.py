@@ -81,7 +81,7 @@ def _apt(suite: str) -> list[str]:
 def _mirror() -> str:
     """The Debian mirror that the host's own apt uses."""
     for line in programs.run("apt-get", "update", "--print-uris").splitlines():
-        if match := re.match(rf"'(.+)/dists/{host_suite()}/InRelease'", line):
-            if match[1].rstrip("/").endswith(("/debian", ".list")):
-                return match[1]
+        match = re.match(rf"'(.+)/dists/{host_suite()}/InRelease'", line)
+        if match and match[1].rstrip("/").endswith(("/debian", ".list")):
+            return match[1]
     raise StressError("apt has no Debian mirror to fetch packages from. Add one to its sources.")

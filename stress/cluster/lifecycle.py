@@ -1,11 +1,13 @@
 """Brings a cluster up with the operator and the observer in it, and takes it down."""
 
 import fcntl
+import os
 import platform
 import secrets
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from stress import progress
 from stress.clients.kube import NAMESPACES
@@ -27,6 +29,8 @@ from stress.errors import StressError
 from stress.settings import Settings
 from stress.waiting import poll
 
+LENT_VARIABLE = "ETCD_STRESS_CLUSTER"
+
 _CORES = "cores"  # a file in the state folder: what the nodes could use before any limit
 
 
@@ -35,8 +39,8 @@ def new_name() -> str:
 
 
 @contextmanager
-def reaped(name: str) -> Iterator[None]:
-    reaper = Reaper(name)
+def reaped(name: str, *, borrowed: bool = False) -> Iterator[None]:
+    reaper = Reaper(name, borrowed)
     try:
         yield
     finally:
@@ -44,18 +48,29 @@ def reaped(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def running(settings: Settings, *, may_unpack: bool = False) -> Iterator[Testbed]:
+def lent(settings: Settings) -> Iterator[str]:
+    """A cluster for child runs, which take it by `--stress-reuse` and its name in LENT_VARIABLE."""
+    with running(replace(settings, keep=False, reuse=False), claim=False) as testbed:
+        yield testbed.name
+
+
+@contextmanager
+def running(
+    settings: Settings, *, may_unpack: bool = False, claim: bool = True
+) -> Iterator[Testbed]:
     with ExitStack() as stack:
         kept = _claim_kept(stack, may_create=settings.keep) if settings.reuse else None
         name = kept or new_name()
-        stack.enter_context(reaped(name))
+        stack.enter_context(reaped(name, borrowed=bool(kept)))
         testbed = Testbed(name, engine.connect(may_unpack=may_unpack))
         stack.callback(testbed.close)
         prepared = prepare(testbed.engine, settings, name)
         if kept:
             _revisit(testbed)
         else:
-            _claim(stack, name)
+            cleanup.state_folder(name).mkdir(mode=0o700, parents=True)
+            if claim:
+                _claim(stack, name)
             _create(testbed, settings, prepared)
         _equip(testbed, settings, prepared, is_new=not kept)
         testbed.environment = _describe(testbed, settings, prepared)
@@ -135,7 +150,8 @@ def _describe(
 
 
 def _claim_kept(stack: ExitStack, may_create: bool) -> str | None:
-    kept = cleanup.kept_clusters()
+    lent_name = os.environ.get(LENT_VARIABLE)
+    kept = [lent_name] if lent_name else cleanup.kept_clusters()
     if name := next((name for name in kept if _claim(stack, name)), None):
         return name
     if may_create:
@@ -148,7 +164,6 @@ def _claim_kept(stack: ExitStack, may_create: bool) -> str | None:
 
 def _claim(stack: ExitStack, name: str) -> bool:
     """Take the cluster for this run alone, until `stack` closes."""
-    cleanup.state_folder(name).mkdir(mode=0o700, parents=True, exist_ok=True)
     claim = stack.enter_context((cleanup.state_folder(name) / "claim").open("a"))
     try:
         fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -24,7 +24,7 @@ def qualified(name: str) -> str:
 
 def loaded(node: Node) -> dict[str, str]:
     lines = node.shell('touch "$1"; cat "$1"', _LOADED).splitlines()
-    return {name: image_id for name, image_id in map(str.split, lines)}
+    return dict(line.split(maxsplit=1) for line in lines)
 
 
 def load(engine: Engine, nodes: Sequence[Node], images: Mapping[str, str]) -> None:

@@ -75,7 +75,7 @@ def connect_pods(kube: BlockingKube, nodes: Sequence[Node]) -> None:
 
 
 def provide_volumes(kube: BlockingKube) -> None:
-    """A stock node's provisioner ties a volume to its node, so replace it with the shared folder."""
+    """A stock node's provisioner ties a volume to its node, so use the shared folder instead."""
     kube.delete(NAMESPACES, None, "local-path-storage")
     kube.delete(STORAGE_CLASSES, None, "standard")
     default = {"storageclass.kubernetes.io/is-default-class": "true"}

@@ -20,12 +20,13 @@ ATTEMPTS = 5
 
 
 class Reaper:
-    def __init__(self, cluster_name: str) -> None:
+    def __init__(self, cluster_name: str, borrowed: bool) -> None:
+        """A borrowed cluster stays, as does one marked as kept; only the observer goes."""
         cache.root().mkdir(parents=True, exist_ok=True)
         self._log = cache.root() / "reaper.log"
         with self._log.open("a") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, cluster_name],
+                [sys.executable, "-P", "-m", __name__, cluster_name, str(borrowed)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -51,7 +52,7 @@ class Reaper:
         self._process.stdin.write(f"{group if started else -group}\n".encode())
 
 
-def _reap(name: str) -> None:
+def _reap(name: str, borrowed: bool) -> None:
     with private_engine.hold():
         print("ready", flush=True)
         groups: set[int] = set()
@@ -65,15 +66,15 @@ def _reap(name: str) -> None:
                 os.killpg(group, signal.SIGKILL)
         if groups:
             time.sleep(2)  # the engine may still be creating what they asked for
-        _remove(name)
+        _remove(name, borrowed)
     private_engine.stop_if_unused()
 
 
-def _remove(name: str) -> None:
+def _remove(name: str, borrowed: bool) -> None:
     for attempts_left in reversed(range(ATTEMPTS)):
         try:
             running = engine.running_engine()
-            if name not in cleanup.kept_clusters():
+            if not borrowed and name not in cleanup.kept_clusters():
                 cleanup.remove_cluster(running.client if running else None, name)
             elif running:
                 cleanup.remove_helpers(running.client, name)
@@ -85,4 +86,4 @@ def _remove(name: str) -> None:
 
 
 if __name__ == "__main__":
-    _reap(sys.argv[1])
+    _reap(sys.argv[1], borrowed=sys.argv[2] == "True")

@@ -21,5 +21,5 @@ def run_warnings(summary: Summary, target: Target) -> list[str]:
         return []
     return [
         f"{clusters} clusters overlapped, and the operator has {workers} workers, so some "
-        "may have waited for one. The pool buys overlap, namespaces don't: lower -n, or add workers."
+        "may have waited. The pool buys overlap, namespaces don't: lower -n, or add workers."
     ]

@@ -1,4 +1,4 @@
-"""Runs scenarios in one pytest process, each in its turn, and makes verdicts the tests' outcomes."""
+"""Runs one pytest process's scenarios, each in its turn, and makes verdicts their outcomes."""
 
 import shlex
 from collections.abc import Generator, Iterator

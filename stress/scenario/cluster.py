@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from stress.clients.kube import CLAIMS
 from stress.observer.objects import resource_status
 from stress.record.events import Claims, Desired, Settled
+from stress.scenario import evidence
 from stress.scenario.member_faults import MemberFaults
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal, progress_mark, shortfall, status_agrees
@@ -20,7 +21,7 @@ STATUS_MARGIN_S = 2.0
 
 
 class Cluster(MemberFaults):
-    """With `wait`, an edit returns once the cluster has settled. If it doesn't, the scenario stops."""
+    """With `wait`, an edit returns once the cluster has settled, or else stops the scenario."""
 
     def __init__(self, stage: Stage, name: str, goal: Goal) -> None:
         super().__init__(stage, name)
@@ -133,6 +134,8 @@ class Cluster(MemberFaults):
     def _declare(self, steps: int, rollout: bool = False) -> None:
         goal = self._goal
         self._steps_asked += steps
+        if rollout or goal.size < len(self.view().pods):
+            evidence.save_member_logs(self._stage)
         self._stage.link.mark(
             Desired(
                 cluster=self.name,

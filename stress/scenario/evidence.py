@@ -23,17 +23,16 @@ LOG_LIMIT_BYTES = 20 * 2**20
 
 
 def save_all(stage: Stage, with_objects: bool) -> None:
-    for pod in stage.kube.list(PODS, stage.namespace):
-        _save_logs(stage, pod, stage.target.members.container)
+    save_member_logs(stage)
     save_operator_logs(stage)
     if with_objects:
         _save_objects(stage)
         _save_events(stage)
 
 
-def save_logs_of(stage: Stage, name: str) -> None:
-    """A pod's logs go with it, so call this before deleting one."""
-    if pod := stage.kube.get(PODS, stage.namespace, name):
+def save_member_logs(stage: Stage) -> None:
+    """A pod's logs go with it, so this is also called before pods are meant to go."""
+    for pod in stage.kube.list(PODS, stage.namespace):
         _save_logs(stage, pod, stage.target.members.container)
 
 

@@ -52,7 +52,7 @@ class MemberFaults(Members):
         return fault
 
     def delete_pod(self, pod: str) -> None:
-        evidence.save_logs_of(self._stage, pod)
+        evidence.save_member_logs(self._stage)
         with self._stage.timeline.begin_fault("delete_pod", self.name, [pod]) as fault:
             self._delete(fault, [pod])
 
@@ -80,8 +80,7 @@ class MemberFaults(Members):
 
     def hold_down(self, *pods: str) -> ActiveFault:
         """Delete the pods, and keep their replacements from being scheduled."""
-        for pod in pods:
-            evidence.save_logs_of(self._stage, pod)
+        evidence.save_member_logs(self._stage)
         fault = self._stage.timeline.begin_fault("hold_down", self.name, pods)
         fault.undo = lambda: release_scheduling(self._stage, pods)
         hold_scheduling(self._stage, pods)

@@ -76,6 +76,7 @@ class Performance:
                     cluster.finish()
             self._stop_sampling.set()
             stage.link.mark(End())
+            stage.link.close()
         except ObserverError as lost:
             unrecorded.append(
                 CheckResult(name="observer", verdict="inconclusive", detail=str(lost))
@@ -146,7 +147,7 @@ class Performance:
             kube.delete(NAMESPACES, None, name)
 
     def _empty(self, namespace: str) -> None:
-        """Kubernetes waits 5 s before it empties a namespace, which the next scenario would feel."""
+        """Kubernetes waits 5 s to empty a namespace, which the next scenario would feel."""
         kube, resource = self._testbed.kube, self._settings.target.resource
         kube.request("DELETE", Kind(resource.api_version, resource.plural).path(namespace))
         kube.request("DELETE", PODS.path(namespace), {"gracePeriodSeconds": 0})

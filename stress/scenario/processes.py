@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stress.clients.kube import PODS
+from stress.clients.kube import PODS, Object
 from stress.cluster.node import Node
 from stress.cluster.testbed import Testbed
 from stress.errors import StressError
@@ -92,7 +92,7 @@ def find(testbed: Testbed, namespace: str, pods: Sequence[str], container: str) 
         for name in pods:
             pod = testbed.kube.get(PODS, namespace, name) or {}
             statuses = pod.get("status", {}).get("containerStatuses", [])
-            status = next((each for each in statuses if each["name"] == container), {})
+            status: Object = next((each for each in statuses if each["name"] == container), {})
             if "running" not in status.get("state", {}):
                 return None
             ids_by_node[pod["spec"]["nodeName"]].append(status["containerID"].rpartition("/")[2])

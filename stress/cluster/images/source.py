@@ -27,9 +27,11 @@ class Images:
         self.scratch_labels = {cleanup.LABEL: run_name}  # for containers that a build makes
 
     def node(self) -> str:
-        recipe = [Path(node_image.__file__), *sorted(node_image.FILES.iterdir())]
-        tag = f"etcd-stress/node:{node_image.VERSION}-{_recipe_digest(*recipe)}"
-        return self._stock_or_built(STOCK_NODE, tag, node_image.node_image)
+        return self._stock_or_built(STOCK_NODE, _built_node_tag(), node_image.node_image)
+
+    def present_node(self) -> str | None:
+        """Without pulling or building one."""
+        return next(filter(self.has, (STOCK_NODE, _built_node_tag())), None)
 
     def python(self) -> str:
         tag = f"etcd-stress/python:{_recipe_digest()}"
@@ -93,6 +95,11 @@ class Images:
             except docker.errors.DockerException:
                 return False
         return True
+
+
+def _built_node_tag() -> str:
+    recipe = [Path(node_image.__file__), *sorted(node_image.FILES.iterdir())]
+    return f"etcd-stress/node:{node_image.VERSION}-{_recipe_digest(*recipe)}"
 
 
 def _recipe_digest(*files: Path) -> str:

@@ -1,0 +1,56 @@
+# Extra pytest arguments go in ARGS: make tier1 ARGS="--stress-cpus 1"
+PYTHON ?= python3
+BIN := .venv/bin
+WORKERS ?= 4
+
+.PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench browser
+# There is one CPU budget: two clusters at once would starve each other.
+.NOTPARALLEL:
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	touch $@
+
+setup: .venv/installed
+	$(BIN)/etcd-stress setup
+
+tier1 tier2 tier3: setup
+	$(BIN)/pytest -m "$@ and not nightly" -n $(WORKERS) $(ARGS)
+
+tiers: setup
+	$(BIN)/pytest -m "(tier1 or tier2 or tier3) and not nightly" -n $(WORKERS) $(ARGS)
+
+test: lint unit live
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+unit: .venv/installed browser
+	$(BIN)/pytest tests --ignore tests/live -n 2 -q
+
+# All of tier 1, a sample of the rest, then the harness's own faults: all on real kind.
+live: setup
+	$(BIN)/pytest -n $(WORKERS) -k "tier1 or calibration or leaver_leads or two_of_five \
+		or leader_evicted or every_remove"
+	$(BIN)/pytest tests/live
+
+mutants: setup
+	$(BIN)/python -m tests.mutants $(ARGS)
+
+bench: setup
+	$(BIN)/python bench/failpoint_cost.py
+	$(BIN)/python bench/check_speed.py
+	$(BIN)/python bench/report_speed.py
+	$(BIN)/pytest bench
+
+# The report's tests draw it in Chromium.
+browser: .venv/installed
+	@command -v chromium >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+			&& apt-get install -qq --no-install-recommends chromium >/dev/null; } \
+		|| $(BIN)/playwright install chromium

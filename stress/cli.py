@@ -1,0 +1,116 @@
+"""The `etcd-stress` command. Each subcommand imports only what it needs."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from stress import options
+from stress.errors import StressError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+_WHAT_IS_TESTED = ("target", "operator-image", "operator-manifests", "etcd-version", "node-image")
+_CLUSTER = (*_WHAT_IS_TESTED, "operator-arg", "cpus", "cpu-mode", "kind-config")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # Everything after `run` is pytest's, which argparse can't be told.
+    passes_through = words[:1] == ["run"] and words[1:] not in (["-h"], ["--help"])
+    args = _parser().parse_args(words[:1] if passes_through else words)
+    if passes_through:
+        args.pytest_args = words[1:]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _with_records(args) if args.on_records else _with_clusters(args)
+    except StressError as error:
+        print(f"etcd-stress: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _with_records(args: argparse.Namespace) -> int:
+    from stress.report import commands
+
+    if args.command == "check":
+        return commands.check(args.run, bool(args.stress_allow_inconclusive))
+    if args.command == "report":
+        return commands.report(args.runs, args.into)
+    return commands.compare(args.a, args.b)
+
+
+def _with_clusters(args: argparse.Namespace) -> int:
+    from stress.commands import clusters, doctor
+    from stress.settings import Settings
+
+    if args.command == "run":
+        clusters.run(args.pytest_args)
+    if args.command == "down":
+        return clusters.down()
+    settings = Settings.from_args(args)
+    if args.command == "setup":
+        return clusters.setup(settings)
+    if args.command == "up":
+        return clusters.up(settings, args.kubeconfig)
+    status = doctor.diagnose(settings)
+    if args.self_test and not status:
+        sys.stdout.flush()
+        clusters.run(["-m", "calibration", *settings.rerun_args()])
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="etcd-stress",
+        description="Stress tests for Kubernetes etcd operators, on real kind clusters.",
+        epilog="example: etcd-stress setup && etcd-stress run -m tier1",
+    )
+    parser.add_argument("--version", action="version", version=version("etcd-stress"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(
+        name: str, does: str, example: str, flags: Sequence[str] = (), on_records: bool = False
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(
+            name, help=does, description=does, epilog=f"example: etcd-stress {name} {example}"
+        )
+        command.set_defaults(on_records=on_records)
+        options.add_to_argparse(command, flags)
+        return command
+
+    add("setup", "fetch and build what a run needs", "--etcd-version 3.6", _WHAT_IS_TESTED)
+    doctor = add("doctor", "say what is missing, and how to mend it", "--self-test", _CLUSTER)
+    doctor.add_argument(
+        "--self-test", action="store_true", help="also calibrate the watcher and the sampler"
+    )
+    run = add("run", "run the shipped scenarios, from any folder", "-m tier1 -n 4 --stress-cpus 1")
+    run.add_argument("pytest_args", nargs="*", help="pytest's; `pytest --help` lists ours too")
+    up = add("up", "keep a cluster with the operator in it", "--kubeconfig kc.yaml", _CLUSTER)
+    up.add_argument(
+        "--kubeconfig", type=Path, required=True, metavar="PATH", help="a new file to write"
+    )
+    add("down", "remove the kept clusters", "")
+    check = add(
+        "check",
+        "judge a saved run again",
+        "reports/latest",
+        ["allow-inconclusive"],
+        on_records=True,
+    )
+    check.add_argument("run", type=Path, metavar="RUN")
+    report = add("report", "draw a saved run again", "reports/latest", on_records=True)
+    report.add_argument("runs", type=Path, nargs="+", metavar="RUN")
+    report.add_argument("--into", type=Path, metavar="DIR", help="merge the runs into one here")
+    compare = add(
+        "compare", "show what changed beyond the noise", "baseline/ reports/latest", on_records=True
+    )
+    compare.add_argument(
+        "a", type=Path, metavar="A", help="the baseline: a run or a folder of runs"
+    )
+    compare.add_argument("b", type=Path, metavar="B", help="a run or a folder of runs")
+    return parser

@@ -1,0 +1,1 @@
+"""What the `etcd-stress` command does with clusters."""

@@ -1,0 +1,67 @@
+"""`setup`, `up`, `down` and `run`."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from stress import progress, shipped
+from stress.cluster import engine, lifecycle, tools
+from stress.cluster.preparation import prepare
+from stress.errors import StressError
+from stress.settings import Settings, nearest_pyproject
+
+_OURS = "# Written by `etcd-stress up`.\n"
+
+
+def setup(settings: Settings) -> int:
+    name = lifecycle.new_name()
+    with lifecycle.reaped(name):
+        chosen = engine.connect(may_unpack=True)
+        tools.tool_path("kubectl")
+        prepare(chosen, settings, name)
+    which = "a private engine, which runs start and stop" if chosen.private else chosen.address
+    progress.say(f"ready, with {which}")
+    return 0
+
+
+def up(settings: Settings, kubeconfig: Path) -> int:
+    _refuse_to_overwrite(kubeconfig)
+    with lifecycle.running(replace(settings, keep=True, reuse=True), may_unpack=True) as testbed:
+        kubeconfig.unlink(missing_ok=True)
+        kubeconfig.touch(mode=0o600)
+        kubeconfig.write_text(_OURS + testbed.kubeconfig.read_text())
+    use = shlex.join([str(tools.tool_path("kubectl")), f"--kubeconfig={kubeconfig}", "get", "pods"])
+    print(f"{testbed.name} is up, until `etcd-stress down`. Try:\n  {use} -A")
+    return 0
+
+
+def down() -> int:
+    removed = lifecycle.remove_kept()
+    print(f"Removed {', '.join(removed)}." if removed else "No kept cluster was removed.")
+    return 0
+
+
+def run(pytest_args: Sequence[str]) -> NoReturn:
+    """Become pytest, so that signals and the exit code are its own."""
+    tiers = shipped.path("tiers")
+    # With the root above the tiers, a scenario's id is the same wherever they are installed.
+    where = [f"--rootdir={tiers.parent}", "--import-mode=importlib", "-p", "no:cacheprovider"]
+    where.append(f"--config-file={nearest_pyproject() or os.devnull}")
+    if not any(Path(arg.partition("::")[0]).is_relative_to(tiers) for arg in pytest_args):
+        where.append(str(tiers))
+    os.execv(sys.executable, [sys.executable, "-m", "pytest", *where, *pytest_args])
+
+
+def _refuse_to_overwrite(kubeconfig: Path) -> None:
+    if not kubeconfig.parent.is_dir() or not os.access(kubeconfig.parent, os.W_OK):
+        raise StressError(f"--kubeconfig: {kubeconfig.parent} is not a folder that can be written")
+    if kubeconfig.is_file():
+        with kubeconfig.open("rb") as file:
+            if file.read(len(_OURS)) in (b"", _OURS.encode()):
+                return
+    if kubeconfig.exists():
+        raise StressError(f"--kubeconfig: {kubeconfig} exists and is not ours. Name a new file.")
