@@ -1,0 +1,75 @@
+"""Run the seeded defects on kind, and fail unless each is caught by the check that should."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from stress import options, progress
+from stress.clients.kube import KubeError
+from stress.cluster import lifecycle
+from stress.errors import StressError
+from stress.settings import Settings
+from tests.mutants import image
+from tests.mutants.defects import DEFECTS, Defect
+from tests.mutants.outcomes import CAUGHT, Outcome, table
+from tests.mutants.runs import LOG, Runs, write_impatient_target
+
+CONTROL = "control"
+_OPTIONS = "cpus cpu-mode profile etcd-version seed node-image kind-config reuse reports"
+
+
+def main(argv: Sequence[str]) -> int:
+    args = _parse(argv)
+    defects = [DEFECTS[name] for name in dict.fromkeys(args.names or DEFECTS)]
+    try:
+        settings = Settings.from_args(args)
+        folder = settings.reports / "mutants"
+        target = write_impatient_target(folder)
+        tag = image.build()
+        with nullcontext() if settings.reuse else lifecycle.lent(settings) as cluster:
+            runs = Runs(settings, target, folder, cluster)
+            unsound = set() if args.no_control else _failures_of_the_control(runs, defects)
+            outcomes = [_try(runs, tag, each, each.scenario in unsound) for each in defects]
+    except (StressError, KubeError) as error:
+        print(f"etcd-stress: {error}", file=sys.stderr)
+        return 2
+    caught = sum(outcome.verdict == CAUGHT for outcome in outcomes)
+    print(table(outcomes))
+    print(f"\n{caught} of {len(outcomes)} caught, with seed {settings.seed}.")
+    if args.no_control:
+        print("The scenarios were not run on the real operator.")
+    print(f"Each run's report and {LOG} are under {folder}.")
+    return 0 if caught == len(outcomes) else 1
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m tests.mutants", description=__doc__)
+    known = ", ".join(DEFECTS)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{known} (default: all)")
+    parser.add_argument(
+        "--no-control", action="store_true", help="don't run the scenarios on the real operator"
+    )
+    options.add_to_argparse(parser, _OPTIONS.split())
+    args = parser.parse_intermixed_args(argv)
+    if unknown := [name for name in args.names if name not in DEFECTS]:
+        parser.error(f"no defect is named {', '.join(unknown)}; choose from {known}")
+    return args
+
+
+def _failures_of_the_control(runs: Runs, defects: Sequence[Defect]) -> set[str]:
+    scenarios = sorted({defect.scenario for defect in defects})
+    with progress.step("running the scenarios on the real operator"):
+        results = runs.run(CONTROL, scenarios)
+    unsound = {each for each in scenarios if each not in results or results[each].verdict != "pass"}
+    for scenario in sorted(unsound):
+        progress.say(f"the real operator did not pass {scenario}: see {CONTROL}/{LOG}")
+    return unsound
+
+
+def _try(runs: Runs, tag: str, defect: Defect, control_failed: bool) -> Outcome:
+    flags = f"--stress-operator-image={tag}", f"--stress-operator-arg=--defect={defect.name}"
+    results = runs.run(defect.name, [defect.scenario], *flags)
+    outcome = Outcome(defect, results.get(defect.scenario), control_failed)
+    progress.say(f"{defect.name}: {outcome.verdict}")
+    return outcome

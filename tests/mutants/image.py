@@ -1,0 +1,21 @@
+"""One image for all defects: the reference operator's, with the patches on top."""
+
+from pathlib import Path
+
+from stress.cluster import engine, lifecycle
+from stress.cluster.images.python_apps import OPERATOR_USER, PythonApps
+from stress.cluster.images.source import Images
+
+ENTRY_POINT = "tests.mutants.defective_operator"
+SOURCES = {
+    f"tests/mutants/{name}": Path(__file__).with_name(name)
+    for name in ("defective_operator.py", "defects.py", "mistakes.py")
+}
+
+
+def build() -> str:
+    with lifecycle.reaped(name := lifecycle.new_name()):
+        client = engine.connect().client
+        apps = PythonApps(client, Images(client, name))
+        base = apps.operator()
+        return apps.extend(base, "defective-operator", SOURCES, ENTRY_POINT, OPERATOR_USER)
