@@ -1,0 +1,11 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def cache_root(tmp_path, monkeypatch):
+    """No test here may reach the user's cache, Docker engine or kept clusters."""
+    monkeypatch.setenv("ETCD_STRESS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine.sock")
+    monkeypatch.delenv("ETCD_STRESS_CLUSTER", raising=False)
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
+    return tmp_path / "cache"

@@ -1,0 +1,75 @@
+import copy
+
+import pytest
+import yaml
+
+from stress.cluster import manifests
+from stress.errors import StressError
+from stress.targets import load_target
+
+TARGET = load_target("reference")
+
+
+def workload(kind="Deployment", name="etcd-operator", **pod):
+    pod.setdefault("containers", [{"name": "operator"}])
+    spec = {"template": {"spec": pod}}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def render(tmp_path, text):
+    (tmp_path / "operator.yaml").write_text(text)
+    return manifests.render(TARGET.with_manifests(tmp_path / "operator.yaml"))
+
+
+def test_documents_keep_their_order_and_empty_ones_are_dropped(tmp_path):
+    first, second = workload(name="b"), workload(name="a")
+    assert render(tmp_path, yaml.safe_dump_all([first, None, second])) == [first, second]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("a: [", "is not valid YAML"),
+        ("- a list", "not a Kubernetes object"),
+        ("kind: Service", "not a Kubernetes object"),
+    ],
+)
+def test_a_broken_manifest_is_refused_by_name(tmp_path, text, problem):
+    with pytest.raises(StressError, match=rf"operator\.yaml .*{problem}"):
+        render(tmp_path, text)
+
+
+def test_the_deployment_is_found_by_kind_and_name():
+    objects = [workload(name="webhook"), workload(), workload(kind="StatefulSet")]
+    assert manifests.operator_deployment(objects, TARGET) is objects[1]
+
+
+def test_a_wrong_name_in_the_target_is_answered_with_the_choices():
+    with pytest.raises(StressError, match=r"operator\.deployment` to one of: webhook"):
+        manifests.operator_deployment([workload(name="webhook")], TARGET)
+    with pytest.raises(StressError, match=r"operator\.container` to one of: manager"):
+        manifests.operator_container(workload(containers=[{"name": "manager"}]), TARGET)
+
+
+def test_added_arguments_and_variables_win_in_a_copy_of_the_operators_container_alone():
+    env = [{"name": "KEPT", "value": "1"}, {"name": "SET", "valueFrom": {}}]
+    original = workload(
+        containers=[{"name": "proxy"}, {"name": "operator", "args": ["--n=1"], "env": env}]
+    )
+    before = copy.deepcopy(original)
+    changed = manifests.configured(original, TARGET, ["--n=2"], {"SET": "new"})
+    proxy, operator = changed["spec"]["template"]["spec"]["containers"]
+    assert operator["args"] == ["--n=1", "--n=2"]
+    assert operator["env"] == [env[0], {"name": "SET", "value": "new"}]
+    assert proxy == {"name": "proxy"}
+    assert original == before
+
+
+def test_every_container_that_needs_an_image_is_found():
+    objects = [
+        workload(initContainers=[{"name": "init"}]),
+        {"kind": "Service", "spec": {}},
+        workload("Job", containers=[{"name": "job"}], initContainers=None),
+    ]
+    names = [container["name"] for container in manifests.containers_in(objects)]
+    assert names == ["init", "operator", "job"]
