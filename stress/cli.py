@@ -15,6 +15,7 @@ INTERRUPTED = 130
 
 _WHAT_IS_TESTED = ("target", "operator-image", "operator-manifests", "etcd-version", "node-image")
 _CLUSTER = (*_WHAT_IS_TESTED, "operator-arg", "cpus", "cpu-mode", "kind-config")
+_STUDY = (*_WHAT_IS_TESTED, "operator-arg", "cpu-mode", "kind-config", "seed", "reports", "reuse")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,6 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.pytest_args = words[1:]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if args.command == "qos":
+            from stress.study.command import qos
+
+            return qos(args, words)
         return _with_records(args) if args.on_records else _with_clusters(args)
     except StressError as error:
         print(f"etcd-stress: {error}", file=sys.stderr)
@@ -40,7 +45,12 @@ def _with_records(args: argparse.Namespace) -> int:
     if args.command == "check":
         return commands.check(args.run, bool(args.stress_allow_inconclusive))
     if args.command == "report":
-        return commands.report(args.runs, args.into)
+        from stress.study.redraw import redraw_studies
+
+        status = commands.report(args.runs, args.into)
+        if not status and not args.into:
+            redraw_studies(args.runs)
+        return status
     return commands.compare(args.a, args.b)
 
 
@@ -95,6 +105,8 @@ def _parser() -> argparse.ArgumentParser:
         "--kubeconfig", type=Path, required=True, metavar="PATH", help="a new file to write"
     )
     add("down", "remove the kept clusters", "")
+    qos = add("qos", "measure what requests, profiles and pools do", "--cpus 1,2", _STUDY)
+    _add_study_flags(qos)
     check = add(
         "check",
         "judge a saved run again",
@@ -114,3 +126,26 @@ def _parser() -> argparse.ArgumentParser:
     )
     compare.add_argument("b", type=Path, metavar="B", help="a run or a folder of runs")
     return parser
+
+
+def _add_study_flags(qos: argparse.ArgumentParser) -> None:
+    qos.add_argument(
+        "--cpus",
+        "--stress-cpus",
+        dest="budgets",
+        metavar="N,...",
+        help="the CPU budgets, fractions by quota (default: 1,2; with --quick, 1)",
+    )
+    for flag, metavar, does in (
+        ("--only", "PART,...", "some of request, profile, debounce, footprint and burst"),
+        ("--repeats", "N", "measurements of each arm (default: 3, the fewest that can tell)"),
+        ("--requests", "CPU,...", "the members' CPU requests; 0 is BestEffort (default: 0,50m)"),
+        ("--clusters", "N,...", "how many clusters Burst grows at once (default: 1,4)"),
+        ("--pools", "N,...", "the operator's worker pools in Burst (default: 1,5)"),
+        ("--burst-repeats", "N", "trials of each arm of Burst (default: 1)"),
+        ("--disk-writes", "N", "the slow disk's writes a second (default: 10)"),
+    ):
+        qos.add_argument(flag, metavar=metavar, help=does)
+    qos.add_argument("--quick", action="store_true", help="a first look, in under 5 minutes")
+    qos.add_argument("--full", action="store_true", help="every arm under every budget, repeated")
+    qos.add_argument("--resume", type=Path, metavar="DIR", help="go on with an interrupted study")

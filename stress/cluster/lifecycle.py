@@ -77,6 +77,12 @@ def running(
         yield testbed
 
 
+def set_budget(testbed: Testbed, cpus: float, mode: str) -> None:
+    """Limit a running cluster's CPU, up or down."""
+    available = cpu_budget.parse_cores((cleanup.state_folder(testbed.name) / _CORES).read_text())
+    cpu_budget.limit(testbed.engine.client, testbed.nodes, available, cpus, mode)
+
+
 def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     with progress.step(f"creating the kind cluster {testbed.name}"):
         kind.create(
@@ -122,8 +128,7 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared, is_new: boo
         deploy.install(kube, target, prepared.objects)
         plumbing.wait_for_dns(kube)
         deploy.wait_until_working(kube, target)
-    available = cpu_budget.parse_cores((state / _CORES).read_text())
-    cpu_budget.limit(testbed.engine.client, nodes, available, settings.cpus, settings.cpu_mode)
+    set_budget(testbed, settings.cpus, settings.cpu_mode)
     testbed.etcd_version = prepared.etcd_version
     testbed.python_image = prepared.python_image
     testbed.deployment = prepared.deployment

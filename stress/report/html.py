@@ -43,28 +43,32 @@ class _Section:
 def html_report(run: RunFolder, summary: Summary) -> str:
     ordered = wording.failures_first(summary.scenarios)
     sections = [_section(run, result, f"s{number}") for number, result in enumerate(ordered)]
-    script = _asset("report.js")
-    environment = Environment(
+    script = asset("report.js")
+    environment = page_environment()
+    environment.filters["short_name"] = wording.short_name
+    return environment.from_string(asset("report.html")).render(
+        summary=summary,
+        started=f"{datetime.fromtimestamp(summary.started, UTC):%Y-%m-%d %H:%M} UTC",
+        scenarios=sections,
+        troubled=[section for section in sections if section.outcome != "pass"],
+        wording=wording,
+        style=Markup(asset("report.css")),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+
+
+def page_environment() -> Environment:
+    return Environment(
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: fit_to_publish(value) if type(value) is str else value,
     )
-    environment.filters["short_name"] = wording.short_name
-    return environment.from_string(_asset("report.html")).render(
-        summary=summary,
-        started=f"{datetime.fromtimestamp(summary.started, UTC):%Y-%m-%d %H:%M} UTC",
-        scenarios=sections,
-        troubled=[section for section in sections if section.outcome != "pass"],
-        wording=wording,
-        style=Markup(_asset("report.css")),
-        script=Markup(script),
-        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
-    )
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (files("stress.report") / "page" / name).read_text(encoding="utf-8")
 
 

@@ -13,14 +13,14 @@ from stress.report.terminal import explain
 def markdown_summary(summary: Summary) -> str:
     scenarios = wording.failures_first(summary.scenarios)
     blocks = [f"## etcd-stress: {wording.counts(summary)}"]
-    blocks.append(_text(wording.environment_line(summary)))
-    blocks += [f"> **Warning:** {_text(warning)}" for warning in wording.warnings(summary)]
+    blocks.append(escaped(wording.environment_line(summary)))
+    blocks += [f"> **Warning:** {escaped(warning)}" for warning in wording.warnings(summary)]
     blocks += [_fenced(explain(result, Path(result.folder))) for result in scenarios]
     if scenarios:
         blocks.append(_table(scenarios))
     blocks.append(
         "\n".join(
-            f"- Skipped {_text(wording.short_name(node_id))}: {_text(reason)}"
+            f"- Skipped {escaped(wording.short_name(node_id))}: {escaped(reason)}"
             for node_id, reason in summary.skipped.items()
         )
     )
@@ -29,19 +29,19 @@ def markdown_summary(summary: Summary) -> str:
 
 def _table(scenarios: list[ScenarioResult]) -> str:
     headings = ["verdict", "tier", "scenario", "time", *(c.heading for c in wording.COLUMNS)]
-    rows = [_row(headings), _row(["---"] * 3 + ["---:"] * (len(headings) - 3))]
+    rows = [table_row(headings), table_row(["---"] * 3 + ["---:"] * (len(headings) - 3))]
     for result in scenarios:
         outcome = wording.outcome(result)
         verdict = outcome if outcome in ("pass", "known") else f"**{outcome}**"
-        rows.append(_row([verdict, *map(_text, wording.cells(result))]))
+        rows.append(table_row([verdict, *map(escaped, wording.cells(result))]))
     return "\n".join(rows)
 
 
-def _row(cells: Iterable[str]) -> str:
+def table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     # An underscore inside a word is no emphasis, and names are full of them.
     special = r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", wording.one_line(redact(text)))

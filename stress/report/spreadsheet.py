@@ -23,11 +23,11 @@ def scenarios_csv(summary: Summary) -> str:
             ]
         )
     out = io.StringIO()
-    csv.writer(out).writerows(map(_inert, row) for row in rows)
+    csv.writer(out).writerows(map(inert, row) for row in rows)
     return out.getvalue()
 
 
-def _inert(cell: str | float | None) -> str | float | None:
+def inert(cell: str | float | None) -> str | float | None:
     """Spreadsheets run text that starts like a formula."""
     if not isinstance(cell, str):
         return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

@@ -1,0 +1,1 @@
+"""The QoS study: design -> plan -> trials -> readings -> answers -> report."""

@@ -1,0 +1,143 @@
+"""What each part's trial does to its clusters. The figures come later, from the record."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from stress.scenario import Scenario
+from stress.scenario.cluster import Cluster
+from stress.study import window
+from stress.study.figures import DELAY, EDITS, RECONCILES, RIDDEN_OUT
+from stress.study.plan import BURST_SIZE, Trial
+from stress.waiting import poll
+
+WARM_UP_S = 0.3  # the load's first requests open its connections
+IDLE_S = 2.0
+FAULT_S = 3.5
+EDIT_PERIOD_S = 0.1
+# Raft counts in heartbeats, so a timer can run out a fifth early. This much is safely under it.
+SAFE_SHARE_OF_TIMEOUT = 0.72
+
+_EDIT = "etcd-stress/edit"
+_RECONCILES_METRIC = "controller_runtime_reconcile_total"
+
+
+@dataclass(frozen=True)
+class Hog:
+    loops: int
+    request_m: int  # of each loop
+
+
+def act(etcd: Scenario, trial: Trial, hog: Hog) -> None:
+    match trial.part:
+        case "request":
+            _request(etcd, hog)
+        case "profile":
+            _profile(etcd, trial)
+        case "debounce":
+            _debounce(etcd, trial)
+        case "footprint":
+            _settle([etcd.create(size, wait=False) for size in (1, 3)])
+            _hold(etcd, window.IDLE, FAULT_S)
+        case "burst":
+            _burst(etcd, trial)
+
+
+def _settle(clusters: Sequence[Cluster]) -> None:
+    for cluster in clusters:
+        cluster.settle()
+
+
+def _hold(etcd: Scenario, name: str, seconds: float) -> None:
+    time.sleep(WARM_UP_S)
+    with etcd.step(name):
+        time.sleep(seconds)
+
+
+def _request(etcd: Scenario, hog: Hog) -> None:
+    etcd.create(3)
+    _hold(etcd, window.IDLE, IDLE_S)
+    with etcd.hog(hog.loops, f"{hog.request_m}m"):
+        _hold(etcd, window.HOG, FAULT_S)
+
+
+def _profile(etcd: Scenario, trial: Trial) -> None:
+    clusters = [etcd.create(3, profile=name, wait=False) for name in trial.profiles]
+    _settle(clusters)
+    _hold(etcd, window.IDLE, IDLE_S)
+    timeouts_s = sorted({etcd.target.election_timeout_ms(name) / 1000 for name in trial.profiles})
+    pauses_s = [round(t * SAFE_SHARE_OF_TIMEOUT, 1) for t in (*timeouts_s, 2 * timeouts_s[-1])]
+    for name, cluster in zip(trial.profiles, clusters, strict=True):
+        etcd.measure(f"{RIDDEN_OUT} {name}", _longest_pause_ridden_out(cluster, pauses_s))
+        cluster.kill(cluster.leader())
+        cluster.settle()
+    # Last, because a kernel that can't throttle the disk ends the trial here.
+    with ExitStack() as throttles:
+        for cluster in clusters:
+            rate = trial.disk_writes_per_s
+            throttles.enter_context(cluster.slow_disk(*cluster.voters(), writes_per_s=rate))
+        _hold(etcd, window.SLOW_DISK, FAULT_S)
+
+
+def _longest_pause_ridden_out(cluster: Cluster, pauses_s: Sequence[float]) -> float:
+    def term() -> int:
+        return max(status.term for status in cluster.view().statuses.values())
+
+    longest = 0.0
+    for seconds in pauses_s:
+        before = term()
+        cluster.pause(cluster.leader(), seconds=seconds)
+        time.sleep(WARM_UP_S)  # an election that has just begun shows at the next poll
+        cluster.settle()
+        if term() > before:
+            break
+        longest = seconds
+    return longest
+
+
+def _burst(etcd: Scenario, trial: Trial) -> None:
+    clusters = [etcd.create(1, wait=False) for _ in range(trial.clusters)]
+    _settle(clusters)
+    with etcd.step(window.GROWTH):
+        for cluster in clusters:
+            cluster.scale(BURST_SIZE, wait=False)
+        _settle(clusters)
+
+
+def _debounce(etcd: Scenario, trial: Trial) -> None:
+    cluster = etcd.create(1)
+    before = _reconciles_when_quiet(etcd, trial.debounce_s)
+    for burst in range(trial.edit_bursts):
+        with etcd.step(f"{EDITS} edits"):
+            etcd.measure(DELAY, _edit_until_served(etcd, cluster, burst) * 1000)
+            after = _reconciles_when_quiet(etcd, trial.debounce_s)
+            etcd.measure(RECONCILES, after - before)
+            before = after
+
+
+def _edit_until_served(etcd: Scenario, cluster: Cluster, burst: int) -> float:
+    """Return how long the last edit took to reach the pod."""
+    edits = [f"{burst}.{number}" for number in range(EDITS)]
+    started = time.monotonic()
+    for number, edit in enumerate(edits):
+        time.sleep(max(0, started + number * EDIT_PERIOD_S - time.monotonic()))
+        cluster.resource.annotate_pods({_EDIT: edit})
+    edited = time.monotonic()
+
+    def served() -> bool:
+        notes = (pod["metadata"].get("annotations", {}) for pod in cluster.resource.pods())
+        return any(each.get(_EDIT) == edits[-1] for each in notes)
+
+    etcd.presume(poll(served, etcd.target.limits.step_s, 0.02), "the last edit reaches the pod")
+    return time.monotonic() - edited
+
+
+def _reconciles_when_quiet(etcd: Scenario, debounce_s: float) -> float:
+    def is_quiet() -> bool:
+        before = etcd.operator.metric(_RECONCILES_METRIC)
+        time.sleep(debounce_s + 0.4)
+        return etcd.operator.metric(_RECONCILES_METRIC) == before
+
+    etcd.eventually("quiet", "the operator stops reconciling", is_quiet)
+    return etcd.operator.metric(_RECONCILES_METRIC)

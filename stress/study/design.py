@@ -1,0 +1,91 @@
+"""What a study was asked to vary, checked in full before anything starts."""
+
+import argparse
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Self, TypeVar, get_args
+
+from stress.errors import StressError
+from stress.quantity import millicores
+from stress.userfile import suggest
+
+T = TypeVar("T")
+
+Part = Literal["request", "profile", "debounce", "footprint", "burst"]
+PARTS: tuple[Part, ...] = get_args(Part)
+
+MOST_CLUSTERS = 12  # of 7 members each; a node holds 110 pods
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    parts: tuple[Part, ...] = PARTS
+    repeats: int = 3
+    requests_m: tuple[int, ...] = (0, 50)
+    clusters: tuple[int, ...] = (1, 4)
+    pools: tuple[int, ...] = (1, 5)
+    burst_repeats: int = 1
+    disk_writes_per_s: int = 10
+    quick: bool = False
+    full: bool = False  # every arm under every budget
+
+    @classmethod
+    def from_args(cls, args: argparse.Namespace) -> Self:
+        if args.quick and args.full:
+            raise StressError("--quick and --full contradict each other: choose one")
+
+        def counts(flag: str, text: str | None, most: int) -> tuple[int, ...]:
+            return tuple(sorted(listed(flag, text, lambda item: _count(item, most))))
+
+        def count(flag: str, text: str | None, most: int) -> int | None:
+            return None if text is None else _parsed(flag, text, lambda item: _count(item, most))
+
+        asked = listed("--only", args.only, _part)
+        usual = [part for part in PARTS if not (args.quick and part == "burst")]
+        repeats = count("--repeats", args.repeats, 100) or cls.repeats
+        return cls(
+            parts=tuple(part for part in PARTS if part in (asked or usual)),
+            repeats=repeats,
+            requests_m=tuple(sorted(listed("--requests", args.requests, millicores)))
+            or cls.requests_m,
+            clusters=counts("--clusters", args.clusters, MOST_CLUSTERS)
+            or ((1, 2, 3, 4) if args.full else cls.clusters),
+            pools=counts("--pools", args.pools, 1000) or cls.pools,
+            burst_repeats=count("--burst-repeats", args.burst_repeats, 100)
+            or (repeats if args.full else cls.burst_repeats),
+            disk_writes_per_s=count("--disk-writes", args.disk_writes, 10_000)
+            or cls.disk_writes_per_s,
+            quick=bool(args.quick),
+            full=bool(args.full),
+        )
+
+
+def listed(flag: str, text: str | None, parse: Callable[[str], T]) -> list[T]:
+    """The values of a comma-separated flag. Empty if it was not given."""
+    if text is None:
+        return []
+    values = [_parsed(flag, item, parse) for item in text.split(",")]
+    if len(set(values)) < len(values):
+        raise StressError(f"{flag} is `{text}`: name each value once")
+    return values
+
+
+def _parsed(flag: str, text: str, parse: Callable[[str], T]) -> T:
+    try:
+        return parse(text.strip())
+    except ValueError as error:
+        raise StressError(f"{flag} has `{text}`: {error}") from None
+
+
+def _count(text: str, most: int) -> int:
+    if not re.fullmatch("[0-9]{1,6}", text) or not 1 <= int(text) <= most:
+        raise ValueError(f"write a whole number from 1 to {most}")
+    return int(text)
+
+
+def _part(text: str) -> Part:
+    for part in PARTS:
+        if part == text.lower():
+            return part
+    raise ValueError(suggest(text, PARTS))

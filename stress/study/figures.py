@@ -1,0 +1,142 @@
+"""The figures of each part: their names, their units and how small a difference still matters."""
+
+from dataclasses import dataclass
+from math import isinf
+
+from stress.report import wording
+from stress.report.stats import Sample, spread
+from stress.study.design import Part
+
+EDITS = 10  # in one burst of the Debounce part
+
+# What trials measure themselves.
+RIDDEN_OUT = "ridden_out_s"
+RECONCILES = "reconciles"
+DELAY = "delay_ms"
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    label: str
+    unit: str
+    least: float  # a smaller difference is of no interest, however steady
+    decides: bool = False  # chosen in advance as one that an answer rests on
+    more_is_better: bool = False
+
+    @property
+    def heading(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    def number(self, value: float) -> str:
+        return "unfinished" if isinf(value) else wording.figure(value)
+
+    def amount(self, value: float) -> str:
+        return self.number(value) if isinf(value) else f"{self.number(value)} {self.unit}".strip()
+
+    def summary(self, sample: Sample, *, with_unit: bool = True) -> str:
+        """The median, the range and n."""
+        if not sample:
+            return "not measured"
+        seen = spread(sample)
+        median = self.amount(seen.median) if with_unit else self.number(seen.median)
+        low, high = self.number(seen.low), self.number(seen.high)
+        extent = "" if seen.n == 1 else "all, " if low == high else f"{low} to {high}, "
+        return f"{median} ({extent}n={seen.n})"
+
+
+def _writes(window: str, when: str, *deciding: str) -> list[Figure]:
+    rows = [
+        ("writes", "committed", "writes/s", 2.0),
+        ("p50", "write p50", "ms", 2.0),
+        ("p99", "write p99", "ms", 20.0),
+        ("gap", "longest gap", "ms", 50.0),
+        ("elections", "elections", "", 0.5),
+    ]
+    return [
+        Figure(f"{window}_{key}", f"{when}: {label}", unit, least, key in deciding, key == "writes")
+        for key, label, unit, least in rows
+    ]
+
+
+def _cpu(window: str, when: str) -> list[Figure]:
+    return [
+        Figure(f"{window}_cpu", f"{when}: CPU received", "millicores", 10),
+        Figure(f"{window}_pressure", f"{when}: a member waits for CPU", "% of the time", 5),
+    ]
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    method: str
+    figures: list[Figure]
+
+    def figure(self, key: str) -> Figure:
+        return next(figure for figure in self.figures if figure.key == key)
+
+
+DESCRIPTIONS: dict[Part, Description] = {
+    "request": Description(
+        "Request",
+        "A new cluster of 3 takes 20 writes a second, first idle and then beside a busy loop for "
+        "each core. n counts trials.",
+        [
+            *_writes("hog", "beside a hog", "writes", "p99"),
+            *_cpu("hog", "beside a hog"),
+            Figure("hog_own_cpu", "the hog's own CPU", "millicores", 100),
+            *_writes("idle", "idle"),
+            *_cpu("idle", "idle"),
+        ],
+    ),
+    "profile": Description(
+        "Profile",
+        "A new cluster of 3 for each profile, side by side. Each has its leader paused for longer "
+        "and longer until it is deposed, then its leader killed; then all get a slow disk. "
+        "n counts trials.",
+        [
+            Figure("failover", "fail-over from a killed leader", "ms", 200, decides=True),
+            Figure(RIDDEN_OUT, "longest tried pause ridden out", "s", 0.2, True, True),
+            *_writes("idle", "idle", "p50"),
+            *_writes("disk", "slow disk", "elections"),
+        ],
+    ),
+    "debounce": Description(
+        "Debounce",
+        f"{EDITS} edits of one cluster, 100 ms apart. n counts bursts of edits, and the bursts of "
+        "one trial share an operator process.",
+        [
+            Figure(RECONCILES, f"reconciles for {EDITS} edits", "", 1, decides=True),
+            Figure(DELAY, "from the last edit to the pod", "ms", 50, decides=True),
+        ],
+    ),
+    "footprint": Description(
+        "Footprint",
+        "New, nearly empty clusters of 1 and of 3, side by side, each taking 20 writes a second. "
+        "n counts trials.",
+        [
+            Figure("cpu", "CPU of the cluster", "millicores", 5, decides=True),
+            Figure("memory", "peak working set of the cluster", "MiB", 5, decides=True),
+        ],
+    ),
+    "burst": Description(
+        "Burst",
+        "Clusters grow from 1 to 7 members at once, each under load. A cluster is sound if it gets "
+        "there with no unplanned election and no write gap over its budget. n counts trials, not "
+        "clusters: those of one trial are not independent.",
+        [
+            Figure("healthy_max", "time to healthy: slowest cluster", "s", 2, decides=True),
+            Figure("healthy_median", "time to healthy: median cluster", "s", 2),
+            Figure("healthy_min", "time to healthy: fastest cluster", "s", 2),
+            Figure("sound", "sound clusters", "", 0.5, more_is_better=True),
+            Figure("gap", "longest write gap", "ms", 50),
+            Figure("cluster_cpu", "mean CPU of a cluster", "CPU-s", 0.5),
+            Figure("member_cpu", "mean CPU of a member", "CPU-s", 0.1),
+            Figure("operator_cpu", "CPU of the operator", "CPU-s", 0.5),
+            Figure("peak_cores", "peak busy cores", "", 0.1),
+            Figure("etcd_memory", "peak memory of all members", "MiB", 20),
+            Figure("node_memory", "peak memory of the node", "MiB", 100),
+            Figure("throttled", "the node was throttled", "s", 0.5),
+        ],
+    ),
+}

@@ -1,0 +1,151 @@
+"""The study's reports: study.html, study.md, study.csv and study.svg."""
+
+import csv
+import io
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import groupby
+from pathlib import Path
+
+from markupsafe import Markup
+
+from stress.record.run_folder import RunFolder
+from stress.report import wording
+from stress.report.html import asset, page_environment
+from stress.report.markdown import escaped, table_row
+from stress.report.spreadsheet import inert
+from stress.study.answers import answers, measured_on
+from stress.study.chart import STYLE, chart
+from stress.study.plan import CONTROL
+from stress.study.results import Results, Table
+
+HOW_TO_READ = (
+    "A figure is its median, with its range and n. Two arms differ only if each has n of 3 or "
+    "more, their ranges don't meet, the medians are a tenth apart, and a t-test corrected for the "
+    "number of figures agrees. “Within the noise” means that no difference was shown, not that "
+    "there is none. “Unfinished” is a percentile that falls among writes that were never "
+    "acknowledged in the window, or a cluster that never became healthy."
+)
+
+
+@dataclass(frozen=True)
+class _Section:
+    title: str
+    method: str
+    charts: list[Markup]
+    grids: dict[str, list[list[str]]]  # by budget; the first row holds the headings
+
+
+def write_study(run: RunFolder, results: Results) -> Path:
+    """Returns the path of study.html."""
+    by_part = [list(tables) for _, tables in groupby(results.tables, lambda table: table.part)]
+    where = f"Measured on {measured_on(results.summary)}."
+    sections = [_section(tables, where) for tables in by_part]
+    palette = asset("report.css").partition("\nbody {")[0]
+    headlines = (chart(t, t[0].description.figures[0], where, palette + STYLE) for t in by_part)
+    if headline := next(filter(None, headlines), None):
+        run.write("study.svg", f"{headline}\n")
+    run.write("study.csv", _csv(results))
+    run.write("study.md", _markdown(results, sections))
+    return run.write("study.html", _html(results, sections))
+
+
+def _section(tables: list[Table], where: str) -> _Section:
+    description = tables[0].description
+    charts = (chart(tables, figure, where) for figure in description.figures if figure.decides)
+    grids = {table.budget: _grid(table) for table in tables}
+    return _Section(description.title, description.method, list(filter(None, charts)), grids)
+
+
+def _grid(table: Table) -> list[list[str]]:
+    contrasts = {
+        "A/A control" if b.name.endswith(CONTROL) else f"{b.name} against {a.name}": (
+            table.contrast(a, b)
+        )
+        for a, b in table.pairs
+    }
+    rows = [["figure", *(arm.name for arm in table.arms), *contrasts]]
+    if any(arm.cgroups for arm in table.arms):
+        classes = ["; ".join(sorted(arm.cgroups)) for arm in table.arms]
+        rows.append(["read from the cgroup", *classes, *[""] * len(contrasts)])
+    for figure in table.description.figures:
+        samples = [arm.samples.get(figure.key, []) for arm in table.arms]
+        rows.append(
+            [
+                figure.heading,
+                *(figure.summary(sample, with_unit=False) for sample in samples),
+                *(outcomes[figure.key] for outcomes in contrasts.values()),
+            ]
+        )
+    return rows
+
+
+def _member_rows(results: Results) -> list[list[str]]:
+    return [
+        [
+            wording.short_name(trial.id),
+            cluster,
+            wording.figure(sum(by_pod.values())),
+            ", ".join(wording.figure(by_pod[pod]) for pod in sorted(by_pod)),
+        ]
+        for trial, reading in results.readings
+        for cluster, by_pod in reading.member_cpu_s.items()
+    ]
+
+
+def _html(results: Results, sections: list[_Section]) -> str:
+    template = (files("stress.study") / "page" / "study.html").read_text(encoding="utf-8")
+    by_question = groupby(answers(results.tables), lambda answer: answer.question)
+    return (
+        page_environment()
+        .from_string(template)
+        .render(
+            results=results,
+            questions={question: list(found) for question, found in by_question},
+            measured_on=measured_on(results.summary),
+            sections=sections,
+            members=_member_rows(results),
+            how_to_read=HOW_TO_READ,
+            wording=wording,
+            style=Markup(asset("report.css") + STYLE),
+        )
+    )
+
+
+def _markdown(results: Results, sections: list[_Section]) -> str:
+    summary = results.summary
+    blocks = ["## etcd-stress: QoS study", escaped(summary.command)]
+    blocks.append(escaped(wording.environment_line(summary)))
+    blocks += [f"> **Error:** {escaped(error)}" for error in results.errors]
+    blocks.append(
+        "\n".join(
+            f"- **{escaped(answer.question)}** On {answer.budget}: **{escaped(answer.verdict)}** "
+            + escaped(f"{answer.evidence} Measured on {measured_on(summary)}.")
+            for answer in answers(results.tables)
+        )
+    )
+    blocks += [HOW_TO_READ, *(f"> {escaped(note)}" for note in results.notes)]
+    for section in sections:
+        blocks += [f"### {section.title}", section.method]
+        for budget, (headings, *rows) in section.grids.items():
+            lines = [headings, ["---"] * len(headings), *rows]
+            blocks += [f"On {budget}:", "\n".join(table_row(map(escaped, row)) for row in lines)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _csv(results: Results) -> str:
+    """A row for each measurement."""
+    rows: list[list[str | float]] = [["part", "cpus", "round", "arm", "figure", "value"]]
+    for trial, reading in results.readings:
+        members = [
+            (trial.arm, f"cpu_s {pod}", cpu_s)
+            for by_pod in reading.member_cpu_s.values()
+            for pod, cpu_s in by_pod.items()
+        ]
+        rows += [
+            [trial.part, trial.cpus, trial.round, arm, key, round(value, 4)]
+            for arm, key, value in (*reading.values, *members)
+        ]
+    out = io.StringIO()
+    csv.writer(out).writerows(map(inert, row) for row in rows)
+    return out.getvalue()

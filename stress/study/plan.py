@@ -1,0 +1,154 @@
+"""Turns a design into trials, in the order in which they run. Pure."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from stress.quantity import millicores
+from stress.study.design import Design, Part
+from stress.targets.target import Target
+
+CONTROL = " again"  # ends the name of an arm that is identical to another
+BURST_SIZE = 7
+BURST_REQUEST_M = 25  # four clusters of 7 at 50m don't fit a node of two cores
+DEBOUNCES_S = (0.0, 0.5)
+
+_NEEDS: dict[Part, set[str]] = {
+    "request": {"cpu-request"},
+    "profile": {"profiles"},
+    "debounce": {"debounce", "metrics", "pod-annotations"},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """One scenario. The fields after `settings` each serve one part."""
+
+    part: Part
+    cpus: float
+    arm: str
+    round: int = 1
+    settings: dict[str, str] = field(default_factory=dict)  # the operator's
+    request_m: int = 0  # of each member
+    profiles: tuple[str, ...] = ()  # a cluster for each, side by side
+    disk_writes_per_s: int = 0
+    debounce_s: float = 0.0
+    edit_bursts: int = 0
+    clusters: int = 1
+    pool: int | None = None
+
+    @property
+    def id(self) -> str:
+        return f"qos::{self.part}[{self.cpus:g} cpu, {self.arm}, round {self.round}]"
+
+    @property
+    def requested_m(self) -> int:
+        """By all of its members together."""
+        members = {
+            "request": 3,
+            "profile": 3 * len(self.profiles),
+            "debounce": 1,
+            "footprint": 4,
+            "burst": BURST_SIZE * self.clusters,
+        }
+        return members[self.part] * self.request_m
+
+    @property
+    def expected_s(self) -> float:
+        """A first guess, which the progress line corrects as trials end."""
+        return {
+            "request": 19,
+            "profile": 18 * len(self.profiles),
+            "debounce": 10 + 3 * self.edit_bursts,
+            "footprint": 10,
+            "burst": 38 + self.clusters * (4 + 6 / self.cpus),
+        }[self.part]
+
+
+def reason_to_skip(part: Part, target: Target) -> str | None:
+    if missing := _NEEDS.get(part, set()) - set(target.features):
+        return f"the target {target.name} does not claim {', '.join(sorted(missing))}"
+    if part == "request" and not target.has_setting("cpu_request"):
+        return f"the target {target.name} has no flag that sets the CPU request"
+    if part == "profile" and target.profiles and len(target.profiles.election_timeouts_ms) < 2:
+        return f"the target {target.name} has only one profile"
+    return None
+
+
+def plan(design: Design, budgets: Sequence[float], target: Target, seed: int) -> list[Trial]:
+    """Each round runs every arm once, in a new order, so that drift falls on all arms alike."""
+    trials = []
+    for cpus in sorted(budgets, reverse=True):
+        for part in design.parts:
+            if reason_to_skip(part, target):
+                continue
+            arms = list(_arms(part, design, cpus, target, design.full or cpus == max(budgets)))
+            chance = random.Random(f"{seed} {cpus:g} {part}")
+            for number in range(1, _rounds(part, design) + 1):
+                for arm in chance.sample(arms, len(arms)):
+                    profiles = tuple(chance.sample(arm.profiles, len(arm.profiles)))
+                    trials.append(replace(arm, round=number, profiles=profiles))
+    return trials
+
+
+def _rounds(part: Part, design: Design) -> int:
+    if part == "burst":
+        return design.burst_repeats
+    if part == "debounce":
+        return design.repeats if design.full else 1
+    return 1 if design.quick and part != "request" else design.repeats
+
+
+def _arms(
+    part: Part, design: Design, cpus: float, target: Target, every_arm: bool
+) -> Iterator[Trial]:
+    """What depends little on the budget runs under one budget only: that with `every_arm`."""
+    base = Trial(part=part, cpus=cpus, arm="", request_m=millicores(target.cpu_request or "0"))
+    if part == "request":
+        yield from _request_arms(base, design)
+    elif part == "burst":
+        yield from _burst_arms(base, design, target, every_arm)
+    elif part == "profile" and target.profiles:
+        timeouts = target.profiles.election_timeouts_ms
+        names = tuple(sorted(timeouts, key=timeouts.__getitem__))
+        arm = " and ".join(names)
+        yield replace(base, arm=arm, profiles=names, disk_writes_per_s=design.disk_writes_per_s)
+    elif part == "footprint" and every_arm:
+        yield replace(base, arm="1 and 3 members")
+    elif part == "debounce" and every_arm:
+        for seconds in DEBOUNCES_S:
+            yield replace(
+                base,
+                arm=f"debounce {seconds:g} s" if seconds else "no debounce",
+                settings={"debounce": f"{seconds * 1000:.0f}ms"},
+                debounce_s=seconds,
+                edit_bursts=1 if design.full else design.repeats,
+            )
+
+
+def _request_arms(base: Trial, design: Design) -> Iterator[Trial]:
+    arms = [
+        replace(base, arm=f"{m}m", settings={"cpu_request": f"{m}m"}, request_m=m)
+        if m
+        else replace(base, arm="no request", settings={"cpu_request": "0"}, request_m=0)
+        for m in design.requests_m
+    ]
+    yield from arms
+    if not design.quick:
+        twin = next((arm for arm in arms if arm.request_m), arms[0])
+        yield replace(twin, arm=twin.arm + CONTROL)
+
+
+def _burst_arms(base: Trial, design: Design, target: Target, every_arm: bool) -> Iterator[Trial]:
+    if target.has_setting("cpu_request"):
+        settings = {"cpu_request": f"{BURST_REQUEST_M}m"}
+        base = replace(base, settings=settings, request_m=BURST_REQUEST_M)
+    for count in design.clusters:
+        arm = replace(base, arm=f"{count} cluster{'s' * (count > 1)}", clusters=count)
+        if "worker-pool" not in target.features:
+            yield arm
+            continue
+        compares_pools = design.full or (every_arm and count == max(design.clusters))
+        for pool in design.pools if compares_pools else [max(design.pools)]:
+            settings = arm.settings | {"workers": str(pool)}
+            yield replace(arm, arm=f"{arm.arm}, pool {pool}", settings=settings, pool=pool)

@@ -1,0 +1,20 @@
+"""The study's share of `etcd-stress report`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from stress.errors import StressError
+from stress.record import RecordError
+from stress.report.runs import find_runs
+from stress.study.files import write_study
+from stress.study.results import gather
+from stress.study.saved import STUDY
+
+
+def redraw_studies(paths: Sequence[Path]) -> None:
+    try:
+        for run in dict.fromkeys(run for path in paths for run in find_runs(path)):
+            if (run.path / STUDY).is_file():
+                print(write_study(run, gather(run)))
+    except (RecordError, OSError) as error:
+        raise StressError(str(error)) from None

@@ -1,0 +1,127 @@
+"""Runs a study's trials one after another, on one cluster."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil
+
+import pytest
+
+from stress import progress
+from stress.clients.kube import DEPLOYMENTS, NAMESPACES, NODES, PODS
+from stress.cluster import deploy, lifecycle, manifests
+from stress.cluster.testbed import SCENARIO_LABEL, Testbed
+from stress.quantity import millicores
+from stress.record.run_folder import RunFolder
+from stress.record.summary import ScenarioResult
+from stress.report import wording
+from stress.scenario.performance import Performance
+from stress.settings import Settings
+from stress.study.acts import Hog, act
+from stress.study.plan import Trial
+from stress.study.results import breakage, data_faults
+from stress.study.saved import Study
+from stress.waiting import poll
+
+HOG_REQUEST_M = 250
+LEAST_HOG_REQUEST_M = 50
+CLEAR_TIMEOUT_S = 30
+
+
+def pending(study: Study, run: RunFolder) -> list[Trial]:
+    """A trial that lost data is never run again: that would erase the evidence."""
+    summary = run.summary()
+    done = {each.id for each in summary.scenarios if data_faults(each) or not breakage(each)}
+    return [trial for trial in study.trials if trial.id not in done | summary.skipped.keys()]
+
+
+def hog_for(cpus: float, room_m: int, trials: Sequence[Trial]) -> Hog:
+    """The same for every arm, so it has to fit beside the largest of them that can run."""
+    loops = ceil(cpus)
+    asked = (trial.requested_m for trial in trials if trial.part == "request")
+    largest = max((m for m in asked if m + loops * LEAST_HOG_REQUEST_M <= room_m), default=0)
+    return Hog(loops, max(LEAST_HOG_REQUEST_M, min(HOG_REQUEST_M, (room_m - largest) // loops)))
+
+
+class Runner:
+    def __init__(self, testbed: Testbed, settings: Settings, study: Study, run: RunFolder) -> None:
+        self._testbed = testbed
+        self._settings = settings
+        self._study = study
+        self._run = run
+        self._operator_args: list[str] = []
+        self._room_m = self._unrequested_m()
+
+    def run(self) -> None:
+        trials, total = pending(self._study, self._run), len(self._study.trials)
+        started, expected_s = time.monotonic(), 0.0
+        for index, trial in enumerate(trials):
+            # The added minute keeps the first trials from swinging the estimate.
+            pace = (time.monotonic() - started + 60) / (expected_s + 60)
+            left = wording.duration(pace * sum(each.expected_s for each in trials[index:]))
+            number = total - len(trials) + index + 1
+            progress.say(f"{number}/{total} {wording.short_name(trial.id)}, about {left} left")
+            hog = hog_for(trial.cpus, self._room_m, self._study.trials)
+            needed_m = trial.requested_m + (trial.part == "request") * hog.loops * hog.request_m
+            if needed_m > self._room_m:
+                self._skip(trial.id, f"it requests {needed_m}m, and the node has {self._room_m}m")
+                continue
+            self._limit(trial.cpus)
+            self._configure_operator(trial.settings)
+            self._perform(trial, hog)
+            if trial.part == "burst" and trial is not trials[-1]:
+                self._await_clearance()
+            expected_s += trial.expected_s
+        if self._settings.keep or self._settings.reuse:
+            self._configure_operator({})
+
+    def _perform(self, trial: Trial, hog: Hog) -> None:
+        unjudged = ScenarioResult(id=trial.id, tier=None, verdict="inconclusive")
+        with Performance(self._testbed, self._settings, self._run, unjudged, True) as performance:
+            error = None
+            try:
+                act(performance.scenario, trial, hog)
+            except pytest.skip.Exception as skip:
+                self._skip(f"qos::the rest of each {trial.part} trial", str(skip))
+            except Exception as raised:
+                error = raised
+            result = performance.conclude(error)
+        checks = ", ".join(check.name for check in wording.problems(result))
+        remark = "; ".join(data_faults(result)) or breakage(result) or checks
+        took = wording.duration(result.duration_s)
+        progress.say(f"  {result.verdict} in {took}" + (f": {remark}" if remark else ""))
+
+    def _skip(self, what: str, why: str) -> None:
+        progress.say(f"  skipped: {why}")
+        with self._run.edit() as summary:
+            summary.skipped[what] = why
+
+    def _limit(self, cpus: float) -> None:
+        if cpus != self._settings.cpus:
+            mode = next(budget.mode for budget in self._study.budgets if budget.cpus == cpus)
+            self._settings = replace(self._settings, cpus=cpus, cpu_mode=mode)
+            lifecycle.set_budget(self._testbed, cpus, mode)
+
+    def _configure_operator(self, settings: dict[str, str]) -> None:
+        """Between trials, not in them: the restart is not measured, and not undone after each."""
+        kube, target = self._testbed.kube, self._settings.target
+        if (args := target.setting_args(**settings)) != self._operator_args:
+            self._operator_args = args
+            body = manifests.configured(self._testbed.deployment, target, args, {})
+            kube.apply(DEPLOYMENTS, target.operator.namespace, body, deploy.MANAGER)
+            deploy.wait_until_working(kube, target)
+
+    def _await_clearance(self) -> None:
+        """Removing this many pods would take CPU from the next trial."""
+        kube = self._testbed.kube
+        poll(lambda: not kube.list(NAMESPACES, None, SCENARIO_LABEL), CLEAR_TIMEOUT_S, 0.5)
+
+    def _unrequested_m(self) -> int:
+        """The scheduler counts the host's cores, whatever the budget."""
+        kube = self._testbed.kube
+        (node,) = kube.list(NODES, None)
+        return millicores(node["status"]["allocatable"]["cpu"]) - sum(
+            millicores(container.get("resources", {}).get("requests", {}).get("cpu", "0"))
+            for pod in kube.list(PODS, None)
+            for container in pod["spec"]["containers"]
+        )

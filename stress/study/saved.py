@@ -1,0 +1,41 @@
+"""study.json: the plan, kept in the run's folder so that a study can be resumed and redrawn."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from stress.record import RecordError
+from stress.record.run_folder import RunFolder
+from stress.study.plan import Trial
+
+STUDY = "study.json"
+
+
+@dataclass(frozen=True)
+class Budget:
+    cpus: float
+    mode: Literal["cpuset", "quota"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    format: Literal[1] = 1
+    flags: list[str]  # what is tested, as `Settings.rerun_args` gives it
+    budgets: list[Budget]
+    trials: list[Trial]
+
+    @classmethod
+    def load(cls, run: RunFolder) -> Self:
+        file = run.path / STUDY
+        try:
+            return TypeAdapter(cls).validate_json(file.read_bytes())
+        except FileNotFoundError:
+            raise RecordError(f"{run.path} is not a study: it has no {STUDY}") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "its start"
+            raise RecordError(f"{file} is broken at {where}: {first['msg']}") from None
+
+    def save(self, run: RunFolder) -> None:
+        run.write(STUDY, TypeAdapter(Study).dump_json(self, indent=1).decode() + "\n")

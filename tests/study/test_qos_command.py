@@ -1,0 +1,124 @@
+import csv
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from stress.cli import main
+from stress.record import events as ev
+from tests.study.made_up import FakeCluster, events_of
+
+SMALL = ["--only=request", "--cpus=1", "--repeats=1"]
+
+
+@pytest.fixture
+def cluster(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    return FakeCluster(monkeypatch)
+
+
+@pytest.fixture
+def latest(tmp_path):
+    return tmp_path / "reports" / "latest"
+
+
+def test_a_study_answers_every_question_and_is_drawn_again(cluster, latest, capsys):
+    assert main(["qos", "--cpus=2", "--clusters=1"]) == 0
+    printed = capsys.readouterr()
+    for answer in (
+        "Request 50m",
+        "identical arms differ (A/A control)? On 2 cores: No",
+        "Use default, which fails over sooner. Where members stall, slow",
+        "saves 17 reconciles in 10 edits, and adds 500 ms",
+        "2.0 times the CPU and 3.0 times the memory",
+        "At least 1",
+        "Which pool size? On 2 cores: Too few to tell",
+    ):
+        assert answer in printed.out
+    assert re.search(r"19/19 .* left", printed.err)
+    page = (latest / "study.html").read_text()
+    assert page.count("Measured on cgroup v1; Linux, 2 cores, 8 GiB.</p>") == 7
+    assert not re.search(r"<script|src=|href=\"http", page)
+    assert "BestEffort, 0 shares" in (latest / "study.md").read_text()
+    assert len(ElementTree.parse(latest / "study.svg").findall("{*}circle")) == 9
+    with (latest / "study.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["arm"] == "no request"]
+    assert [row["value"] for row in rows if row["figure"] == "hog_p99"] == ["inf"] * 3
+    (latest / "study.html").unlink()
+    assert main(["report", str(latest)]) == 0
+    assert (latest / "study.html").read_text() == page
+
+
+def test_each_trial_runs_under_its_own_budget_and_flags_on_one_cluster(cluster):
+    assert main(["qos", "--only=request,footprint", "--cpus=0.5,2", "--repeats=1"]) == 0
+    assert cluster.starts == 1
+    assert {cpus for _, cpus, _ in cluster.performed} == {0.5, 2}
+    for trial, cpus, args in cluster.performed:
+        assert cpus == trial.cpus
+        assert args == [f"--etcd-cpu-request={value}" for value in trial.settings.values()]
+
+
+def test_an_interrupted_study_goes_on_where_it_stopped(cluster, latest, capsys):
+    def interrupt_the_second(trial):
+        if len(cluster.performed) == 1:
+            raise KeyboardInterrupt
+        return events_of(trial)
+
+    cluster.events_of = interrupt_the_second
+    assert main(["qos", *SMALL]) == 130
+    assert "qos --resume" in capsys.readouterr().err
+    assert "1 of 3 trials have not run" in (latest / "study.md").read_text()
+    cluster.events_of, cluster.environment["cgroup"] = events_of, 2
+    assert main(["qos", "--resume", str(latest)]) == 2
+    assert "cgroup was 1, and is now 2" in capsys.readouterr().err
+    cluster.environment["cgroup"] = 1
+    assert main(["qos", "--resume", str(latest)]) == 0
+    assert len({trial.id for trial, *_ in cluster.performed}) == len(cluster.performed) == 3
+
+
+def test_lost_data_is_an_error_that_resuming_does_not_erase(cluster, latest):
+    def lose_a_key(trial):
+        events = events_of(trial)
+        next(each for each in events if isinstance(each, ev.Contents)).values.popitem()
+        return events
+
+    cluster.events_of = lose_a_key
+    assert main(["qos", *SMALL]) == 1
+    assert "DATA LOST" in (latest / "study.html").read_text()
+    cluster.events_of = events_of
+    assert main(["qos", "--resume", str(latest)]) == 1
+
+
+def test_a_trial_that_broke_is_an_error_until_it_is_run_again(cluster, latest, capsys):
+    cluster.events_of = lambda trial: events_of(trial) if trial.request_m else 1 / 0
+    assert main(["qos", *SMALL]) == 1
+    assert "gave no figures: division by zero" in capsys.readouterr().out
+    cluster.events_of = events_of
+    assert main(["qos", "--resume", str(latest)]) == 0
+
+
+def test_an_arm_that_does_not_fit_the_node_is_skipped_with_the_reason(cluster, latest):
+    assert main(["qos", *SMALL, "--requests=50m,500m"]) == 0
+    assert {trial.request_m for trial, *_ in cluster.performed} == {50}
+    assert "it requests 1750m, and the node has 1050m" in (latest / "study.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--only=reqest", "request"),
+        ("--cpus=1,64", "only 2 available"),
+        ("--cpus=1,1000m", "each value once"),
+        ("--cpus=1,", "empty"),
+        ("--requests=lots", "not a CPU quantity"),
+        ("--repeats=0", "from 1 to 100"),
+        ("--quick --full", "choose one"),
+        ("--resume=nowhere", "is not a run"),
+        ("--resume=nowhere --repeats=5", "leave the other flags out"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_starts(cluster, tmp_path, capsys, flags, message):
+    assert main(["qos", *flags.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not cluster.starts
+    assert not list(tmp_path.iterdir())
