@@ -35,9 +35,9 @@ unit: .venv/installed browser
 
 # All of tier 1, a sample of the rest, then the harness's own faults: all on real kind.
 live: setup
-	$(BIN)/pytest -n $(WORKERS) -k "tier1 or calibration or leaver_leads or two_of_five \
-		or leader_evicted or every_remove"
-	$(BIN)/pytest tests/live
+	$(BIN)/pytest tiers tests/live/scenarios -n $(WORKERS) \
+		-k "tier1 or calibration or leaver_leads or two_of_five or leader_evicted or every_remove"
+	$(BIN)/pytest tests/live --ignore tests/live/scenarios
 
 mutants: setup
 	$(BIN)/python -m tests.mutants $(ARGS)
@@ -49,8 +49,6 @@ bench: setup
 	$(BIN)/pytest bench
 
 # The report's tests draw it in Chromium.
-browser: .venv/installed
-	@command -v chromium >/dev/null \
-		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
-			&& apt-get install -qq --no-install-recommends chromium >/dev/null; } \
-		|| $(BIN)/playwright install chromium
+browser:
+	@command -v chromium chromium-browser google-chrome >/dev/null || [ "$$(id -u)" != 0 ] \
+		|| { apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null; }

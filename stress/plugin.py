@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -48,6 +49,8 @@ def pytest_configure(config: pytest.Config) -> None:
     place = getattr(config, "workerinput", {}).get("stress_meeting_place")
     fresh = Path(tempfile.gettempdir(), f"etcd-stress-{os.getpid()}-{secrets.token_hex(4)}")
     config.stash[_MEETING_PLACE] = Path(place) if place else fresh
+    if not place:
+        config.add_cleanup(lambda: shutil.rmtree(fresh, ignore_errors=True))
     if any(getattr(config.option, option.key) is not None for option in options.OPTIONS):
         from stress.settings import Settings
 

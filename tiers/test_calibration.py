@@ -23,13 +23,14 @@ def longest_gap_around_a_freeze(etcd, cluster, pods):
 
 
 def test_watcher_measures_a_known_gap(etcd):
-    cluster = etcd.create(3)
+    cluster, since = etcd.create(3), etcd.now()
     gap_ms = longest_gap_around_a_freeze(etcd, cluster, cluster.followers())
     etcd.measure("gap_with_both_followers_frozen_ms", gap_ms)
-    etcd.expect("both-frozen", abs(gap_ms - FREEZE_MS) <= TOLERANCE_MS, f"{gap_ms:.0f} ms")
+    close = abs(gap_ms - FREEZE_MS) <= TOLERANCE_MS
+    etcd.expect("both-frozen", close, f"{gap_ms:.0f} ms", timed_since=since)
     gap_ms = longest_gap_around_a_freeze(etcd, cluster, cluster.followers()[:1])
     etcd.measure("gap_with_one_follower_frozen_ms", gap_ms)
-    etcd.expect("one-frozen", gap_ms < NO_GAP_MS, f"{gap_ms:.0f} ms")
+    etcd.expect("one-frozen", gap_ms < NO_GAP_MS, f"{gap_ms:.0f} ms", timed_since=since)
 
 
 def test_undeclared_freeze_fails_its_scenario(etcd):
@@ -38,6 +39,7 @@ def test_undeclared_freeze_fails_its_scenario(etcd):
     cluster.processes(*cluster.followers()).freeze(3)
     cluster.finish()
     (result,) = (check for check in judge(etcd.record()) if check.name == "write-gap")
+    etcd.presume(result.verdict != "inconclusive", f"nothing else stalls ({result.detail})")
     etcd.expect("caught", result.verdict == "fail", f"{result.verdict}: {result.detail}")
     for check in ("write-gap", "elections"):
         etcd.expect_failure(check, "the freeze is kept out of the record on purpose")

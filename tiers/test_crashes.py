@@ -16,7 +16,9 @@ def pytest_generate_tests(metafunc):
             points = Settings.from_pytest(metafunc.config).target.failpoints
         except StressError:  # reported once, before the cluster starts
             points = None
-        sites = points.sites.keys() - {points.after_add, points.after_remove} if points else ()
+        sites = set(points.sites) if points else set()
+        if points:
+            sites -= {points.after_add, points.after_remove, points.after_promote}
         metafunc.parametrize("other_site", sorted(sites))
 
 
@@ -39,6 +41,22 @@ def test_crash_at_every_add_from_3_to_7(etcd):
 @pytest.mark.needs("failpoints")
 def test_crash_at_every_remove_from_7_to_3(etcd):
     crash_at_every_step(etcd, 7, 3, etcd.target.failpoints.after_remove)
+
+
+@pytest.mark.needs("failpoints", "learners")
+def test_promotion_whose_reply_is_lost(etcd):
+    site = etcd.target.failpoints.after_promote
+    if not site:
+        pytest.skip("the target names no failpoint after a promotion")
+    cluster = etcd.create(1)
+    etcd.operator.trap(site)
+    cluster.scale(2, wait=False)
+    etcd.operator.await_trap(site)
+    before = cluster.wait_until("two members", lambda view: len(view.members) == 2).members
+    etcd.operator.crash_at(site)
+    cluster.settle()
+    after = set(cluster.ids().values())
+    etcd.expect("same-id", after == {member.id for member in before}, f"{sorted(after)}")
 
 
 @pytest.mark.nightly
@@ -64,8 +82,9 @@ def test_crash_at_a_random_moment(etcd):
     cluster = etcd.create(3)
     cluster.scale(5, wait=False)
     cluster.wait_until("the operator starts on it", lambda view: len(view.members) > 3)
-    delay_s = etcd.random.uniform(0, 5)
+    delay_s = etcd.random.uniform(0, 3)
     time.sleep(delay_s)
+    etcd.presume(len(cluster.voters()) < 5, "the operator is still at work")
     etcd.operator.crash(f"{delay_s:.2f} s after the first add")
 
 

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from stress.checks import elections, write_gaps
+
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
@@ -19,7 +21,17 @@ def test_leader_evicted(etcd):
     spec = etcd.eventually("budget", "there is one", cluster.resource.budget)["spec"]
     etcd.expect("budget", "unhealthyPodEvictionPolicy" not in spec, "its policy is unset")
     etcd.expect("annotation", safe_to_evict(cluster) == {None}, f"{safe_to_evict(cluster)}")
-    cluster.evict_when_allowed(cluster.leader())
+    old, started = cluster.leader(), etcd.now()
+    cluster.evict_when_allowed(old)
+    cluster.settle()
+    record = etcd.record()
+    changes = [each.t for each in elections(record, cluster.name) if each.t > started]
+    etcd.presume(changes, "the evicted member still led")
+    gaps = write_gaps(record, cluster.name)
+    gap_ms = max(gap.ms for gap in gaps if gap.end > started and gap.start < changes[0])
+    # Followers that had to notice the loss for themselves would have waited this long at least.
+    shortest_timeout_ms = 0.9 * etcd.target.election_timeout_ms(etcd.settings.profile)
+    etcd.expect("hand-over", gap_ms < shortest_timeout_ms, f"{gap_ms:.0f} ms", timed_since=started)
 
 
 @pytest.mark.tier2
@@ -31,6 +43,7 @@ def test_evictions_at_each_step_from_3_to_5(etcd):
     for members in (4, 5):
         cluster.wait_until(f"{members} members", lambda view: len(view.members) >= members)  # noqa: B023
         cluster.evict_when_allowed(originals.pop())
+        etcd.presume(members == 5 or len(cluster.voters()) < 5, "an eviction comes mid-scale")
 
 
 @pytest.mark.tier2

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from stress.clients.kube import SERVICES
 from stress.record.events import Cgroup
 
 pytestmark = [pytest.mark.tier2, pytest.mark.alone]
@@ -78,11 +79,11 @@ def test_without_debounce_edits_are_served_one_by_one(etcd):
 @pytest.mark.needs("debounce", "pod-annotations")
 def test_steady_stream_is_served_within_the_cap(etcd):
     etcd.operator.configure(debounce="1s", debounce_max_wait="2s")
-    cluster = etcd.create(1)
+    cluster, since = etcd.create(1), etcd.now()
     behind = [number - last_edit_served(cluster) for number in edit_every_100_ms(cluster, 70)]
     etcd.measure("longest_debounce_wait_s", max(behind) / 10)
     # Twenty edits fit in the cap, and five more in the reconcile that follows it.
-    etcd.expect("cap", max(behind) <= 25, f"the pod was at most {max(behind)} edits behind")
+    etcd.expect("cap", max(behind) <= 25, f"at most {max(behind)} edits behind", timed_since=since)
     waits = sum(later < earlier for earlier, later in itertools.pairwise(behind))
     etcd.expect("cap", 2 <= waits <= 5, f"the stream was served {waits} times in 7 s")
 
@@ -103,3 +104,35 @@ def test_platform_gives_the_default_profile(etcd):
     etcd.operator.configure(platform="azure")
     resource = etcd.unwatched_resource("azure")
     etcd.eventually("platform", "the profile is slow", lambda: resource.active_profile() == "slow")
+    unknown = etcd.unwatched_resource("unknown", profile="ludicrous")
+    etcd.eventually("platform", "a bad one is reset", lambda: unknown.chosen_profile() == "slow")
+
+
+@pytest.mark.needs("metrics", "worker-pool")
+def test_errors_back_off_for_their_own_cluster_only(etcd):
+    errors = "controller_runtime_reconcile_errors_total"
+    stage = etcd.stage
+    squatter = {"metadata": {"name": "blocked"}, "spec": {"ports": [{"port": 1}]}}
+    stage.kube.create(SERVICES, stage.namespace, squatter)
+    counts = [etcd.operator.metric(errors)]
+    etcd.unwatched_resource("blocked")
+    for _ in range(2):
+        time.sleep(3)
+        counts.append(etcd.operator.metric(errors))
+    early, late = (after - before for before, after in itertools.pairwise(counts))
+    etcd.presume(early > 2, "a foreign Service of its name makes a cluster's reconcile fail")
+    etcd.expect("back-off", late <= early / 2, f"{early:g} errors in 3 s, then {late:g}")
+    etcd.create(1)
+
+
+@pytest.mark.needs("metrics", "debounce")
+def test_status_changes_alone_trigger_nothing(etcd):
+    cluster, stage = etcd.create(1), etcd.stage
+    before = reconciles_when_quiet(etcd, 3.5)
+    for number in range(20):
+        status = {"status": {"currentReplicas": number + 2}}
+        stage.kube.patch(stage.resource_kind, stage.namespace, cluster.name, status, "status")
+        time.sleep(0.05)
+    reconciles = etcd.operator.metric(RECONCILES) - before
+    # Its periodic look at etcd may fall into that second, and mend the status.
+    etcd.expect("status-only", reconciles <= 1, f"20 edits caused {reconciles:g} reconciles")

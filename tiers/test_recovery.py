@@ -6,7 +6,7 @@ import pytest
 
 from stress.clients.kube import BUDGETS, CLAIMS, CONFIG_MAPS, PODS, SERVICES
 
-OWNED_KINDS = (PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
+KINDS = (PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
 
 
 @pytest.mark.tier2
@@ -28,6 +28,8 @@ def test_leader_partitioned(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("status", "volumes")
 def test_status_shows_a_member_that_is_down(etcd):
+    if not etcd.target.resource.status.member_healthy:
+        pytest.skip("the target's status does not give each member's health")
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):
         cluster.await_status()
@@ -65,7 +67,8 @@ def test_quorum_lost_for_good_changes_nothing(etcd):
 
     def holdings():
         claims = {claim["metadata"]["uid"] for claim in etcd.objects(CLAIMS)}
-        return cluster.view().pods[survivor].uid, claims
+        pod = cluster.view().pods.get(survivor)
+        return pod and pod.uid, claims
 
     before = holdings()
     cluster.wipe(*lost)
@@ -73,35 +76,45 @@ def test_quorum_lost_for_good_changes_nothing(etcd):
     etcd.eventually("says-so", f"{said.reason} shows", lambda: cluster.resource.has_condition(said))
     time.sleep(4)
     etcd.expect("changes-nothing", holdings() == before, "the last member's pod, and all volumes")
-    serving = [pod for pod, error in cluster.probe().items() if not error]
-    etcd.expect("no-new-cluster", not serving, f"members that serve reads: {serving}")
+    errors = cluster.probe()
+    etcd.expect("no-new-cluster", errors and all(errors.values()), f"reads gave {errors}")
 
 
 @pytest.mark.tier1
 @pytest.mark.needs("self-healing")
 def test_owned_objects_return_and_go_with_the_resource(etcd):
     cluster = etcd.create(3)
-    for kind in (SERVICES, BUDGETS, CONFIG_MAPS):
-        for name in cluster.resource.owned(kind):
-            etcd.expect("restored", etcd.delete_object(kind, name), f"{kind.plural}/{name}")
+    replaceable = (SERVICES, BUDGETS, CONFIG_MAPS)
+    owned = [(kind, name) for kind in replaceable for name in cluster.resource.owned(kind)]
+    etcd.presume(owned, "the resource owns something")
+    for kind, name in owned:
+        etcd.expect("restored", etcd.delete_object(kind, name), f"{kind.plural}/{name}")
     cluster.finish()
     cluster.resource.delete()
-    etcd.eventually(
-        "removed",
-        "nothing that the resource owned is left",
-        lambda: not any(map(cluster.resource.owned, OWNED_KINDS)),
-    )
+
+    def is_empty():
+        left = {item["metadata"]["name"] for kind in KINDS for item in etcd.objects(kind)}
+        return left <= {"kube-root-ca.crt", cluster.resource.profile_map()}
+
+    etcd.eventually("removed", "nothing that the operator made is left", is_empty)
 
 
 @pytest.mark.tier2
+@pytest.mark.alone
 def test_stuck_cluster_does_not_hold_up_the_next(etcd):
-    stuck = etcd.create(3)
+    def timed_creation():
+        started = etcd.now()
+        return etcd.create(3, storage=False), etcd.now() - started
+
+    stuck, alone_s = timed_creation()
     with stuck.partition_from_operator(*stuck.voters()):
         stuck.scale(2, wait=False)
-        started = etcd.now()
-        etcd.create(3)
-        etcd.measure("time_to_healthy_beside_stuck_s", etcd.now() - started)
+        since = etcd.now()
+        _, beside_s = timed_creation()
         etcd.presume(len(stuck.voters()) == 3, "the first cluster is stuck")
+    etcd.measure("time_to_healthy_beside_stuck_s", beside_s)
+    detail = f"{beside_s:.1f} s, against {alone_s:.1f} s alone"
+    etcd.expect("not-held-up", beside_s <= 2 * alone_s + 5, detail, timed_since=since)
 
 
 @pytest.mark.tier2

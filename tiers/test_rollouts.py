@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-SHORT_PAUSE_S = 1.8  # over the default profile's election timeout, and under the slow one's
+# A follower waits 0.9 to 1.9 s under the default profile, and 2 s or more under the slow one.
+SHORT_PAUSE_S = 1.6
 
 
 def runs_with(cluster, text):
@@ -45,8 +46,9 @@ def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
     default.settle()
     slow.settle()
     # Timeouts are drawn at random, so once in a while the default rides it out too.
-    etcd.presume(any(is_deposed(default) for _ in range(4)), "the pause deposes a default leader")
-    etcd.expect("rides-out", not is_deposed(slow), f"a pause of {SHORT_PAUSE_S} s under slow")
+    etcd.presume(any(is_deposed(default) for _ in range(6)), "the pause deposes a default leader")
+    since = etcd.now()
+    etcd.expect("rides-out", not is_deposed(slow), f"{SHORT_PAUSE_S} s, slow", timed_since=since)
 
 
 @pytest.mark.tier2
@@ -86,8 +88,9 @@ def test_edit_of_the_version_alone_reaches_every_member(etcd):
 def test_rollout_waits_while_a_member_is_down(etcd):
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):
+        time.sleep(3)  # until no operator could still take the member for healthy
         cluster.set_options(["--snapshot-count=5000"], wait=False)
-        time.sleep(5)
+        time.sleep(4)
     cluster.settle()
     etcd.expect("options", runs_with(cluster, "snapshot-count=5000"), "on every member")
 
@@ -96,6 +99,7 @@ def test_rollout_waits_while_a_member_is_down(etcd):
 @pytest.mark.needs("rollouts", "volumes")
 def test_rollout_of_one_member_is_an_announced_outage(etcd):
     cluster = etcd.create(1)
+    cluster.write_keys(100)
     cluster.set_options(["--snapshot-count=5000"])
     reason = etcd.target.events["rollout_outage"]
     etcd.eventually("announced", f"an Event {reason}", lambda: cluster.resource.has_event(reason))
@@ -117,7 +121,9 @@ def test_unsupported_edits_are_refused_with_a_condition(etcd):
         condition = etcd.target.conditions[role]
         resource.set(field, refused)
         etcd.eventually("refused", condition.reason, lambda: resource.has_condition(condition))  # noqa: B023
+        time.sleep(0.5)  # for an operator that would act on it all the same
         resource.set(field, original)
+    etcd.eventually("accepted", "the refusal clears", lambda: not resource.has_condition(condition))
 
 
 @pytest.mark.tier2

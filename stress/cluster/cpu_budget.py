@@ -22,7 +22,10 @@ done
 _READ_BACK = """
 cd /sys/fs/cgroup
 if [[ -f cgroup.controllers ]]; then
-  echo 2 "$(cat cpuset.cpus.effective)" "$(cat cpu.max)"
+  # Rootless Docker may lack either controller.
+  exec 2>/dev/null
+  cores=$(cat cpuset.cpus.effective || sed -n 's/^Cpus_allowed_list://p' /proc/1/status)
+  echo 2 $cores $(cat cpu.max || echo max 1)
 else
   echo 1 $(cat cpuset/cpuset.effective_cpus cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us)
 fi
@@ -54,7 +57,10 @@ def limit(
             node.container.update(cpuset_cpus=listed(available))
             node.shell(_SET_CHILDREN, listed(available), "")
             node.shell(_SET_CHILDREN, listed(chosen), "-depth")
-        node.container.update(cpuset_cpus=listed(chosen), cpu_period=PERIOD_US, cpu_quota=quota)
+            node.container.update(cpuset_cpus=listed(chosen))
+        elif mode == "cpuset":  # so that other runs see which cores are taken
+            node.container.update(cpuset_cpus=listed(chosen))
+        node.container.update(cpu_period=PERIOD_US, cpu_quota=quota)
     found = in_force(nodes)
     if not math.isclose(found, cpus, abs_tol=0.001):
         raise StressError(

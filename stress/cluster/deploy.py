@@ -40,7 +40,10 @@ def wait_until_working(kube: BlockingKube, target: Target) -> None:
 
     def working() -> bool:
         deployment = kube.get(DEPLOYMENTS, operator.namespace, operator.deployment)
-        assert deployment
+        if not deployment:
+            raise StressError(
+                f"there is no Deployment {operator.deployment} in {operator.namespace}"
+            )
         status = deployment.get("status", {})
         if status.get("observedGeneration") != deployment["metadata"]["generation"]:
             return False

@@ -4,6 +4,7 @@ import os
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import docker
 
@@ -55,6 +56,17 @@ def running_engine() -> Engine | None:
     if engine := users_engine():
         return engine
     return Engine(private_engine.address(), private=True) if private_engine.is_running() else None
+
+
+def note_in(folder: Path, engine: Engine) -> None:
+    if not engine.private:
+        (folder / "engine").write_text(engine.address)
+
+
+def noted_in(folder: Path) -> Engine | None:
+    """The user's engine that a cluster is in, even if it is too busy to answer just now."""
+    note = folder / "engine"
+    return Engine(note.read_text(), private=False) if note.exists() else None
 
 
 def connect(*, may_unpack: bool = False) -> Engine:

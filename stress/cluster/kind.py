@@ -21,7 +21,9 @@ _KUBEADM_PATCH = {
     "kind": "ClusterConfiguration",
     "scheduler": {"extraArgs": _NO_ELECTION},
     "controllerManager": {
-        "extraArgs": _NO_ELECTION,
+        # At its usual 20 requests a second it binds three claims a second, and a kubelet that
+        # catches one half bound leaves the pod waiting for 10 s.
+        "extraArgs": {**_NO_ELECTION, "kube-api-qps": "500", "kube-api-burst": "500"},
         # It deletes a released volume's files itself, so it must see them.
         "extraVolumes": [
             {"name": "volumes", "hostPath": VOLUME_FOLDER, "mountPath": VOLUME_FOLDER}
@@ -68,7 +70,7 @@ def create(
     config_file = kubeconfig.with_name("kind-config.yaml")
     completed = complete_config(config, volume.attrs["Mountpoint"], built_node)
     for node in completed["nodes"]:
-        node.setdefault("image", image)
+        node["image"] = image
     config_file.write_text(yaml.safe_dump(completed))
     programs.run(
         *(tools.tool_path("kind"), "create", "cluster", "--name", name),

@@ -4,14 +4,18 @@ import fcntl
 import os
 import platform
 import secrets
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
+import docker
+
 from stress import progress
-from stress.clients.kube import NAMESPACES
+from stress.clients.kube import NAMESPACES, KubeError
 from stress.cluster import (
+    cache,
     cleanup,
     cpu_budget,
     deploy,
@@ -22,6 +26,7 @@ from stress.cluster import (
     plumbing,
     tools,
 )
+from stress.cluster.node import nodes_of
 from stress.cluster.preparation import Prepared, prepare
 from stress.cluster.reaper import Reaper
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
@@ -31,7 +36,10 @@ from stress.waiting import poll
 
 LENT_VARIABLE = "ETCD_STRESS_CLUSTER"
 
-_CORES = "cores"  # a file in the state folder: what the nodes could use before any limit
+# Files in a cluster's state folder.
+_CORES = "cores"  # what the nodes could use before any limit
+_SHAPE = "shape"  # a digest of what can't change without a new cluster
+_IN_USE = "in-use"  # left by a run that was killed
 
 
 def new_name() -> str:
@@ -40,9 +48,16 @@ def new_name() -> str:
 
 @contextmanager
 def reaped(name: str, *, borrowed: bool = False) -> Iterator[None]:
-    reaper = Reaper(name, borrowed)
+    try:
+        reaper = Reaper(name, borrowed)
+    except OSError as error:
+        raise StressError(f"cannot use the cache: {error}. Set ETCD_STRESS_CACHE.") from None
     try:
         yield
+    except docker.errors.DockerException as error:
+        raise StressError(f"Docker failed: {error}. Try `etcd-stress doctor`.") from None
+    except (KubeError, OSError) as error:
+        raise StressError(f"{error}. Try `etcd-stress doctor`.") from None
     finally:
         reaper.finish()
 
@@ -66,15 +81,20 @@ def running(
         stack.callback(testbed.close)
         prepared = prepare(testbed.engine, settings, name)
         if kept:
-            _revisit(testbed)
+            _revisit(testbed, settings, prepared)
         else:
             cleanup.state_folder(name).mkdir(mode=0o700, parents=True)
+            engine.note_in(cleanup.state_folder(name), testbed.engine)
             if claim:
                 _claim(stack, name)
             _create(testbed, settings, prepared)
-        _equip(testbed, settings, prepared, is_new=not kept)
+        _equip(testbed, settings, prepared)
         testbed.environment = _describe(testbed, settings, prepared)
+        in_use = cleanup.state_folder(name) / _IN_USE
+        if claim:
+            in_use.touch()
         yield testbed
+        in_use.unlink(missing_ok=True)
 
 
 def set_budget(testbed: Testbed, cpus: float, mode: str) -> None:
@@ -84,43 +104,83 @@ def set_budget(testbed: Testbed, cpus: float, mode: str) -> None:
 
 
 def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
-    with progress.step(f"creating the kind cluster {testbed.name}"):
-        kind.create(
-            testbed.engine,
-            testbed.name,
-            settings.kind_config,
-            prepared.node_image,
-            prepared.built_node,
-            testbed.kubeconfig,
-        )
+    created = threading.Event()
+
+    def preload() -> None:
+        """kubeadm spends much of its time waiting. What fails here, `_equip` does again."""
+        while not created.wait(1):
+            with suppress(StressError, OSError):
+                nodes = nodes_of(testbed.engine.client, testbed.name)
+                if len(nodes) == len(settings.kind_config["nodes"]):
+                    nodes[0].shell("systemctl is-active containerd")
+                    node_images.load(testbed.engine, nodes, prepared.pod_images)
+                    return
+
+    with progress.step(f"creating the kind cluster {testbed.name}"), ThreadPoolExecutor(1) as pool:
+        pool.submit(preload)
+        try:
+            kind.create(
+                testbed.engine,
+                testbed.name,
+                settings.kind_config,
+                prepared.node_image,
+                prepared.built_node,
+                testbed.kubeconfig,
+            )
+        finally:
+            created.set()
         for node in testbed.nodes:
             plumbing.seal(node, kind.service_subnet(settings.kind_config))
         plumbing.replace_dns(testbed.kube)
         plumbing.provide_volumes(testbed.kube)
+        plumbing.connect_pods(testbed.kube, testbed.nodes)
     cores = cpu_budget.read(testbed.nodes[0]).cores
     (cleanup.state_folder(testbed.name) / _CORES).write_text(cpu_budget.listed(cores))
+    (cleanup.state_folder(testbed.name) / _SHAPE).write_text(_shape(settings, prepared))
 
 
-def _revisit(testbed: Testbed) -> None:
+def _shape(settings: Settings, prepared: Prepared) -> str:
+    return cache.digest(settings.kind_config, prepared.node_image)
+
+
+def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     progress.say(f"reusing the kind cluster {testbed.name}")
     if not testbed.nodes:
         raise StressError(
             f"the kept cluster {testbed.name} is not running. "
             "Run `etcd-stress down`, then `etcd-stress up`."
         )
+    state = cleanup.state_folder(testbed.name)
+    if (state / _SHAPE).read_text() != _shape(settings, prepared):
+        raise StressError(
+            f"the kept cluster {testbed.name} has another kind config or node image. "
+            "Give the ones that it was made with, or run `etcd-stress down`."
+        )
     cleanup.remove_helpers(testbed.engine.client, testbed.name)
+    for node in testbed.nodes:  # a stock node that restarted has its default route again
+        plumbing.seal(node, kind.service_subnet(settings.kind_config))
+    plumbing.connect_pods(testbed.kube, testbed.nodes)
+    if (state / _IN_USE).exists():
+        _heal_leftover_faults(testbed, settings)
     for namespace in testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL):
         testbed.kube.delete(NAMESPACES, None, namespace["metadata"]["name"])
     poll(lambda: not testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL), 60)
 
 
-def _equip(testbed: Testbed, settings: Settings, prepared: Prepared, is_new: bool) -> None:
+def _heal_leftover_faults(testbed: Testbed, settings: Settings) -> None:
+    kube, operator = testbed.kube, settings.target.operator
+    for node in testbed.nodes:
+        node.shell("nft list tables | sed -n '/ stress-/s/^/delete /p' | nft -f -")
+        kube.patch(NODES, None, node.name, {"spec": {"unschedulable": None}})
+    for pod in kube.list(PODS, operator.namespace, deploy.selector(operator.labels)):
+        kube.delete(PODS, operator.namespace, pod["metadata"]["name"])
+
+
+def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     kube, nodes, target = testbed.kube, testbed.nodes, settings.target
     state = cleanup.state_folder(testbed.name)
     with progress.step(f"starting the operator ({target.name})"), ThreadPoolExecutor(1) as pool:
         loading = pool.submit(node_images.load, testbed.engine, nodes, prepared.pod_images)
-        if is_new:
-            plumbing.connect_pods(kube, nodes)
         if settings.keep:
             (state / cleanup.KEPT).touch()
         observer_container.start(testbed.engine, testbed.name, nodes, prepared.observer_image)
@@ -157,6 +217,7 @@ def _describe(
 def _claim_kept(stack: ExitStack, may_create: bool) -> str | None:
     lent_name = os.environ.get(LENT_VARIABLE)
     kept = [lent_name] if lent_name else cleanup.kept_clusters()
+    kept = [name for name in kept if cleanup.state_folder(name).exists()]
     if name := next((name for name in kept if _claim(stack, name)), None):
         return name
     if may_create:

@@ -89,4 +89,6 @@ def _objects(source: str, text: str) -> list[Object]:
             document
         ):
             raise StressError(f"{source} holds something that is not a Kubernetes object")
+        if not isinstance(document["metadata"], dict) or "name" not in document["metadata"]:
+            raise StressError(f"{source} holds a {document['kind']} with no `metadata.name`")
     return documents

@@ -34,6 +34,8 @@ def start(engine: Engine, cluster_name: str, nodes: Sequence[Node], image: str) 
         network_mode=f"container:{control_plane.container.id}",
         cgroupns="host",
         cpu_shares=CPU_SHARES,
+        userns_mode="host",  # as the node's, whose network it joins
+        security_opt=["label=disable"],  # SELinux would hide the cgroups
         cap_drop=["ALL"],
         mounts=[
             Mount("/host/cgroup", "/sys/fs/cgroup", type="bind", read_only=True),

@@ -23,6 +23,12 @@ _COREFILE = """.:53 {
     }
 }
 """
+# Docker's own DNS, which finds the control plane, may sit behind an address off the link.
+_KEEP_DOCKER_DNS = r"""
+for server in $(sed -n 's/^nameserver \([0-9.]*\)$/\1/p' /etc/resolv.conf); do
+  ip route get "$server" &>/dev/null || ip route add "$server" dev eth0
+done
+"""
 
 
 def seal(node: Node, service_subnet: str) -> None:
@@ -30,6 +36,7 @@ def seal(node: Node, service_subnet: str) -> None:
     node.shell(
         'ip route del default 2>/dev/null || true; ip route replace "$1" dev eth0', service_subnet
     )
+    node.shell(_KEEP_DOCKER_DNS)
     if routes := node.shell("ip route show default; ip -6 route show default").strip():
         raise StressError(f"{node.name} still has a route out: {routes}")
 

@@ -9,6 +9,7 @@ from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.slim import DEBIAN_ETCD_VERSION
 from stress.cluster.images.source import Images
 from stress.cluster.manifests import Object
+from stress.errors import StressError
 from stress.settings import Settings
 
 # The one that needs neither a registry nor Go.
@@ -33,6 +34,8 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
     apps = PythonApps(engine.client, images)
     version = settings.etcd_version or DEFAULT_ETCD_VERSION
     # The quick steps that the user's own input can fail come first.
+    if any(node.get("image") for node in settings.kind_config["nodes"]):
+        raise StressError("the kind config names a node's image: use --stress-node-image instead")
     objects = manifests.render(target)
     deployment = manifests.operator_deployment(objects, target)
     container = manifests.operator_container(deployment, target)
@@ -47,7 +50,8 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
         pod_images = {stock_etcd: images.etcd(stock_etcd, version)}
     for used in manifests.containers_in(objects):
         used["imagePullPolicy"] = "IfNotPresent"
-        pod_images[used["image"]] = images.named(used["image"])
+        used["image"] = images.tagged(used["image"])
+        pod_images[used["image"]] = used["image"]
     pod_images |= {name: name for name in (images.python(), *target.images)}
 
     # The id makes a rebuilt image roll out, though its name is the same.

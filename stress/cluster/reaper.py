@@ -6,6 +6,7 @@ end takes the same path, so that path is tested by every run.
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -66,6 +67,8 @@ def _reap(name: str, borrowed: bool) -> None:
                 os.killpg(group, signal.SIGKILL)
         if groups:
             time.sleep(2)  # the engine may still be creating what they asked for
+        for scratch in cache.root().glob(f"{name}-*"):
+            shutil.rmtree(scratch, ignore_errors=True)
         _remove(name, borrowed)
     private_engine.stop_if_unused()
 
@@ -73,7 +76,7 @@ def _reap(name: str, borrowed: bool) -> None:
 def _remove(name: str, borrowed: bool) -> None:
     for attempts_left in reversed(range(ATTEMPTS)):
         try:
-            running = engine.running_engine()
+            running = engine.noted_in(cleanup.state_folder(name)) or engine.running_engine()
             if not borrowed and name not in cleanup.kept_clusters():
                 cleanup.remove_cluster(running.client if running else None, name)
             elif running:

@@ -51,7 +51,8 @@ def run(pytest_args: Sequence[str]) -> NoReturn:
     # With the root above the tiers, a scenario's id is the same wherever they are installed.
     where = [f"--rootdir={tiers.parent}", "--import-mode=importlib", "-p", "no:cacheprovider"]
     where.append(f"--config-file={nearest_pyproject() or os.devnull}")
-    if not any(Path(arg.partition("::")[0]).is_relative_to(tiers) for arg in pytest_args):
+    named = (Path(arg.partition("::")[0]) for arg in pytest_args)
+    if not any(path.suffix == ".py" and path.is_file() for path in named):
         where.append(str(tiers))
     os.execv(sys.executable, [sys.executable, "-m", "pytest", *where, *pytest_args])
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from stress.clients.kube import KubeError
+from stress import progress
 from stress.cluster import lifecycle
 from stress.errors import StressError
 from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
@@ -30,11 +30,10 @@ class Controller:
         self._stack = ExitStack()
         self._run: RunFolder | None = None
         self._notes: list[str] = []
-        config.add_cleanup(self._stack.close)
+        config.add_cleanup(self._close)
 
     def start(self) -> None:
         started = time.time()
-        self._stack.callback(shutil.rmtree, self._place, ignore_errors=True)
         if threading.current_thread() is threading.main_thread():
             # A CI job's SIGTERM then ends the run like Ctrl-C: with a report.
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -42,7 +41,7 @@ class Controller:
         try:
             self._settings = Settings.from_pytest(self._config)
             testbed = self._stack.enter_context(lifecycle.running(self._settings))
-        except (StressError, KubeError) as error:
+        except StressError as error:
             pytest.exit(f"etcd-stress: {error}", pytest.ExitCode.USAGE_ERROR)
         command = redact(shlex.join(["pytest", *self._config.invocation_params.args]))
         summary = Summary(started=started, command=command, environment=testbed.environment)
@@ -50,6 +49,12 @@ class Controller:
         Briefing(testbed, self._run, self._settings.seed).post(self._place)
         if self._settings.keep:
             self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
+
+    def _close(self) -> None:
+        try:
+            self._stack.close()
+        except StressError as error:
+            progress.say(str(error))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(
@@ -66,7 +71,9 @@ class Controller:
             return
         with self._run.edit() as summary:
             summary.duration_s = time.time() - summary.started
-            summary.warnings += run_warnings(summary, self._settings.target)
+            summary.warnings += run_warnings(
+                summary, self._settings.target, self._settings.operator_args
+            )
         if not summary.scenarios and session.exitstatus == pytest.ExitCode.OK:
             self._notes.append("Every scenario was skipped, so this run proves nothing.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED

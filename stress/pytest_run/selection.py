@@ -1,12 +1,15 @@
 """What a scenario's markers mean: when it runs, beside whom, and whether it can."""
 
 from collections.abc import Callable
+from typing import get_args
 
 import pytest
 
 from stress.errors import StressError
 from stress.gate import Mode
 from stress.settings import Settings, normalise_etcd_version
+from stress.targets.target import Feature
+from stress.userfile import suggest
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
 
@@ -22,8 +25,9 @@ def mode_of(item: pytest.Item) -> Mode:
 
 
 def etcd_versions_of(item: pytest.Item) -> list[str]:
-    marks = item.iter_markers("needs")
-    return [normalise_etcd_version(v) for mark in marks for v in mark.kwargs.get("etcd", ())]
+    given = [mark.kwargs.get("etcd", ()) for mark in item.iter_markers("needs")]
+    versions = [v for each in given for v in ([each] if isinstance(each, str) else each)]
+    return list(map(normalise_etcd_version, versions))
 
 
 def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | None:
@@ -40,6 +44,8 @@ def arrange(
     config: pytest.Config, items: list[pytest.Item], is_scenario: Callable[[pytest.Item], bool]
 ) -> None:
     """Keep this shard, and put those that can overlap together so that they do."""
+    for item in filter(is_scenario, items):
+        _refuse_mistaken_needs(item)
     try:
         settings = Settings.from_pytest(config)
     except StressError:
@@ -51,3 +57,17 @@ def arrange(
         config.hook.pytest_deselected(items=[item for item in scenarios if item not in kept])
         scenarios = kept
     items[:] = [*(item for item in items if not is_scenario(item)), *scenarios]
+
+
+def _refuse_mistaken_needs(item: pytest.Item) -> None:
+    """A misspelt feature would otherwise skip its scenario for ever."""
+    for mark in item.iter_markers("needs"):
+        for given, known in ((mark.args, get_args(Feature)), (mark.kwargs, ("etcd", "nodes"))):
+            for word in given:
+                if word not in known:
+                    fix = suggest(str(word), known)
+                    raise pytest.UsageError(f"{item.nodeid}: `needs` knows no {word!r}; {fix}")
+    try:
+        etcd_versions_of(item)
+    except ValueError as error:
+        raise pytest.UsageError(f"{item.nodeid}: `needs(etcd=...)`: {error}") from None

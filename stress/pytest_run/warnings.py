@@ -1,5 +1,7 @@
 """What a user should know about a run, beyond its verdicts."""
 
+from collections.abc import Sequence
+
 from stress.record.summary import Summary
 from stress.targets.target import Target
 
@@ -15,8 +17,10 @@ def most_clusters_at_once(summary: Summary) -> int:
     )
 
 
-def run_warnings(summary: Summary, target: Target) -> list[str]:
-    clusters, workers = most_clusters_at_once(summary), target.operator.workers
+def run_warnings(summary: Summary, target: Target, args: Sequence[str] = ()) -> list[str]:
+    given = target.setting_in("workers", [*target.operator.args, *args]) or ""
+    workers = max(1, int(given)) if given.isdecimal() else target.operator.workers
+    clusters = most_clusters_at_once(summary)
     if workers is None or clusters <= workers:
         return []
     return [

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 
@@ -50,9 +51,16 @@ class Worker:
         mode = selection.mode_of(item)
         with gate.turn(mode) as waited_s:
             result = replace(self._unjudged(item), waited_s=waited_s)
+            broken = self._place / "broken"
+            if broken.exists():
+                self._refuse(item, broken.read_text())
             with Performance(testbed, settings, run, result, mode == "alone") as performance:
                 item.stash[_PERFORMANCE] = performance
                 yield performance.scenario
+                # An operator left trapped or reconfigured would fail the next for no fault of its.
+                if mode == "alone":
+                    broken.write_text(f"the cluster could not be restored after {item.nodeid}")
+            broken.unlink(missing_ok=True)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -94,9 +102,12 @@ class Worker:
             with gate.turn("alone"):  # a build would starve the scenarios in flight
                 testbed.load_etcd(image, version)
         except StressError as error:
-            check = CheckResult(name="set-up", verdict="inconclusive", detail=str(error))
-            self._briefing.run.put(replace(self._unjudged(item), checks=[check], duration_s=0.0))
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
+            self._refuse(item, str(error))
+
+    def _refuse(self, item: pytest.Item, why: str) -> NoReturn:
+        check = CheckResult(name="set-up", verdict="inconclusive", detail=why)
+        self._briefing.run.put(replace(self._unjudged(item), checks=[check], duration_s=0.0))
+        raise pytest.fail.Exception(why, pytrace=False) from None
 
     def _unjudged(self, item: pytest.Item) -> ScenarioResult:
         here = self._config.invocation_params.dir

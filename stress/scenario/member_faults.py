@@ -98,13 +98,16 @@ class MemberFaults(Members):
     def partition(self, *pods: str) -> ActiveFault:
         """Cut these members off from the rest. Clients and the operator still reach all."""
         rules = peer_traffic_across(self._addresses(pods), self._stage.target.members.peer_port)
-        return self._drop(self._stage.timeline.begin_fault("partition", self.name, pods), rules)
+        fault = self._stage.timeline.begin_fault("partition", self.name, pods)
+        poll(self._drop(fault, rules).dropped, CONFIRM_TIMEOUT_S, 0.2)
+        return fault
 
     def partition_from_operator(self, *pods: str) -> ActiveFault:
         operator = [pod.ip for pod in self._stage.link.operator_pods() if pod.ip]
         rules = between(operator, self._addresses(pods))
         fault = self._stage.timeline.begin_fault("partition_operator", self.name, pods)
-        return self._drop(fault, rules)
+        self._drop(fault, rules)
+        return fault
 
     def slow_disk(self, *pods: str, writes_per_s: int = 20) -> ActiveFault:
         """Throttle the members' disk writes. The scenario is skipped if the kernel can't."""
@@ -121,13 +124,19 @@ class MemberFaults(Members):
         known = self.view().pods
         return [known[pod].ip for pod in pods]
 
-    def _drop(self, fault: ActiveFault, rules: Sequence[str]) -> ActiveFault:
+    def _drop(self, fault: ActiveFault, rules: Sequence[str]) -> Firewall:
         firewall = Firewall(self._stage.testbed.nodes, self._stage.namespace, fault.event.id)
-        fault.undo = firewall.remove
+
+        def remove() -> None:
+            try:
+                if dropped := firewall.dropped():
+                    fault.confirm(f"{dropped} packets dropped")
+            finally:
+                firewall.remove()
+
+        fault.undo = remove
         firewall.drop(rules)
-        if dropped := poll(firewall.dropped, CONFIRM_TIMEOUT_S, 0.2):
-            fault.confirm(f"{dropped} packets dropped so far")
-        return fault
+        return firewall
 
     def _delete(self, fault: ActiveFault, pods: Sequence[str]) -> None:
         uids = {pod: self.view().pods[pod].uid for pod in pods}

@@ -38,26 +38,19 @@ class Operator:
     def setting(self, name: str) -> str | None:
         """The value that the operator's arguments now give one of the target's `settings`."""
         target = self._stage.target
-        if not target.has_setting(name):
-            return None
-        before, _, after = target.setting_args(**{name: "\0"})[0].partition("\0")
         installed = manifests.operator_container(self._stage.testbed.deployment, target)["args"]
-        given = [arg for arg in (*installed, *self._args) if arg.startswith(before)]
-        return given[-1].removeprefix(before).removesuffix(after) if given else None
+        return target.setting_in(name, [*installed, *self._args])
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of a Prometheus metric's samples that have these labels."""
         status, text = self._ask(self._facts.metrics_port, "GET", "/metrics", "")
         if status != 200:
             raise StressError(f"the operator's metrics did not answer: {status} {text[:200]}")
-        values = [
-            sample.value
-            for family in text_string_to_metric_families(text)
-            for sample in family.samples
-            if sample.name == name and labels.items() <= sample.labels.items()
-        ]
-        assert values, f"the operator has no metric {name}"
-        return float(sum(values))
+        families = text_string_to_metric_families(text)
+        samples = [each for family in families for each in family.samples if each.name == name]
+        if not any(labels.keys() <= each.labels.keys() for each in samples):
+            raise StressError(f"the operator has no metric {name} with labels {sorted(labels)}")
+        return float(sum(each.value for each in samples if labels.items() <= each.labels.items()))
 
     def stall(self, site: str, seconds: float) -> ActiveFault:
         """Make every pass through the site take this long."""
@@ -111,10 +104,14 @@ class Operator:
             return any(pod.name != old and pod.running for pod in stage.link.operator_pods())
 
         with stage.timeline.begin_fault("operator_crash", detail=detail) as fault:
-            victim.kill()
+            # A new pod has no CrashLoopBackOff, and needn't wait for the dead one's Lease. The
+            # kubelet must know before the kill, or it starts a second operator in the old pod.
+            victim.stop()
             self._armed.clear()
-            # A new pod has no CrashLoopBackOff, and needn't wait for the dead one's Lease.
-            stage.kube.delete(PODS, facts.namespace, old, grace_s=0)
+            try:
+                stage.kube.delete(PODS, facts.namespace, old, grace_s=0)
+            finally:
+                victim.kill_once_asked_to_end()
             deploy.free_stale_lease(stage.kube, stage.target, live_pods=[])
             if poll(successor_started, deploy.READY_TIMEOUT_S):
                 fault.confirm("a new process started")
@@ -167,7 +164,8 @@ class Operator:
     @property
     def _failpoints(self) -> failpoints.Client:
         facts = self._stage.target.failpoints
-        assert facts, 'mark the scenario with needs("failpoints")'
+        if not facts:
+            raise StressError('the target has no failpoints: mark the scenario needs("failpoints")')
         return failpoints.Client(lambda *request: self._ask(facts.port, *request))
 
     def _ask(self, port: int | None, method: str, path: str, body: str) -> tuple[int, str]:

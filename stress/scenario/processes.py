@@ -29,6 +29,17 @@ await() {
 _STOP = 'kill -STOP "$@"; await T "$@"\n'
 _CONTINUE = 'for pid; do kill -CONT "$pid" 2>/dev/null || true; done\n'
 _KILL = 'kill -KILL "$@"; await "Z|X|" "$@"\n'
+_KILL_AFTER_SIGTERM = """
+for pid; do
+  for try in {1..100}; do
+    pending=$(sed -n 's/^ShdPnd:\\s*//p' "/proc/$pid/status" 2>/dev/null) || break
+    (( 0x$pending & 1 << 14 )) && break
+    sleep 0.02
+  done
+  kill -KILL "$pid" 2>/dev/null || true
+done
+await "Z|X|" "$@"
+"""
 _ARGUMENT = "argument=$1; shift\n"
 _ERASE = """
 for pid; do
@@ -51,6 +62,10 @@ class Processes:
 
     def kill(self) -> None:
         self.run(_KILL)
+
+    def kill_once_asked_to_end(self) -> None:
+        """Kill stopped processes when the kubelet's SIGTERM, which they never see, has come."""
+        self.run(_KILL_AFTER_SIGTERM)
 
     def freeze(self, seconds: float) -> None:
         """Stop them for a time, which is exact where they share a node."""

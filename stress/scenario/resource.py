@@ -5,6 +5,7 @@ from typing import Any
 
 from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Kind, Object
 from stress.cluster.deploy import MANAGER, selector
+from stress.errors import StressError
 from stress.observer.objects import dig
 from stress.scenario.stage import Stage
 from stress.targets.sections import Condition, Profiles
@@ -42,9 +43,13 @@ class Resource:
         body = self._profiles.manifest(self.name, stage.namespace, profile)
         stage.kube.apply(CONFIG_MAPS, stage.namespace, body, MANAGER)
 
+    def profile_map(self) -> str:
+        """The name of the ConfigMap that chooses its profile; empty if the target has none."""
+        profiles = self._stage.target.profiles
+        return profiles.manifest(self.name, "", "")["metadata"]["name"] if profiles else ""
+
     def chosen_profile(self) -> str | None:
-        name = self._profiles.manifest(self.name, "", "")["metadata"]["name"]
-        found = self._stage.kube.get(CONFIG_MAPS, self._stage.namespace, name) or {}
+        found = self._stage.kube.get(CONFIG_MAPS, self._stage.namespace, self.profile_map()) or {}
         profile: str | None = found.get("data", {}).get(self._profiles.key)
         return profile
 
@@ -86,5 +91,6 @@ class Resource:
     @property
     def _profiles(self) -> Profiles:
         profiles = self._stage.target.profiles
-        assert profiles, 'mark the scenario with needs("profiles")'
+        if not profiles:
+            raise StressError('the target has no profiles: mark the scenario needs("profiles")')
         return profiles

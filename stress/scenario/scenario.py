@@ -8,7 +8,7 @@ from typing import TypeVar
 from stress.checks import Check, Record
 from stress.clients.kube import Kind, Object
 from stress.record.codec import read_events
-from stress.record.events import Expectation, Measure, Verdict
+from stress.record.events import Expectation, Measure, Stall, Verdict
 from stress.record.run_folder import EVENTS
 from stress.scenario import node_faults, processes
 from stress.scenario.cluster import Cluster
@@ -57,9 +57,11 @@ class Scenario:
         cluster.start(storage, profile, wait)
         return cluster
 
-    def unwatched_resource(self, name: str, size: int = 1) -> Resource:
+    def unwatched_resource(self, name: str, size: int = 1, profile: str | None = None) -> Resource:
         """Give the operator a cluster to work on that gets no load and is not judged."""
         resource = Resource(self.stage, name)
+        if profile:
+            resource.write_profile(profile)
         resource.create(size, self.stage.testbed.etcd_version, storage=False)
         return resource
 
@@ -92,9 +94,19 @@ class Scenario:
         self._cordoned.add(node)
         node_faults.drain(self.stage, node, self.clusters)
 
-    def expect(self, name: str, holds: object, detail: str) -> None:
-        """Record a check of the scenario's own, and go on. `detail` says what was seen."""
+    def expect(
+        self, name: str, holds: object, detail: str, *, timed_since: float | None = None
+    ) -> None:
+        """Record a check of the scenario's own, and go on. `detail` says what was seen.
+
+        If it rests on timing, a stall after `timed_since` makes its failure inconclusive.
+        """
         verdict: Verdict = "pass" if holds else "fail"
+        if not holds and timed_since is not None:
+            for stall in self.record().of(Stall):
+                if stall.end > timed_since:
+                    verdict = "inconclusive"
+                    detail += f"; the {stall.source} stalled for {stall.end - stall.t:.2f} s"
         self.stage.link.mark(Expectation(name=name, verdict=verdict, detail=detail))
 
     def eventually(

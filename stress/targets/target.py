@@ -1,5 +1,6 @@
 """Everything that the harness knows about one operator."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -112,6 +113,14 @@ class Target(Section):
                     f"the target {self.name} has no flag for {name}: add `settings.{name}` to it"
                 )
         return [fill(flags[name], value=str(value)) for name, value in settings.items()]
+
+    def setting_in(self, name: str, args: Sequence[str]) -> str | None:
+        """The value that the last of these flags gives a setting."""
+        if not self.has_setting(name):
+            return None
+        before, _, after = self.setting_args(**{name: "\0"})[0].partition("\0")
+        given = [arg for arg in args if arg.startswith(before)]
+        return given[-1].removeprefix(before).removesuffix(after) if given else None
 
     def known_failure(self, scenario_id: str, check: str) -> str | None:
         """The reason, if this check is expected to fail in this scenario."""

@@ -57,6 +57,7 @@ def node_image(tag: str, work: Path) -> Image:
 def _debian_system(path: Path) -> Path:
     tool = debian.unpack("mmdebstrap", suite=debian.host_suite() or debian.SUITE)
     programs.run(
+        *("unshare", "--mount"),  # if it is killed, no /proc or /dev stays mounted in its tree
         *("perl", tool / "usr/bin/mmdebstrap", "--mode=root", "--variant=essential"),
         f"--include={_PACKAGES}",
         "--dpkgopt=force-unsafe-io",

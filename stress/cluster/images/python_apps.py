@@ -1,7 +1,6 @@
 """The observer's and the reference operator's images, made from this package's own source."""
 
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -60,7 +59,7 @@ class PythonApps:
                 return tag
             with (
                 progress.step("installing the images' Python packages"),
-                tempfile.TemporaryDirectory(dir=cache.root(), prefix="build-") as work,
+                self._images.scratch_folder() as work,
             ):
                 machine = {"amd64": "x86_64", "arm64": "aarch64"}[tools.architecture()]
                 programs.run(
@@ -92,7 +91,7 @@ class PythonApps:
             labels=self._images.scratch_labels,
         )
         try:
-            with tempfile.TemporaryDirectory(dir=cache.root(), prefix="build-") as work:
+            with self._images.scratch_folder() as work:
                 layer = write_layer(Path(work, "layer.tar"), files)
                 with layer.open("rb") as stream:
                     container.put_archive("/", stream)

@@ -24,7 +24,13 @@ class Images:
 
     def __init__(self, client: docker.DockerClient, run_name: str) -> None:
         self._client = client
+        self._run_name = run_name
+        self._pull_error = ""
         self.scratch_labels = {cleanup.LABEL: run_name}  # for containers that a build makes
+
+    def scratch_folder(self) -> tempfile.TemporaryDirectory[str]:
+        """The reaper removes it if this process can't."""
+        return tempfile.TemporaryDirectory(dir=cache.root(), prefix=f"{self._run_name}-")
 
     def node(self) -> str:
         return self._stock_or_built(STOCK_NODE, _built_node_tag(), node_image.node_image)
@@ -49,10 +55,18 @@ class Images:
     def named(self, name: str) -> str:
         if not (self.has(name) or self._pull(name)):
             raise StressError(
-                f"the image {name} is not here and cannot be pulled. "
+                f"the image {name} is not here and cannot be pulled ({self._pull_error}). "
                 "Check its name, or build or load it into Docker first."
             )
         return name
+
+    def tagged(self, name: str) -> str:
+        """`docker save` drops a name that has a digest, so give such an image a tag."""
+        if "@" not in self.named(name):
+            return name
+        repository, tag = "etcd-stress/pinned", cache.digest(name)
+        self._client.images.get(name).tag(repository, tag)
+        return f"{repository}:{tag}"
 
     def has(self, name: str) -> bool:
         try:
@@ -76,12 +90,13 @@ class Images:
                 return stock
             if needs_debian and not debian.is_root_on_debian():
                 raise StressError(
-                    f"the image {stock} is not here and cannot be pulled. Load it into Docker, "
-                    "or run as root on Debian 12 or 13, where a stand-in is built from packages."
+                    f"the image {stock} is not here and cannot be pulled ({self._pull_error}). "
+                    "Load it into Docker, or run as root on Debian 12 or 13, where a stand-in is "
+                    "built from packages."
                 )
             with (
                 progress.step(f"building {tag}, since no image can be pulled"),
-                tempfile.TemporaryDirectory(dir=cache.root(), prefix="build-") as work,
+                self.scratch_folder() as work,
             ):
                 archive = write_archive(Path(work, "image.tar"), [build(tag, Path(work))])
                 with archive.open("rb") as stream:
@@ -92,7 +107,8 @@ class Images:
         with progress.step(f"trying to pull {name.partition('@')[0]}"):
             try:
                 self._client.images.pull(name)
-            except docker.errors.DockerException:
+            except docker.errors.APIError as error:
+                self._pull_error = str(error.explanation)
                 return False
         return True
 

@@ -1,0 +1,74 @@
+"""Grows an etcd cluster with no operator, as fast as polling every 50 ms allows."""
+
+import copy
+import json
+from dataclasses import replace
+
+from stress.clients.kube import CLAIMS, PODS, SERVICES
+from stress.waiting import poll
+
+NAME = "bare"
+LABELS = {"bench": NAME}
+
+
+class BareCluster:
+    def __init__(self, etcd, model_pod):
+        """Its pods have the image, request and probes of `model_pod`, and volumes like its."""
+        self._stage, self._model = etcd.stage, model_pod["spec"]["containers"][0]
+        stage = self._stage
+        stage.link.watch(replace(stage.target.watch(NAME, stage.namespace), labels=LABELS))
+        spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": LABELS}
+        stage.kube.create(SERVICES, stage.namespace, {"metadata": {"name": NAME}, "spec": spec})
+        self._start(0)
+        self._until(lambda: self._stage.link.probe(NAME) == {f"{NAME}-0": ""})
+
+    def grow_to(self, size):
+        for ordinal in range(1, size):
+            added = self._post("add", {"peerURLs": [self._url(ordinal, 2380)], "isLearner": True})
+            self._start(ordinal)
+            self._post("promote", {"ID": added["member"]["ID"]})
+
+    def _post(self, verb, body):
+        link = self._stage.link
+        url = f"http://{link.view(NAME).pods[f'{NAME}-0'].ip}:2379/v3/cluster/member/{verb}"
+
+        def accepted():
+            status, text = link.http("POST", url, json.dumps(body))
+            return json.loads(text) if status == 200 else None
+
+        return self._until(accepted)
+
+    def _start(self, ordinal):
+        kube, namespace, name = self._stage.kube, self._stage.namespace, f"{NAME}-{ordinal}"
+        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        kube.create(CLAIMS, namespace, {"metadata": {"name": name}, "spec": claim})
+        peers = ",".join(f"{NAME}-{n}={self._url(n, 2380)}" for n in range(ordinal + 1))
+        kept = ("name", "image", "imagePullPolicy", "resources", "readinessProbe", "ports")
+        container = {key: copy.deepcopy(self._model[key]) for key in kept}
+        container["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+        container["command"] = [
+            *("/usr/local/bin/etcd", f"--name={name}", "--data-dir=/data/etcd"),
+            *("--listen-peer-urls=http://0.0.0.0:2380", "--listen-client-urls=http://0.0.0.0:2379"),
+            "--listen-metrics-urls=http://0.0.0.0:2381",
+            f"--initial-advertise-peer-urls={self._url(ordinal, 2380)}",
+            f"--advertise-client-urls={self._url(ordinal, 2379)}",
+            f"--initial-cluster={peers}",
+            f"--initial-cluster-state={'existing' if ordinal else 'new'}",
+        ]
+        spec = {
+            "hostname": name,
+            "subdomain": NAME,
+            "enableServiceLinks": False,
+            "automountServiceAccountToken": False,
+            "containers": [container],
+            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}],
+        }
+        kube.create(PODS, namespace, {"metadata": {"name": name, "labels": LABELS}, "spec": spec})
+
+    def _url(self, ordinal, port):
+        return f"http://{NAME}-{ordinal}.{NAME}.{self._stage.namespace}.svc:{port}"
+
+    def _until(self, probe):
+        found = poll(probe, 90, 0.05)
+        assert found, "the bare cluster is stuck"
+        return found

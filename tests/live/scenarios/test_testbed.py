@@ -1,0 +1,55 @@
+"""What the harness promises about its cluster and its record, checked from outside."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from stress.cluster import tools
+from stress.cluster.kind import VOLUME_FOLDER
+from stress.record.events import Op
+
+pytestmark = pytest.mark.tier1
+
+READ_BACK = """
+import json, sys, etcd3
+entries = etcd3.client("127.0.0.1", int(sys.argv[1]), timeout=10).get_prefix("/etcd-stress/")
+print(json.dumps({about.key.decode(): value.decode() for value, about in entries}))
+"""
+
+
+def test_independent_client_reads_every_acknowledged_write(etcd):
+    cluster = etcd.create(1)
+    cluster.write_keys(50)
+    cluster.finish()
+    kubectl = [tools.tool_path("kubectl"), f"--kubeconfig={etcd.stage.testbed.kubeconfig}"]
+    forward = [*kubectl, "-n", etcd.stage.namespace, "port-forward", cluster.leader(), ":2379"]
+    with subprocess.Popen(forward, stdout=subprocess.PIPE, text=True) as tunnel:
+        try:
+            port = re.search(r":(\d+) ->", tunnel.stdout.readline())[1]
+            # etcd3's generated code loads only under protobuf's pure Python implementation.
+            env = {**os.environ, "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION": "python"}
+            stored = json.loads(
+                subprocess.check_output([sys.executable, "-c", READ_BACK, port], env=env)
+            )
+        finally:
+            tunnel.kill()
+    acknowledged = {
+        f"/etcd-stress/{op.key}": op.value
+        for op in etcd.record().of(Op)
+        if op.key.startswith("once/") and op.outcome == "ok"
+    }
+    etcd.expect("read-back", len(acknowledged) > 50, f"{len(acknowledged)} acknowledged writes")
+    etcd.expect("read-back", acknowledged.items() <= stored.items(), f"{len(stored)} keys stored")
+
+
+def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
+    for node in etcd.stage.testbed.nodes:
+        # A lookup in the routing table, of an address reserved for documentation: it sends nothing.
+        route = node.shell("ip route get 192.0.2.1 2>&1 || true")
+        etcd.expect("sealed", "unreachable" in route, route.strip())
+        system = node.shell('stat --file-system --format=%T "$1"', VOLUME_FOLDER).strip()
+        etcd.expect("disk", system != "tmpfs", f"volumes are on {system}")
