@@ -13,7 +13,7 @@ from dataclasses import replace
 import docker
 
 from stress import progress
-from stress.clients.kube import NAMESPACES, KubeError
+from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
 from stress.cluster import (
     cache,
     cleanup,
