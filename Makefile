@@ -42,6 +42,38 @@ live: setup
 mutants: setup
 	$(BIN)/python -m tests.mutants $(ARGS)
 
+qos: setup
+	$(BIN)/etcd-stress qos $(ARGS)
+
+# The nightly job, part by part: see docs/nightly.md.
+NIGHTLY ?= reports/nightly
+BASELINE ?= reports/baseline
+SHARD ?= 1/1
+NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos
+NIGHTLY_RUNS = ETCD_STRESS=$(BIN)/etcd-stress sh scripts/nightly-runs.sh "$(NIGHTLY)" "$(BASELINE)"
+.PHONY: qos nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
+
+nightly: nightly-clear
+	$(MAKE) --keep-going $(NIGHTLY_PARTS) nightly-compare
+	$(MAKE) nightly-keep
+
+nightly-default nightly-slow: nightly-%: setup
+	$(BIN)/pytest -m "tier1 or tier2 or tier3 or nightly" -n $(WORKERS) --stress-profile $* \
+		--stress-shard $(SHARD) --stress-reports "$(NIGHTLY)/$*" $(ARGS)
+
+nightly-drain: setup
+	$(BIN)/pytest -k drain --stress-kind-config examples/kind-multi-node.yaml \
+		--stress-reports "$(NIGHTLY)/drain" $(ARGS)
+
+nightly-mutants:
+	$(MAKE) mutants ARGS='--reports "$(NIGHTLY)" $(MUTANTS_ARGS)'
+
+nightly-qos:
+	$(MAKE) qos ARGS='--reports "$(NIGHTLY)/qos" $(QOS_ARGS)'
+
+nightly-clear nightly-compare nightly-keep: nightly-%: .venv/installed
+	$(NIGHTLY_RUNS) $*
+
 bench: setup
 	$(BIN)/python bench/failpoint_cost.py
 	$(BIN)/python bench/check_speed.py

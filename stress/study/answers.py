@@ -35,7 +35,7 @@ def answers(tables: list[Table]) -> list[Answer]:
 
 def _figures(table: Table, key: str, arms: list[Arm]) -> str:
     figure = table.description.figure(key)
-    return "; ".join(f"{arm.name}, {figure.summary(arm.samples.get(key, []))}" for arm in arms)
+    return "; ".join(f"{arm.name} → {figure.summary(arm.samples.get(key, []))}" for arm in arms)
 
 
 def _compared(table: Table, what: str, key: str, a: Arm, b: Arm) -> str:
@@ -129,8 +129,9 @@ def _debounce(table: Table) -> Iterator[Answer]:
             saved = median(off.samples[RECONCILES]) - median(on.samples[RECONCILES])
             added = median(on.samples[DELAY]) - median(off.samples[DELAY])
             shown = outcomes[DELAY] == "higher"
-            price = f"adds {added:.0f} ms" if shown else "no added delay was shown"
-            verdict = f"A {on.name} saves {saved:g} reconciles in {EDITS} edits, and {price}."
+            price = f"adds {added:.0f} ms" if shown else "adds no delay beyond the noise"
+            period = f"{on.trial.debounce_s:g} s"
+            verdict = f"One of {period} saves {saved:g} reconciles in {EDITS} edits, and {price}."
         elif outcomes[RECONCILES] == "too few to tell":
             verdict = TOO_FEW
         else:
@@ -143,7 +144,6 @@ def _debounce(table: Table) -> Iterator[Answer]:
 def _footprint(table: Table) -> Iterator[Answer]:
     for one, three in table.pairs:
         outcomes, subjects = table.contrast(one, three), {"cpu": "CPU", "memory": "Memory"}
-
         costs = [
             f"{median(three.samples[key]) / median(one.samples[key]):.1f} times the {name}"
             for key, name in (("cpu", "CPU"), ("memory", "memory"))

@@ -21,6 +21,7 @@ STYLE = """
 .dots .median { fill: var(--pale-blue); }
 .dots circle { fill: var(--blue); stroke: var(--card); }
 .dots .unfinished { fill: var(--orange); }
+.dots .endless { fill: var(--pale-orange); stroke: var(--orange); stroke-dasharray: 4 3; }
 """
 
 
@@ -32,7 +33,7 @@ def chart(tables: Sequence[Table], figure: Figure, caption: str, style: str = ""
         return None
     top = max((value for value in values if not isinf(value)), default=0) or 1
     if any(map(isinf, values)):
-        top *= 1.15  # room for their marks
+        top *= 2  # so that nothing that finished looks as slow
 
     def x(value: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * min(value / top, 1), 1)
@@ -46,8 +47,9 @@ def chart(tables: Sequence[Table], figure: Figure, caption: str, style: str = ""
         shapes.append(_text(LEFT - 8, y + 16, arm.name, anchor="end"))
         if sample:
             width = round(x(median(sample)) - LEFT, 1)
+            kind = "endless" if isinf(median(sample)) else "median"
             shapes.append(
-                f'<rect class="median" x="{LEFT}" y="{y + 4}" width="{width}" height="16"/>'
+                f'<rect class="{kind}" x="{LEFT}" y="{y + 4}" width="{width}" height="16"/>'
             )
         shapes += [
             f'<path class="unfinished" d="M{RIGHT - 4} {y + 6}l10 6l-10 6z"/>'

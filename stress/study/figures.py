@@ -41,8 +41,8 @@ class Figure:
         seen = spread(sample)
         median = self.amount(seen.median) if with_unit else self.number(seen.median)
         low, high = self.number(seen.low), self.number(seen.high)
-        extent = "" if seen.n == 1 else "all, " if low == high else f"{low} to {high}, "
-        return f"{median} ({extent}n={seen.n})"
+        extent = "" if seen.n == 1 else ", all alike" if low == high else f", {low} to {high}"
+        return f"{median} (n={seen.n}{extent})"
 
 
 def _writes(window: str, when: str, *deciding: str) -> list[Figure]:

@@ -1,0 +1,63 @@
+from math import inf
+
+import pytest
+
+from stress.checks import Record
+from stress.record import events as ev
+from stress.study import window
+from stress.study.plan import Trial
+from stress.study.readings import read
+from tests.study.made_up import burst_events, profile_events, request_events
+
+
+def figures(events, part="request", **fields):
+    reading = read(Trial(part=part, cpus=1, arm="a", **fields), Record(events))
+    return {key: value for _, key, value in reading.values}, " ".join(reading.omissions)
+
+
+def test_a_starved_window_is_a_result_and_leaves_the_idle_one_alone():
+    found, omitted = figures(request_events(0))
+    assert not omitted
+    assert (found["hog_writes"], found["hog_p50"], found["hog_gap"]) == (0, inf, 4000)
+    assert (found["idle_writes"], found["idle_p99"]) == pytest.approx((25, 5))
+    assert found["hog_cpu"] == pytest.approx(500)
+    assert "hog_pressure" not in found
+
+
+def test_a_write_that_is_acknowledged_only_after_the_window_is_unfinished():
+    events = request_events(50)
+    start, end = (e.t for e in events if isinstance(e, ev.Step) and e.name == window.HOG)
+    next(e for e in events if isinstance(e, ev.Op) and e.t > start).end = end + 0.1
+    found, _ = figures(events, request_m=50)
+    assert (found["hog_p50"], found["hog_p99"]) == pytest.approx((5, inf))
+
+
+@pytest.mark.parametrize(
+    ("doctored", "why"),
+    [
+        (lambda: request_events(50, qos="BestEffort"), "did not take effect"),
+        (lambda: request_events(50, confirmed=False), "not seen to be in force"),
+        (lambda: [*request_events(50), ev.Stall(t=20, end=23, source="observer")], "stood still"),
+        (lambda: [e for e in request_events(50) if getattr(e, "key", "") != "once/3"], "missing"),
+        (lambda: [e for e in request_events(50) if e.t < 21], "not completed"),
+    ],
+)
+def test_a_window_whose_premise_failed_gives_no_figures(doctored, why):
+    found, omitted = figures(doctored(), request_m=50)
+    assert why in omitted
+    assert not any(key.startswith("hog_") for key in found)
+
+
+def test_fail_over_runs_from_the_kill_to_the_next_commit():
+    found, _ = figures(profile_events(["slow"]), "profile", profiles=("slow",))
+    assert found["failover"] == pytest.approx(3000, abs=50)
+    assert found["disk_elections"] == found["idle_elections"] == 0
+
+
+def test_a_grown_cluster_is_sound_only_at_full_size_and_with_no_long_gap():
+    grown, _ = figures(burst_events(), "burst")
+    assert (grown["sound"], grown["healthy_max"]) == pytest.approx((1, 32.1))
+    assert grown["cluster_cpu"] == pytest.approx(37.1 / 2)
+    stuck, _ = figures(burst_events(size=3), "burst")
+    assert (stuck["sound"], stuck["healthy_max"]) == (0, inf)
+    assert figures(burst_events(frozen_s=3), "burst")[0]["sound"] == 0
