@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             return qos(args, words)
         return _with_records(args) if args.on_records else _with_clusters(args)
-    except StressError as error:
+    except (StressError, OSError) as error:
         print(f"etcd-stress: {error}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
