@@ -14,6 +14,8 @@ DEFAULT_TIMEOUT_S = 1.0
 _CHANNEL_OPTIONS = (
     ("grpc.enable_retries", 0),
     ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_channelz", 0),  # these two only cost CPU here
+    ("grpc.http2.bdp_probe", 0),
     ("grpc.use_local_subchannel_pool", 1),
     # A member that comes back must be noticed at once, not after gRPC's usual back-off.
     ("grpc.initial_reconnect_backoff_ms", 100),

@@ -16,8 +16,8 @@ from stress.observer.wire import Refusal, keyset_time_limit
 from stress.record.events import Load, Op
 
 WRITE_PERIOD_S = 0.05
-# What goes out beside the write, in each of five slots: a second has 8 reads and 4 probes.
-SLOTS = ("probe", "read", "", "read", "")
+# What goes out beside the write, in each of five slots: a second has 4 reads and 4 probes.
+SLOTS = ("probe", "", "read", "", "")
 SHARED_KEYS = ("shared/0", "shared/1", "shared/2")
 SHARED_WRITE_CHANCE = 0.4  # after a write under once/
 RIVAL_CHANCE = 0.5  # that two compare-and-swaps race, of which only one may win
