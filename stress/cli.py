@@ -143,7 +143,7 @@ def _add_study_flags(qos: argparse.ArgumentParser) -> None:
         ("--clusters", "N,...", "how many clusters Burst grows at once (default: 1,4)"),
         ("--pools", "N,...", "the operator's worker pools in Burst (default: 1,5)"),
         ("--burst-repeats", "N", "trials of each arm of Burst (default: 1)"),
-        ("--disk-writes", "N", "the slow disk's writes a second (default: 10)"),
+        ("--disk-writes", "N", "the slow disk's writes a second (default: 5)"),
     ):
         qos.add_argument(flag, metavar=metavar, help=does)
     qos.add_argument("--quick", action="store_true", help="a first look, in under 5 minutes")

@@ -80,9 +80,10 @@ def test_quorum_lost_for_good_changes_nothing(etcd):
     etcd.expect("no-new-cluster", errors and all(errors.values()), f"reads gave {errors}")
 
 
-@pytest.mark.tier1
+@pytest.mark.tier2
 @pytest.mark.needs("self-healing")
 def test_owned_objects_return_and_go_with_the_resource(etcd):
+    """Not always brief: Kubernetes' garbage collector takes 30 s or more to learn of a new CRD."""
     cluster = etcd.create(3)
     replaceable = (SERVICES, BUDGETS, CONFIG_MAPS)
     owned = [(kind, name) for kind in replaceable for name in cluster.resource.owned(kind)]

@@ -110,7 +110,7 @@ async def _download(package: Package, folder: Path) -> None:
     import rattler
     from rattler.package_streaming import download_and_extract
 
-    here = rattler.Platform.current()
+    here = rattler.Subdir.current()
     client = rattler.Client.default_client()
     gateway = rattler.Gateway(cache_dir=cache.root() / "tools" / "index", client=client)
     wanted = [f"{package.name} =={package.version}"]

@@ -33,10 +33,10 @@ def contrast(figures: Sequence[Figure], a: Samples, b: Samples) -> dict[str, Out
         for (figure, (old, new)), is_real in zip(pairs.items(), believed, strict=True):
             shift = median(new) - median(old)
             matters = abs(shift) >= max(figure.least, LEAST_SHARE * max(median(old), median(new)))
-            if is_real and matters and apart(old, new):
-                outcomes[figure.key] = "higher" if shift > 0 else "lower"
-            else:
+            if not (matters and apart(old, new)):
                 outcomes[figure.key] = "within the noise"
+            elif is_real:  # otherwise the arms look apart, and only more repeats could prove it
+                outcomes[figure.key] = "higher" if shift > 0 else "lower"
     return outcomes
 
 

@@ -26,7 +26,7 @@ class Design:
     clusters: tuple[int, ...] = (1, 4)
     pools: tuple[int, ...] = (1, 5)
     burst_repeats: int = 1
-    disk_writes_per_s: int = 10
+    disk_writes_per_s: int = 5
     quick: bool = False
     full: bool = False  # every arm under every budget
 
