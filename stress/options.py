@@ -5,6 +5,7 @@ Each pytest run imports this, so it stays cheap. `stress.settings` gives values 
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -77,6 +78,18 @@ def add_to_argparse(parser: argparse.ArgumentParser, names: Iterable[str] | None
     for name in BY_NAME if names is None else names:
         option = BY_NAME[name.replace("_", "-")]
         parser.add_argument(f"--{option.name}", option.flag, **_keywords(option))
+
+
+def join_path_values(args: Iterable[str]) -> list[str]:
+    """Write `--stress-x PATH` as `--stress-x=PATH`, where that path exists."""
+    takes_value = {option.flag for option in OPTIONS if option.metavar}
+    joined: list[str] = []
+    for arg in args:
+        if joined and joined[-1] in takes_value and os.path.exists(arg):  # noqa: PTH110
+            joined[-1] += f"={arg}"
+        else:
+            joined.append(arg)
+    return joined
 
 
 def _keywords(option: Option) -> dict[str, Any]:

@@ -42,6 +42,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_to_pytest(parser)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """Start again if pytest took the value in `--stress-reports DIR` for a path of tests.
+
+    It chooses its root and its config file before it knows a plugin's options.
+    """
+    typed = list(config.invocation_params.args)
+    joined = options.join_path_values(typed)
+    if joined == typed:
+        return None
+    return pytest.main(joined, plugins=list(config.invocation_params.plugins or ()))
+
+
 def pytest_configure(config: pytest.Config) -> None:
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)

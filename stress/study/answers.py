@@ -85,7 +85,9 @@ def _control(table: Table, twin: Arm, control: Arm) -> Answer:
     if false:
         verdict = f"Yes, in {'; '.join(false)}. Doubt this budget's differences, and repeat more."
     else:
-        verdict = f"No: {len(told)} figures are within the noise, and none differs." if told else TOO_FEW
+        verdict = (
+            f"No: {len(told)} figures are within the noise, and none differs." if told else TOO_FEW
+        )
     evidence = f"Committed beside a CPU hog: {_figures(table, 'hog_writes', [twin, control])}."
     return Answer("Do two identical arms differ (A/A control)?", verdict, evidence, table.budget)
 

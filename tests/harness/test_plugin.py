@@ -84,3 +84,13 @@ def test_listing_scenarios_starts_nothing(run_pytest):
     assert status == pytest.ExitCode.OK, output
     assert "test_scenario" in output
     assert not seen & {"docker", "subprocess.Popen"}
+
+
+def test_an_options_path_does_not_move_pytests_root(tmp_path):
+    project, elsewhere = tmp_path / "project", tmp_path / "elsewhere"
+    project.mkdir()
+    elsewhere.mkdir()
+    (project / "pytest.ini").write_text("[pytest]\npython_functions = check_*\n")
+    (project / "test_it.py").write_text("def check_plain():\n    assert True\n")
+    command = [sys.executable, "-m", "pytest", "--stress-reports", elsewhere]
+    assert "1 passed" in subprocess.check_output(command, cwd=project, text=True)
