@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import fmean, median
 from typing import Literal
 
 from stress.record.summary import ScenarioResult, Summary
@@ -17,6 +17,7 @@ ALL_SCENARIOS = "(all scenarios)"
 
 # Two-sided, and spent once on single scenarios and once on all together.
 _FALSE_ALARMS = 0.01
+_ENOUGH_SCENARIOS = 4  # to tell what moves them all from what moves one
 _SMALLEST_RATIO = 1.15
 # Metrics where more is worse, with the smallest change that anyone would act on.
 _COSTS = {
@@ -148,11 +149,19 @@ def _single_shifts(families: list[list[_Series]]) -> list[Shift]:
     for family in families:
         samples = [each.scaled() for each in family]
         shared = stats.noise_within(*(side for pair in samples for side in pair))
-        chances += [
-            stats.chance_of_shift(a, b, stats.steadied(stats.noise_within(a, b), shared))
-            for a, b in samples
-        ]
+        drift = _common_drift(samples) if family[0].metric in _COSTS else 0.0
+        for a, b in samples:
+            noise = stats.steadied(stats.noise_within(a, b), shared)
+            beyond_drift = stats.chance_of_shift(a, [value - drift for value in b], noise)
+            chances.append(max(stats.chance_of_shift(a, b, noise), beyond_drift))
     return _believable([each for family in families for each in family], chances)
+
+
+def _common_drift(samples: list[tuple[list[float], list[float]]]) -> float:
+    """A machine's speed drifts, and moves every scenario. `_overall_shifts` judges that part."""
+    if len(samples) < _ENOUGH_SCENARIOS:
+        return 0.0
+    return median(fmean(b) - fmean(a) for a, b in samples)
 
 
 def _overall_shifts(families: list[list[_Series]]) -> list[Shift]:

@@ -168,7 +168,7 @@ def _burst(table: Table) -> Iterator[Answer]:
             "lower": f"Use a pool of {large.trial.pool}: the last cluster is healthy sooner.",
             "higher": f"Use a pool of {small.trial.pool}: the last cluster is healthy sooner.",
             "within the noise": "Either: the difference is within the noise.",
-            "too few to tell": f"{TOO_FEW} Repeat it with --burst-repeats 3.",
+            "too few to tell": f"{TOO_FEW} Raise --burst-repeats, to 3 at least.",
         }[table.contrast(small, large)["healthy_max"]]
         evidence = f"The slowest cluster: {_figures(table, 'healthy_max', [small, large])}."
         yield Answer("Which pool size?", verdict, evidence, table.budget)

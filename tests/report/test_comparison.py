@@ -126,3 +126,8 @@ def test_differing_environments_and_missing_scenarios_are_warned_of():
         "the environments differ in cpus: A has 2, B has 1",
         "not compared, because only A ran them: s (pass)",
     ]
+
+
+def test_a_shift_of_every_scenario_is_not_blamed_on_single_ones():
+    found = list(trials(20, slowed=lambda n: 1.5))
+    assert sum({scenario for scenario, _ in worse(each)} <= {ALL_SCENARIOS} for each in found) >= 16

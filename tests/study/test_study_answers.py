@@ -112,6 +112,14 @@ def test_a_pool_is_chosen_only_beyond_the_noise(seconds, verdict):
     assert verdicts(Design(parts=("burst",), burst_repeats=3), figures_of)[POOL].startswith(verdict)
 
 
+def test_arms_that_look_apart_but_are_unproven_are_not_called_noise():
+    def figures_of(trial):
+        return {"healthy_max": [50, 60, 200][trial.round - 1] if trial.pool == 1 else 40}
+
+    found = verdicts(Design(parts=("burst",), burst_repeats=3), figures_of)
+    assert found[POOL].startswith("Too few")
+
+
 def test_a_chart_marks_what_never_finished_and_keeps_names_as_text():
     figures_of = beside_a_hog(random.Random(1), lambda trial: True)
     tables = tables_of(Design(parts=("request",)), figures_of)
