@@ -45,8 +45,12 @@ def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
     default, slow = (etcd.create(3, profile=name, wait=False) for name in ("default", "slow"))
     default.settle()
     slow.settle()
-    # Timeouts are drawn at random, so once in a while the default rides it out too.
-    etcd.presume(any(is_deposed(default) for _ in range(6)), "the pause deposes a default leader")
+    for _ in range(6):
+        if deposed := is_deposed(default):
+            break
+        # Both followers drew long timeouts, and only a new term makes them draw again.
+        default.move_leader(default.followers()[0])
+    etcd.presume(deposed, "the pause deposes a default leader")
     since = etcd.now()
     etcd.expect("rides-out", not is_deposed(slow), f"{SHORT_PAUSE_S} s, slow", timed_since=since)
 
