@@ -89,9 +89,10 @@ def is_running() -> bool:
 
 def start() -> None:
     with cache.lock("engine"):
-        if not is_running():
-            _launch()
-        if not poll(lambda: _answers() or not is_running(), START_TIMEOUT_S) or not _answers():
+        # Ask the child itself whether it has died: just after exec, /proc shows no command line.
+        child = None if is_running() else _launch()
+        poll(lambda: _answers() or (child and child.poll() is not None), START_TIMEOUT_S)
+        if not _answers():
             raise StressError(f"the private Docker engine did not start: see {_home()}/dockerd.log")
 
 
@@ -118,10 +119,12 @@ def _users_file() -> IO[str]:
     return (_home() / "users").open("a")
 
 
-def _launch() -> None:
+def _launch() -> subprocess.Popen[bytes]:
     _run_folder().mkdir(mode=0o700, exist_ok=True)
     settings = _run_folder() / "daemon.json"
     settings.write_text("{}")  # so that the host's own isn't read
+    with contextlib.suppress(FileNotFoundError):
+        (_home() / "dockerd.log").replace(_home() / "dockerd.previous.log")
     with (_home() / "dockerd.log").open("w") as log:
         daemon = subprocess.Popen(
             [
@@ -144,6 +147,7 @@ def _launch() -> None:
             start_new_session=True,
         )
     (_run_folder() / "launched.pid").write_text(str(daemon.pid))
+    return daemon
 
 
 def _daemon() -> psutil.Process | None:
