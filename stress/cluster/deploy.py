@@ -1,10 +1,11 @@
 """Puts the operator under test into the cluster, and waits until it works."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from stress.clients.blocking import BlockingKube
 from stress.clients.kube import DEPLOYMENTS, LEASES, NAMESPACES, PODS, Kind, KubeError, Object
+from stress.cluster import manifests
 from stress.errors import StressError
 from stress.targets.target import Target
 from stress.waiting import poll
@@ -33,6 +34,19 @@ def install(kube: BlockingKube, target: Target, objects: Sequence[Object]) -> No
             name = item["metadata"]["name"]
             raise StressError(f"the target's {item['kind']} {name} was refused: {error}") from None
     _discover(kube, target.resource.api_version, target.resource.kind)
+
+
+def reconfigure(
+    kube: BlockingKube,
+    target: Target,
+    installed: Object,
+    args: Sequence[str],
+    env: Mapping[str, str],
+) -> None:
+    """Restart the operator with these added to its `installed` Deployment, and wait for it."""
+    body = manifests.configured(installed, target, args, env)
+    kube.apply(DEPLOYMENTS, target.operator.namespace, body, MANAGER)
+    wait_until_working(kube, target)
 
 
 def wait_until_working(kube: BlockingKube, target: Target) -> None:

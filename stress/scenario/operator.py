@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from prometheus_client.parser import text_string_to_metric_families
 
 import failpoints
-from stress.clients.kube import DEPLOYMENTS, PODS, Object
+from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
 from stress.scenario import evidence, processes
@@ -144,9 +144,7 @@ class Operator:
         evidence.save_operator_logs(stage)
         self._args, self._env = args, env
         self._armed.clear()
-        body = manifests.configured(stage.testbed.deployment, stage.target, args, env)
-        stage.kube.apply(DEPLOYMENTS, self._facts.namespace, body, deploy.MANAGER)
-        deploy.wait_until_working(stage.kube, stage.target)
+        deploy.reconfigure(stage.kube, stage.target, stage.testbed.deployment, args, env)
 
     def _replace_pod(self) -> None:
         stage = self._stage

@@ -8,8 +8,8 @@ from math import ceil
 import pytest
 
 from stress import progress
-from stress.clients.kube import DEPLOYMENTS, NAMESPACES, NODES, PODS
-from stress.cluster import deploy, lifecycle, manifests
+from stress.clients.kube import NAMESPACES, NODES, PODS
+from stress.cluster import deploy, lifecycle
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.quantity import millicores
 from stress.record.run_folder import RunFolder
@@ -107,9 +107,7 @@ class Runner:
         kube, target = self._testbed.kube, self._settings.target
         if (args := target.setting_args(**settings)) != self._operator_args:
             self._operator_args = args
-            body = manifests.configured(self._testbed.deployment, target, args, {})
-            kube.apply(DEPLOYMENTS, target.operator.namespace, body, deploy.MANAGER)
-            deploy.wait_until_working(kube, target)
+            deploy.reconfigure(kube, target, self._testbed.deployment, args, {})
 
     def _await_clearance(self) -> None:
         """Removing this many pods would take CPU from the next trial."""
