@@ -173,6 +173,23 @@ class Performance:
         self.scenario.stage.link.mark(Expectation(name="scenario", verdict=verdict, detail=detail))
 
 
+def perform_alone(
+    testbed: Testbed,
+    settings: Settings,
+    run: RunFolder,
+    unjudged: ScenarioResult,
+    act: Callable[[Scenario], None],
+) -> ScenarioResult:
+    """For a command that has the cluster to itself, outside pytest."""
+    with Performance(testbed, settings, run, unjudged, alone=True) as performance:
+        error = None
+        try:
+            act(performance.scenario)
+        except Exception as raised:
+            error = raised
+        return performance.conclude(error)
+
+
 def _quietly(close: Callable[[], None]) -> None:
     """The verdict already tells of an observer that has gone."""
     with contextlib.suppress(ObserverError):

@@ -15,7 +15,8 @@ from stress.quantity import millicores
 from stress.record.run_folder import RunFolder
 from stress.record.summary import ScenarioResult
 from stress.report import wording
-from stress.scenario.performance import Performance
+from stress.scenario import Scenario
+from stress.scenario.performance import perform_alone
 from stress.settings import Settings
 from stress.study.acts import Hog, act
 from stress.study.plan import Trial
@@ -76,16 +77,14 @@ class Runner:
             self._configure_operator({})
 
     def _perform(self, trial: Trial, hog: Hog) -> None:
-        unjudged = ScenarioResult(id=trial.id, tier=None, verdict="inconclusive")
-        with Performance(self._testbed, self._settings, self._run, unjudged, True) as performance:
-            error = None
+        def act_or_skip(scenario: Scenario) -> None:
             try:
-                act(performance.scenario, trial, hog)
+                act(scenario, trial, hog)
             except pytest.skip.Exception as skip:
                 self._skip(f"qos::the rest of each {trial.part} trial", str(skip))
-            except Exception as raised:
-                error = raised
-            result = performance.conclude(error)
+
+        unjudged = ScenarioResult(id=trial.id, tier=None, verdict="inconclusive")
+        result = perform_alone(self._testbed, self._settings, self._run, unjudged, act_or_skip)
         checks = ", ".join(check.name for check in wording.problems(result))
         remark = "; ".join(data_faults(result)) or breakage(result) or checks
         took = wording.duration(result.duration_s)

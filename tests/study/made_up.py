@@ -111,7 +111,7 @@ class FakeCluster:
         monkeypatch.setattr(runner.lifecycle, "running", self._running)
         monkeypatch.setattr(runner.lifecycle, "set_budget", self._set_budget)
         monkeypatch.setattr(runner.deploy, "wait_until_working", lambda *_: None)
-        monkeypatch.setattr(runner, "Performance", self._performance)
+        monkeypatch.setattr("stress.scenario.performance.Performance", self._performance)
         monkeypatch.setattr(runner, "act", self._act)
 
     @contextmanager
@@ -135,7 +135,7 @@ class FakeCluster:
         self.performed.append((trial, self.cpus, self.args))
 
     @contextmanager
-    def _performance(self, _testbed, _settings, run, result, _alone):
+    def _performance(self, _testbed, _settings, run, result, alone):
         events = []
 
         def conclude(error):
