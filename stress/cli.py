@@ -16,6 +16,7 @@ INTERRUPTED = 130
 _WHAT_IS_TESTED = ("target", "operator-image", "operator-manifests", "etcd-version", "node-image")
 _CLUSTER = (*_WHAT_IS_TESTED, "operator-arg", "cpus", "cpu-mode", "kind-config")
 _STUDY = (*_WHAT_IS_TESTED, "operator-arg", "cpu-mode", "kind-config", "seed", "reports", "reuse")
+_SCHEDULES = (*_CLUSTER, "profile", "seed", "reports", "keep", "reuse", "allow-inconclusive")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,6 +32,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             from stress.study.command import qos
 
             return qos(args, words)
+        if args.command in ("explore", "replay"):
+            from stress.explore.command import explore, replay
+
+            return (explore if args.command == "explore" else replay)(args, words)
         return _with_records(args) if args.on_records else _with_clusters(args)
     except (StressError, OSError) as error:
         print(f"etcd-stress: {error}", file=sys.stderr)
@@ -107,6 +112,13 @@ def _parser() -> argparse.ArgumentParser:
     add("down", "remove the kept clusters", "")
     qos = add("qos", "measure what requests, profiles and pools do", "--cpus 1,2", _STUDY)
     _add_study_flags(qos)
+    does = "play generated schedules of edits and faults, and shrink those that fail"
+    _add_exploration_flags(add("explore", does, "--minutes 30 --seed 7", _SCHEDULES))
+    example = "reports/latest/finding-1.yaml --times 5"
+    replay = add("replay", "play a schedule file", example, _SCHEDULES)
+    replay.add_argument("file", type=Path, metavar="FILE")
+    replay.add_argument("--times", metavar="N", help="how often to play it (default: 1)")
+    replay.add_argument("--dry-run", action="store_true", help="only check the file, and print it")
     check = add(
         "check",
         "judge a saved run again",
@@ -126,6 +138,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     compare.add_argument("b", type=Path, metavar="B", help="a run or a folder of runs")
     return parser
+
+
+def _add_exploration_flags(explore: argparse.ArgumentParser) -> None:
+    for flag, metavar, does in (
+        ("--minutes", "M", "begin no schedule after this long (default: 10)"),
+        ("--shrink-minutes", "M", "the search for each finding's smallest form (default: 5)"),
+        ("--findings", "N", "stop after this many (default: no limit)"),
+        ("--max-size", "N", "the largest cluster (default: 5)"),
+    ):
+        explore.add_argument(flag, metavar=metavar, help=does)
 
 
 def _add_study_flags(qos: argparse.ArgumentParser) -> None:
@@ -149,3 +171,7 @@ def _add_study_flags(qos: argparse.ArgumentParser) -> None:
     qos.add_argument("--quick", action="store_true", help="a first look, in under 5 minutes")
     qos.add_argument("--full", action="store_true", help="every arm under every budget, repeated")
     qos.add_argument("--resume", type=Path, metavar="DIR", help="go on with an interrupted study")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

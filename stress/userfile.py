@@ -3,7 +3,7 @@
 import codecs
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import NoneType, UnionType
@@ -72,6 +72,8 @@ class Document:
     lines: dict[Location, int] = field(default_factory=dict)
     # Scalars as typed, for a key that wants text: `3.10` is not 3.1, nor `no` false.
     texts: dict[Location, str] = field(default_factory=dict)
+    # After `parse`: a location in the model's spelling to the same in the file's.
+    as_written: Callable[[Location], Location] = lambda location: location
 
     def error(self, location: Location, problem: str) -> StressError:
         known = location
@@ -85,6 +87,7 @@ class Document:
         """Validate against a model, whose validators get the file's folder as their context."""
         conformer = _Conformer(self, any_case)
         data = conformer.conform(self.data, model, (), ())
+        self.as_written = conformer.as_written
         try:
             return model.model_validate(data, context=self.path.absolute().parent)
         except ValidationError as invalid:

@@ -15,7 +15,7 @@ def markdown_summary(summary: Summary) -> str:
     blocks = [f"## etcd-stress: {wording.counts(summary)}"]
     blocks.append(escaped(wording.environment_line(summary)))
     blocks += [f"> **Warning:** {escaped(warning)}" for warning in wording.warnings(summary)]
-    blocks += [_fenced(explain(result, Path(result.folder))) for result in scenarios]
+    blocks += [fenced(explain(result, Path(result.folder))) for result in scenarios]
     if scenarios:
         blocks.append(_table(scenarios))
     blocks.append(
@@ -47,6 +47,6 @@ def escaped(text: str) -> str:
     return re.sub(special, r"\\\g<0>", wording.one_line(redact(text)))
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}text\n{redact(text)}\n{fence}" if text else ""

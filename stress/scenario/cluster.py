@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from stress.clients.kube import CLAIMS
 from stress.observer.objects import resource_status
+from stress.observer.protocol import View
 from stress.record.events import Claims, Desired, Settled
 from stress.scenario import evidence
 from stress.scenario.member_faults import MemberFaults
@@ -90,6 +91,10 @@ class Cluster(MemberFaults):
         """Wait until the cluster is what was last asked for, and every member serves reads."""
         with self._stage.timeline.step(f"settle at {self.size}", self.name):
             self._settle()
+
+    def looks_settled(self, view: View) -> bool:
+        """By this view alone. Only `settle` proves it."""
+        return not shortfall(view, self._goal)
 
     def write_keys(self, count: int, value_bytes: int = 64) -> None:
         with self._stage.timeline.step(f"write {count} keys", self.name):

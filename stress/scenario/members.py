@@ -1,7 +1,7 @@
 """A cluster's members, as the observer sees them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from stress.observer.link import ObserverError
 from stress.observer.protocol import View
@@ -29,8 +29,7 @@ class Members:
         return {member.pod: member.id for member in self.view().members}
 
     def voters(self) -> list[str]:
-        pods = [member.pod for member in self.view().members if member.pod and not member.learner]
-        return sorted(pods, key=lambda pod: (len(pod), pod))
+        return in_order(each.pod for each in self.view().members if each.pod and not each.learner)
 
     def leader(self) -> str:
         return _leader(self.wait_until("the cluster has a leader", _leader))
@@ -72,6 +71,10 @@ class Members:
                 return None
             view = self._stage.link.view(self.name, view.serial, min(left, 1.0))
         return view
+
+
+def in_order(pods: Iterable[str]) -> list[str]:
+    return sorted(pods, key=lambda pod: (len(pod), pod))
 
 
 def _leader(view: View) -> str:

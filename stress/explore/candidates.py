@@ -1,0 +1,117 @@
+"""Smaller schedules that may fail as a larger one did, the most promising first."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from stress.explore import fairness
+from stress.explore.belief import Belief
+from stress.explore.schedule import Schedule, Start, Step, keys_of
+from stress.targets.target import Target
+
+
+def weight(schedule: Schedule) -> tuple[int, int, int]:
+    """Steps, then sizes, then details. Every candidate weighs less, so shrinking ends."""
+    sizes = schedule.start.size + sum(step.size or 0 for step in schedule.steps)
+    details = len(keys_of(schedule.start)) + sum(len(keys_of(step)) for step in schedule.steps)
+    return len(schedule.steps), sizes, details
+
+
+def candidates(
+    schedule: Schedule, target: Target, begun: int, skipped: Collection[int]
+) -> Iterator[Schedule]:
+    """Only fair ones. `begun` steps came before the failure's moment."""
+    seen = set()
+    for start, steps in (
+        *_fewer_steps(schedule, begun, skipped),
+        *_smaller_sizes(schedule),
+        *_fewer_details(schedule),
+    ):
+        candidate = _mended(start, steps, target)
+        if candidate not in seen and weight(candidate) < weight(schedule):
+            seen.add(candidate)
+            if not fairness.objection(candidate, target):
+                yield candidate
+
+
+_Draft = tuple[Start, Sequence[Step]]
+
+
+def _fewer_steps(schedule: Schedule, begun: int, skipped: Collection[int]) -> Iterator[_Draft]:
+    start, steps = schedule.start, schedule.steps
+    taken = [step for index, step in enumerate(steps) if index not in skipped]
+    before = [step for index, step in enumerate(steps[:begun]) if index not in skipped]
+    # A fault that is healed at once does nothing, so its length goes with it.
+    heal = [step for step in steps[begun:] if step.do == "heal"][:1]
+    if before:
+        yield _from_step(start, [*before, *heal], len(before) - 1)
+        yield start, [*before, *heal]
+    yield start, taken
+    for index in range(len(steps)):
+        alone = _from_step(start, steps[: index + 1], index)
+        if steps[index].do not in ("heal", "move_leader"):
+            yield alone[0], [*alone[1], *heal]
+    if len(steps) > 3:
+        yield start, steps[: len(steps) // 2]
+        yield _from_step(start, steps, len(steps) // 2)
+    yield _from_step(start, steps, 1)
+    for index in reversed(range(len(steps))):
+        yield start, [*steps[:index], *steps[index + 1 :]]
+
+
+def _from_step(start: Start, steps: Sequence[Step], first: int) -> _Draft:
+    """Start as the steps before `first` would have left the cluster."""
+    for step in steps[:first]:
+        edits = {
+            key: value for key in ("size", "profile", "version") if (value := getattr(step, key))
+        }
+        start = start.model_copy(update=edits)
+        if step.do == "move_leader":
+            start = start.model_copy(
+                update={"leader": "last" if step.member == "last" else "first"}
+            )
+    return start, steps[first:]
+
+
+def _smaller_sizes(schedule: Schedule) -> Iterator[_Draft]:
+    start, steps = schedule.start, schedule.steps
+    sizes = [start.size, *(step.size for step in steps if step.size)]
+
+    def resized(new_sizes: Sequence[int]) -> _Draft:
+        later = iter(new_sizes[1:])
+        return start.model_copy(update={"size": new_sizes[0]}), [
+            step.model_copy(update={"size": next(later)}) if step.size else step for step in steps
+        ]
+
+    ranks = sorted(set(sizes))
+    for lowest in range(1, ranks[0] + 1):  # the same ups and downs, one member apart
+        yield resized([lowest + ranks.index(size) for size in sizes])
+    for drop in range(ranks[0] - 1, 0, -1):
+        yield resized([size - drop for size in sizes])
+    for index, size in enumerate(sizes):
+        if size > 1:
+            yield resized([*sizes[:index], size - 1, *sizes[index + 1 :]])
+
+
+def _fewer_details(schedule: Schedule) -> Iterator[_Draft]:
+    start, steps = schedule.start, schedule.steps
+    for plain in ({"crash_at": None}, {"when": None, "after_s": 0.0}):
+        for index, step in enumerate(steps):
+            yield start, [*steps[:index], step.model_copy(update=plain), *steps[index + 1 :]]
+    yield start.model_copy(update={"profile": None, "version": None}), steps
+    yield start.model_copy(update={"storage": True}), steps
+
+
+def _mended(start: Start, steps: Sequence[Step], target: Target) -> Schedule:
+    """Without the waits and heals that have lost their cause."""
+    if start.size == 1:
+        start = start.model_copy(update={"leader": "first"})
+    belief, kept = Belief.at(start), []
+    for step in steps:
+        needless = step.when == "settled" and not (belief.busy or belief.in_force)
+        if needless or fairness.to_wait(belief, step, target):
+            step = step.model_copy(update={"when": None})
+        if not (belief.busy or belief.in_force):
+            step = step.model_copy(update={"after_s": 0.0})
+        if step.do != "heal" or belief.in_force:
+            kept.append(step)
+            belief = belief.after(step)
+    return Schedule(start=start, steps=kept)

@@ -1,0 +1,205 @@
+"""Whether a correct operator must come through a schedule with every check passing.
+
+Each objection says what is wrong and how to mend it. `victims` looks again at play time.
+"""
+
+from dataclasses import dataclass
+
+from stress.explore.belief import Belief, destroys_data, spare
+from stress.explore.schedule import CUTS, ROLLOUTS, STRIKES, Schedule, Start, Step
+from stress.targets.target import Target
+from stress.userfile import Location, suggest
+
+MAX_IN_FORCE_S = 60  # beyond it, liveness probes begin to undo a pause
+SAFE_START_FOR_3_6 = (3, 5, 26)
+
+_SETTLE_FIRST = "add `when: settled`"
+_FEATURE = {
+    "set_profile": "profiles",
+    "upgrade": "upgrades",
+    "change_option": "rollouts",
+    "hog": "cpu-request",  # a member with no request starves, through no fault of the operator's
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    location: Location
+    problem: str
+
+
+def objection(schedule: Schedule, target: Target) -> Objection | None:
+    """The first, or None if the schedule is fair."""
+    if found := _to_start(schedule.start, target):
+        return found
+    if not schedule.steps:
+        return Objection(("steps",), "there are none; add one, like `- {do: scale, size: 3}`")
+    belief = Belief.at(schedule.start)
+    for index, step in enumerate(schedule.steps):
+        if problem := to_wait(belief, step, target):
+            return Objection(("steps", index, "when" if step.when else "after_s"), problem)
+        if problem := to_action(belief.after_wait(step), step, target):
+            return Objection(("steps", index), problem)
+        belief = belief.after(step)
+    return None
+
+
+def features_needed(schedule: Schedule) -> list[str]:
+    start = schedule.start
+    needed = {"volumes" if start.storage else "", "profiles" if start.profile else ""}
+    for step in schedule.steps:
+        needed.update(_features(step, start.storage))
+    return sorted(needed - {""})
+
+
+def to_wait(belief: Belief, step: Step, target: Target) -> str | None:
+    if belief.after_wait(step).in_force_s > MAX_IN_FORCE_S:
+        return f"faults would be in force for over {MAX_IN_FORCE_S} s; `heal` sooner"
+    if step.when in (None, "settled"):
+        return None
+    if step.when == "learner" and "learners" not in target.features:
+        return _unclaimed(target, "learners")
+    possible, cause = {
+        "learner": (belief.growing or belief.lost, "a growth or a loss of data"),
+        "promoted": (belief.growing, "a growth"),
+        "removed": (belief.shrinking or belief.lost, "a shrinking or a loss of data"),
+        "restarting": (belief.rolling, "a rollout"),
+    }[step.when]
+    return None if possible else f"`{step.when}` cannot show here; put {cause} before it"
+
+
+def to_action(belief: Belief, step: Step, target: Target) -> str | None:
+    """`belief` is the one that follows the step's wait."""
+    for feature in _features(step, belief.storage):
+        if feature not in target.features:
+            return _unclaimed(target, feature)
+    if step.size:
+        return _to_resize(belief, step.size, step.crash_at, target)
+    if step.do in ROLLOUTS:
+        return _to_rollout(belief, step, target)
+    if step.do in STRIKES:
+        return _to_victim(belief, step) or _to_strike(belief, step)
+    if step.do == "move_leader":
+        return _to_transfer(belief, step)
+    if step.do == "heal" and not belief.in_force:
+        return "no fault is in force; remove this step"
+    if step.do in belief.in_force:
+        return f"`{step.do}` is in force already; `heal` first"
+    if step.do == "hog" and "hold_new_pods" in belief.in_force:
+        return "`hold_new_pods` would hold the hog's pods too; swap the two"
+    return None
+
+
+def _features(step: Step, storage: bool) -> list[str]:
+    needs = {
+        _FEATURE.get(step.do, ""): step.do in _FEATURE,
+        "data-loss-recovery": destroys_data(step, storage),
+        "failpoints": step.crash_at is not None,
+        "learners": "learner" in (step.member, step.when),
+    }
+    return [feature for feature, needed in needs.items() if needed]
+
+
+def _unclaimed(target: Target, feature: str) -> str:
+    return f"this needs `{feature}`, which the target {target.name} does not claim; remove it"
+
+
+def _to_start(start: Start, target: Target) -> Objection | None:
+    if start.storage and "volumes" not in target.features:
+        problem = f"the target {target.name} does not claim `volumes`; add `storage: false`"
+        return Objection(("start", "storage"), problem)
+    if start.profile and (unknown := _to_profile_name(start.profile, target)):
+        return Objection(("start", "profile"), unknown)
+    return None
+
+
+def _to_profile_name(profile: str, target: Target) -> str | None:
+    if not target.profiles or "profiles" not in target.features:
+        return _unclaimed(target, "profiles")
+    names = target.profiles.election_timeouts_ms
+    return None if profile in names else f"`{profile}` is no profile; {suggest(profile, names)}"
+
+
+def _to_resize(belief: Belief, size: int, site: str | None, target: Target) -> str | None:
+    if size == belief.size:
+        return f"the size is {size} already; ask for another"
+    if belief.resized_under_cut:
+        return "a second resize could replace the paused or partitioned member; `heal` first"
+    if site and target.failpoints:
+        work = "grow" if size > belief.size else "shrink"
+        sites = [name for name, its in target.failpoints.sites.items() if its == work]
+        if site not in sites:
+            fix = suggest(site, sites) if sites else "remove `crash_at`"
+            return f"`{site}` is not a site that the operator reaches as it {work}s; {fix}"
+    return None
+
+
+def _to_rollout(belief: Belief, step: Step, target: Target) -> str | None:
+    if not belief.storage:
+        return "a rollout would cost members their data; remove `storage: false`"
+    if belief.cut:
+        return "a rollout would replace the paused or partitioned pod; `heal` first"
+    if step.profile:
+        return _to_profile_name(step.profile, target) or _to_profile(belief, step.profile, target)
+    if step.version:
+        return _to_version(belief, step.version)
+    if not target.resource.paths.options:
+        return f"the target {target.name} has no `resource.paths.options`; remove this step"
+    return None
+
+
+def _to_profile(belief: Belief, profile: str, target: Target) -> str | None:
+    if not belief.profiles:
+        return "a change of profile needs a known first one; add `profile` to `start`"
+    timeouts = list(map(target.election_timeout_ms, belief.profiles))
+    if target.election_timeout_ms(profile) == timeouts[-1]:
+        return f"the cluster has the timers of `{profile}` already; ask for another"
+    if target.election_timeout_ms(profile) in timeouts:
+        return f"members that still run `{profile}` would need no restart; {_SETTLE_FIRST}"
+    return None
+
+
+def _to_version(belief: Belief, version: str) -> str | None:
+    if not belief.versions:
+        return "an upgrade needs a known first release; add `version` to `start`"
+    if len(belief.versions) > 1:
+        return f"the last upgrade may not be over; {_SETTLE_FIRST}"
+    old, new = (tuple(map(int, each[1:].split("."))) for each in (belief.versions[0], version))
+    if new <= old or new[1] > old[1] + 1:
+        return f"upgrades go forwards from {belief.versions[0]}, by one minor release at most"
+    if old < SAFE_START_FOR_3_6 and new >= (3, 6):
+        return "etcd reaches 3.6 safely only from v3.5.26 or later; upgrade to that first"
+    return None
+
+
+def _to_victim(belief: Belief, step: Step) -> str | None:
+    if step.member == "learner" and not (belief.growing or belief.lost):
+        return "there can be no learner here; put a growth before it"
+    if (step.member == "follower" or step.do == "partition") and belief.most < 2:
+        return "this needs a second member; start larger"
+    if belief.held > spare(belief.most):
+        return "the faults in force deny quorum already; `heal` first"
+    return None
+
+
+def _to_strike(belief: Belief, step: Step) -> str | None:
+    destroys = destroys_data(step, belief.storage)
+    if (destroys or belief.lost) and belief.away >= spare(belief.fewest):
+        return (
+            f"with data lost, a majority must stay up, and this could leave "
+            f"{max(belief.fewest - belief.away - 1, 0)} of {belief.fewest} voters; "
+            f"start larger, or {_SETTLE_FIRST}"
+        )
+    if belief.rolling and (destroys or step.do in CUTS):
+        return f"a rollout may be replacing pods; {_SETTLE_FIRST}"
+    if belief.growing and step.member != "learner" and belief.away + 1 >= belief.fewest:
+        return f"a joining member crash-loops with no voter to ask; {_SETTLE_FIRST}"
+    return None
+
+
+def _to_transfer(belief: Belief, step: Step) -> str | None:
+    if step.member not in ("follower", "last"):
+        return "leadership moves to `follower` or `last`"
+    if belief.busy:
+        return f"the operator may be acting on who leads now; {_SETTLE_FIRST}"
+    return "this needs a second member; start larger" if belief.size < 2 else None

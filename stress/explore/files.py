@@ -1,0 +1,157 @@
+"""An exploration's reports, and a schedule and a scenario for each finding."""
+
+import json
+import os
+import textwrap
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from markupsafe import Markup
+
+from stress.checks.results import count
+from stress.explore.coverage import grid
+from stress.explore.findings import Finding, Results
+from stress.explore.pasting import as_pytest
+from stress.explore.runner import replay_command
+from stress.record.redaction import redact
+from stress.record.run_folder import RunFolder
+from stress.record.summary import Summary
+from stress.report import wording
+from stress.report.html import asset, page_environment
+from stress.report.markdown import escaped, fenced, table_row
+from stress.report.redaction import fit_to_publish
+from stress.settings import Settings
+
+DATA = "explore.json"
+PAGE = "explore.html"
+LEGEND = "A number counts steps that were taken. 0 was planned, and did not come about."
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A finding in words."""
+
+    finding: Finding
+    file: Path
+    headline: str
+    detail: str
+    evidence: str
+    replay: str
+    scenario: str
+
+
+def write_exploration(run: RunFolder, results: Results, settings: Settings) -> str:
+    """Returns the account for the terminal."""
+    summary = run.summary()
+    entries = [_entry(run, n, each, settings) for n, each in enumerate(results.findings, 1)]
+    _write_findings(run, entries)
+    run.write(DATA, _json(results, entries))
+    run.write("explore.md", _markdown(summary, results, entries))
+    page = run.write(PAGE, _html(summary, results, entries))
+    return _terminal(summary, results, entries, page)
+
+
+def _entry(run: RunFolder, number: int, finding: Finding, settings: Settings) -> _Entry:
+    shrunk, file = finding.shrunk, run.path / f"finding-{number}.yaml"
+    steps = count(len(shrunk.schedule.steps), "step")
+    return _Entry(
+        finding=finding,
+        file=file,
+        headline=f"{finding.check}: {steps}, {shrunk.rate}",
+        detail=f"{wording.one_line(redact(shrunk.failure.detail))}. "
+        f"Found after {wording.duration(finding.found_after_s)}; "
+        f"seen in schedule {', '.join(map(str, finding.seen_in))}.",
+        evidence=os.path.relpath(shrunk.failure.evidence, run.path),
+        replay=replay_command(file, settings),
+        scenario=as_pytest(shrunk.schedule, finding.check, f"{finding.check}: {shrunk.rate}"),
+    )
+
+
+def _write_findings(run: RunFolder, entries: list[_Entry]) -> None:
+    written = set()
+    for number, entry in enumerate(entries, 1):
+        text = f"# {wording.one_line(entry.headline)}\n{entry.finding.shrunk.schedule.as_yaml()}"
+        written.add(run.write(entry.file.name, text))
+        written.add(run.write(f"finding-{number}.py", entry.scenario))
+    for repeat in set(run.path.glob("finding-*")) - written:  # it shrank to an earlier one
+        repeat.unlink()
+
+
+def _headline(summary: Summary, results: Results) -> str:
+    return f"{count(len(results.findings), 'finding')}. Schedules: {wording.counts(summary)}"
+
+
+def _coverage(results: Results) -> str:
+    return (
+        f"{count(results.covered, 'pair')} of state and action covered, in "
+        f"{count(results.steps, 'step')}, of which {len(results.missed)} did not go as written."
+    )
+
+
+def _json(results: Results, entries: list[_Entry]) -> str:
+    findings = [
+        {
+            "check": entry.finding.check,
+            "found_after_s": round(entry.finding.found_after_s, 1),
+            "seen_in": entry.finding.seen_in,
+            "file": entry.file.name,
+            "schedule": str(entry.finding.shrunk.schedule),
+            "steps": len(entry.finding.shrunk.schedule.steps),
+            "failed": entry.finding.shrunk.failed,
+            "runs": entry.finding.shrunk.runs,
+            "evidence": entry.evidence,
+        }
+        for entry in entries
+    ]
+    coverage = [pair._asdict() | {"steps": steps} for pair, steps in sorted(results.pairs.items())]
+    missed = list(map(redact, results.missed))
+    data = {"format": 1, "findings": findings, "coverage": coverage, "missed": missed}
+    return json.dumps(data, indent=1) + "\n"
+
+
+def _terminal(summary: Summary, results: Results, entries: list[_Entry], page: Path) -> str:
+    rows = grid(results.pairs)
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    table = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+    blocks = ["\n".join([*table, LEGEND, _coverage(results)])]
+    for entry in entries:
+        body = [entry.detail, f"evidence: {page.parent / entry.evidence}", entry.replay]
+        body += ["", entry.scenario.rstrip()]
+        blocks.append(f"FOUND {entry.headline}\n" + textwrap.indent("\n".join(body), "  "))
+    ending = [f"warning: {warning}" for warning in wording.warnings(summary)]
+    ending += [wording.environment_line(summary), _headline(summary, results), f"Report: {page}"]
+    return fit_to_publish("\n\n".join([*blocks, "\n".join(ending)]))
+
+
+def _markdown(summary: Summary, results: Results, entries: list[_Entry]) -> str:
+    blocks = [f"## etcd-stress explore: {_headline(summary, results)}"]
+    blocks += [escaped(summary.command), escaped(wording.environment_line(summary))]
+    blocks += [f"> **Warning:** {escaped(warning)}" for warning in wording.warnings(summary)]
+    for entry in entries:
+        blocks += [f"### {escaped(entry.headline)}", escaped(entry.detail)]
+        blocks += [fenced(entry.replay), fenced(entry.scenario.rstrip())]
+    headings, *rows = grid(results.pairs)
+    lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
+    blocks += ["### Coverage", f"{_coverage(results)} {LEGEND}"]
+    blocks.append("\n".join(table_row(map(escaped, line)) for line in lines))
+    blocks.append("\n".join(f"- {escaped(step)}" for step in results.missed))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _html(summary: Summary, results: Results, entries: list[_Entry]) -> str:
+    template = (files("stress.explore") / "page" / PAGE).read_text(encoding="utf-8")
+    return (
+        page_environment()
+        .from_string(template)
+        .render(
+            summary=summary,
+            headline=_headline(summary, results),
+            entries=entries,
+            coverage=f"{_coverage(results)} {LEGEND}",
+            grid=grid(results.pairs),
+            missed=results.missed,
+            wording=wording,
+            style=Markup(asset("report.css")),
+        )
+    )

@@ -1,0 +1,49 @@
+"""What an exploration has found and covered so far."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from stress.explore.coverage import Pair, action_name
+from stress.explore.schedule import Schedule
+from stress.explore.shrinker import Shrunk
+
+
+@dataclass
+class Finding:
+    check: str
+    found_after_s: float
+    seen_in: list[int]  # the schedules' numbers
+    shrunk: Shrunk
+
+    def accounts_for(self, check: str, schedule: Schedule) -> bool:
+        """Whether the schedule holds this one's actions in order, and would shrink to it again."""
+        mine, theirs = self.shrunk.schedule, iter(_actions(schedule))
+        if check != self.check or mine.start.storage != schedule.start.storage:
+            return False
+        return self.shrunk.failed > 0 and all(
+            any(action == other or action == other[:1] for other in theirs)
+            for action in _actions(mine)
+        )
+
+
+@dataclass
+class Results:
+    findings: list[Finding] = field(default_factory=list)
+    pairs: Counter[Pair] = field(default_factory=Counter)  # 0 for one that was only planned
+    missed: list[str] = field(default_factory=list)  # steps that did not go as written
+    steps: int = 0
+
+    @property
+    def covered(self) -> int:
+        return sum(map(bool, self.pairs.values()))
+
+
+def _actions(schedule: Schedule) -> list[tuple[str, ...]]:
+    """Each step's action, followed by its site if it has one."""
+    actions: list[tuple[str, ...]] = []
+    size = schedule.start.size
+    for step in schedule.steps:
+        name = action_name(step.model_copy(update={"crash_at": None}), size)
+        actions.append((name, step.crash_at) if step.crash_at else (name,))
+        size = step.size or size
+    return actions

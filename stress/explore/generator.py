@@ -1,0 +1,188 @@
+"""Draws fair schedules from a seed.
+
+It steers by what it has planned, never by what happened, so a seed always gives the same ones.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar, get_args
+
+from stress.explore import fairness
+from stress.explore.belief import Belief, spare
+from stress.explore.coverage import Pair, action_name, state_name
+from stress.explore.schedule import MAX_DELAY_S, STRIKES, Role, Schedule, Start, Step, Wait
+from stress.settings import ETCD_RELEASES
+from stress.targets.target import Target
+
+T = TypeVar("T")
+
+DEFAULT_MAX_SIZE = 5
+# Cluster time is scarce: schedules begin short and small, and lengthen as pairs run out.
+_SIZE_WEIGHTS = {1: 3, 2: 2, 3: 8, 5: 2}
+_LONGER_EVERY = 25
+_MOST_STEPS = 7
+_STORAGELESS_CHANCE = 0.1
+_DELAYS_S = (0.0, 0.0, 0.0, 0.5, 1.0, 3.0)
+_FAULT_LENGTHS_S = (2.0, 4.0, 8.0)
+# Resizes are the operator's main work, and lead to most of the other states.
+_ACTION_WEIGHTS = {"grow": 8.0, "shrink": 8.0, "move_leader": 0.3, "heal": 0.3}
+_SITE_WEIGHT = 3.0  # that one action stands for many sites
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    schedule: Schedule
+    pairs: list[Pair]  # one for each step, if the cluster is as expected
+
+
+class Generator:
+    def __init__(self, target: Target, seed: int, max_size: int, upgrades: bool) -> None:
+        self._target = target
+        self._random = random.Random(f"explore {seed}")
+        self._max_size = max_size
+        self._upgrades = upgrades
+        self._drawn = 0
+        self._pairs: Counter[Pair] = Counter()
+        self._variants: Counter[object] = Counter()
+        if points := target.failpoints:  # those that follow a change of membership come first
+            first = {points.after_add, points.after_remove, points.after_promote}
+            self._variants.update(points.sites.keys() - first)
+
+    def draw(self) -> Plan:
+        length = self._random.randint(2, min(3 + self._drawn // _LONGER_EVERY, _MOST_STEPS))
+        self._drawn += 1
+        start = self._start()
+        belief, steps, pairs = Belief.at(start), [], []
+        for _ in range(length):
+            steps.append(self._next_step(belief))
+            pairs.append(_expected_pair(belief, steps[-1]))
+            belief = belief.after(steps[-1])
+        if belief.in_force:
+            steps.append(self._timed(belief, Step(do="heal")))
+            pairs.append(_expected_pair(belief, steps[-1]))
+        # What no step changes is left to the run's own flags.
+        unused = {
+            key: None
+            for key in ("profile", "version")
+            if not any(getattr(step, key) for step in steps)
+        }
+        return Plan(Schedule(start=start.model_copy(update=unused), steps=steps), pairs)
+
+    def _start(self) -> Start:
+        features, choose = self._target.features, self._random.choice
+        sizes = range(1, self._max_size + 1)
+        (size,) = self._random.choices(sizes, [_SIZE_WEIGHTS.get(each, 1) for each in sizes])
+        storageless = "data-loss-recovery" in features and size >= 3
+        storageless = storageless and self._random.random() < _STORAGELESS_CHANCE
+        return Start(
+            size=size,
+            leader="last" if size > 1 and choose((True, False)) else "first",
+            storage="volumes" in features and not storageless,
+            profile=choose(self._profiles()) if self._profiles() else None,
+            version=ETCD_RELEASES["3.5"] if self._upgrades else None,
+        )
+
+    def _profiles(self) -> list[str]:
+        profiles = self._target.profiles if "profiles" in self._target.features else None
+        return sorted(profiles.election_timeouts_ms) if profiles else []
+
+    def _next_step(self, belief: Belief) -> Step:
+        by_pair: dict[Pair, list[Step]] = defaultdict(list)
+        for step in self._fair_steps(belief):
+            by_pair[_expected_pair(belief, step)].append(step)
+        weights = [
+            (_SITE_WEIGHT if steps[0].crash_at else _ACTION_WEIGHTS.get(each.action, 1.0))
+            / (1 + self._pairs[each]) ** 2
+            for each, steps in by_pair.items()
+        ]
+        (pair,) = self._random.choices(list(by_pair), weights)
+        self._pairs[pair] += 1
+        step = self._least_used(by_pair[pair], lambda s: s.crash_at or (pair.action, s.member))
+        return self._timed(belief, step)
+
+    def _least_used(self, choices: Sequence[T], variant: Callable[[T], object]) -> T:
+        least = min(self._variants[variant(each)] for each in choices)
+        chosen = self._random.choice([c for c in choices if self._variants[variant(c)] == least])
+        self._variants[variant(chosen)] += 1
+        return chosen
+
+    def _fair_steps(self, belief: Belief) -> Iterator[Step]:
+        actions = list(self._actions(belief))
+        for wait in (None, *filter(lambda wait: _worth_waiting(belief, wait), get_args(Wait))):
+            waiting = Step(do="heal", when=wait)
+            if fairness.to_wait(belief, waiting, self._target):
+                continue
+            then = belief.after_wait(waiting)
+            for action in actions:
+                if _can_land(then, action, wait) and not fairness.to_action(
+                    then, action, self._target
+                ):
+                    yield action.model_copy(update={"when": wait})
+
+    def _actions(self, belief: Belief) -> Iterator[Step]:
+        sites = sorted(self._target.failpoints.sites) if self._target.failpoints else []
+        for size in range(max(1, belief.size - 2), min(self._max_size, belief.size + 2) + 1):
+            yield Step(do="scale", size=size)
+            if abs(size - belief.size) == 1:
+                yield from (Step(do="scale", size=size, crash_at=site) for site in sites)
+        yield from (Step(do="set_profile", profile=name) for name in self._profiles())
+        yield Step(do="upgrade", version=ETCD_RELEASES["3.6"])
+        for action in (*STRIKES, "move_leader"):
+            yield from (
+                Step.model_validate({"do": action, "member": role}) for role in get_args(Role)
+            )
+        for action in ("change_option", "hold_new_pods", "hog", "crash_operator", "heal"):
+            yield Step.model_validate({"do": action})
+
+    def _timed(self, belief: Belief, step: Step) -> Step:
+        if step.do == "heal":
+            lengths: tuple[float, ...] = _FAULT_LENGTHS_S
+            quorate = belief.away <= spare(belief.fewest)
+            if "status" in self._target.features and belief.held and quorate:
+                lengths += (min(self._target.limits.status_lag_s + 4, MAX_DELAY_S),)
+            delay_s = self._least_used(lengths, lambda length: (belief.held > 0, length))
+        elif step.when or not (belief.busy or belief.in_force):
+            return step  # the state waited for may be brief, and a quiet cluster won't change
+        else:
+            delay_s = self._random.choice(_DELAYS_S)
+        room_s = fairness.MAX_IN_FORCE_S - belief.in_force_s
+        return step.model_copy(update={"after_s": min(delay_s, room_s)})
+
+
+def _worth_waiting(belief: Belief, wait: Wait) -> bool:
+    """A state that is unlikely to show costs a whole wait, and then the step."""
+    if wait == "settled":
+        return belief.busy and not belief.in_force
+    if belief.held or (belief.growing and belief.shrinking):
+        return False
+    return wait != "promoted" or "hold_new_pods" not in belief.in_force
+
+
+def _can_land(belief: Belief, step: Step, wait: Wait | None) -> bool:
+    """Whether a fair step is also likely to find its victim or its site."""
+    if step.crash_at:
+        return not belief.in_force and not (belief.growing or belief.shrinking)
+    if step.member == "learner":
+        # A learner is promoted as soon as it answers, so only its pod can be caught.
+        return wait == "learner" and step.do in ("delete_pod", "evict", "hold_down")
+    if step.do not in STRIKES:
+        return True
+    if belief.held > spare(belief.fewest) or belief.away >= belief.fewest:
+        return False
+    if step.member == "last":
+        return belief.fewest > 1 and not belief.shrinking
+    return belief.fewest > 1 or (step.member == "leader" and step.do != "partition")
+
+
+def _expected_pair(belief: Belief, step: Step) -> Pair:
+    then = belief.after_wait(step)
+    state = state_name(
+        voters=then.fewest if then.size == then.most else then.most,
+        down=then.away,
+        wanted=then.size,
+        learner=step.when == "learner",
+        rolling=then.rolling,
+    )
+    return Pair(state, action_name(step, then.size))

@@ -1,0 +1,220 @@
+"""Takes a schedule's steps with the scenario verbs, each only if it is still fair."""
+
+import itertools
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from stress.checks import judge
+from stress.clients.kube import KubeError
+from stress.errors import StressError
+from stress.explore import fairness
+from stress.explore.belief import Belief
+from stress.explore.coverage import Pair, action_name, state_name
+from stress.explore.schedule import Start, Step
+from stress.explore.victims import Unfit, Victims
+from stress.observer.protocol import View
+from stress.record.events import Member
+from stress.scenario import Scenario
+from stress.waiting import poll
+
+WARM_UP_S = 0.5  # so that there are acknowledged writes to lose
+STATE_WAIT_S = 20.0
+VICTIM_WAIT_S = 4.0
+REJOIN_WAIT_S = 15.0
+LOOK_EVERY_S = 0.05
+# A resize that is taken back leaves the cluster looking settled, while a step may be on its way.
+IN_FLIGHT_S = 1.5
+HOG_REQUEST = "100m"  # leaves the scheduler room for the members on 2 cores
+
+
+@dataclass(frozen=True, slots=True)
+class Played:
+    step: Step
+    t: float  # when it acted, or was given up
+    pair: Pair | None  # what really happened; None if it was skipped
+    missed: str = ""  # why it was skipped, or went otherwise than written
+
+
+class Player:
+    """Takes the keys of a schedule's `start`, and `do` those of a step. It must run alone."""
+
+    def __init__(self, etcd: Scenario, **keys: Any) -> None:
+        start = Start(**keys)
+        etcd.operator.require_alone()
+        self.played: list[Played] = []
+        self._etcd = etcd
+        self._belief = Belief.at(start)
+        self._victims = Victims()
+        self._snapshot_counts = itertools.count(5000)  # never the same twice, so each restarts all
+        self._failed_check = ""
+        self.cluster = etcd.create(
+            start.size, version=start.version, profile=start.profile, storage=start.storage
+        )
+        self.cluster.move_leader(self.cluster.voters()[0 if start.leader == "first" else -1])
+        self._before_edit = self.cluster.view()
+        time.sleep(WARM_UP_S)
+
+    def do(self, action: str, **keys: Any) -> None:
+        step = Step.model_validate({"do": action, **keys})
+        with self._etcd.step(str(step)):
+            try:
+                self._wait(step)
+                played = self._act(step)
+            except Unfit as why:
+                played = Played(step, self._etcd.now(), None, str(why))
+        self.played.append(played)
+        if played.missed:
+            with self._etcd.step(f"{'missed' if played.pair else 'skipped'}: {played.missed}"):
+                pass
+
+    def require_every_step(self) -> None:
+        """Make the verdict inconclusive, at best, unless each step went as written."""
+        missed = "; ".join(f"{each.step}: {each.missed}" for each in self.played if each.missed)
+        self._etcd.presume(not missed, f"every step is taken ({missed})")
+
+    def _wait(self, step: Step) -> None:
+        if step.when == "settled" and not self._failed_check:
+            self._settle()
+        if self._failed_check:
+            raise Unfit(f"{self._failed_check} had failed already")
+        if problem := fairness.to_wait(self._belief, step, self._etcd.target):
+            raise Unfit(problem)
+        if step.when not in (None, "settled") and not self._await_state(step):
+            raise Unfit(f"`{step.when}` did not show")
+        self._belief = self._belief.after_wait(step)
+        time.sleep(step.after_s)
+
+    def _settle(self) -> None:
+        self._heal()
+        self.cluster.settle()
+        self._victims.lost.clear()
+        self._before_edit = self.cluster.view()
+        # Only here, where the time that judging takes cannot change what the next step meets.
+        record, target = self._etcd.record(), self._etcd.target
+        for check in judge(record):
+            known = target.known_failure(record.begin.scenario, check.name)
+            if check.verdict == "fail" and not known:
+                self._failed_check = check.name
+
+    def _await_state(self, step: Step) -> bool:
+        def decided() -> str:
+            view = self.cluster.view()
+            if _shows(step, self._before_edit, view):
+                return "shown"
+            return "too late" if self.cluster.looks_settled(view) else ""
+
+        return poll(decided, STATE_WAIT_S, LOOK_EVERY_S) == "shown"
+
+    def _act(self, step: Step) -> Played:
+        belief = self._belief
+        if problem := fairness.to_action(belief, step, self._etcd.target):
+            raise Unfit(problem)
+        view, victim = self._find_victim(step) if step.member else (self.cluster.view(), None)
+        t, state, done, missed = self._etcd.now(), self._state(view), step, ""
+        if victim:
+            self._strike(view, step, victim)
+        elif step.size:
+            self._before_edit = view
+            if not self._resize(step.size, step.crash_at):
+                done = step.model_copy(update={"crash_at": None})
+                missed = f"{step.crash_at} was not reached"
+            if step.size == len(view.members):
+                time.sleep(IN_FLIGHT_S)
+        else:
+            self._act_on_all(step)
+        self._belief = belief.after_action(step)
+        return Played(step, t, Pair(state, action_name(done, belief.size)), missed)
+
+    def _state(self, view: View) -> str:
+        voters = [member for member in view.members if not member.learner]
+        return state_name(
+            voters=len(voters),
+            down=sum(not self._victims.is_up(view, voter) for voter in voters),
+            wanted=self.cluster.size,
+            learner=len(voters) < len(view.members),
+            rolling=self._belief.rolling and not self.cluster.looks_settled(view),
+        )
+
+    def _find_victim(self, step: Step) -> tuple[View, Member]:
+        """An election, or a member's return, may be a moment away."""
+        deadline = time.monotonic() + VICTIM_WAIT_S
+        while True:
+            view = self.cluster.view()
+            try:
+                return view, self._victims.choose(view, step, self._belief)
+            except Unfit:
+                if time.monotonic() >= deadline:
+                    raise
+            time.sleep(LOOK_EVERY_S)
+
+    def _strike(self, view: View, step: Step, victim: Member) -> None:
+        try:
+            refused = getattr(self.cluster, step.do)(victim.pod) is False
+        except (KeyError, KubeError, StressError) as error:
+            # It may have half landed. If it was begun, `faults` makes the verdict inconclusive.
+            self._victims.note(view, step, self._belief, victim)
+            self._belief = self._belief.after_action(step)
+            reason = str(error).partition("\n")[0]
+            raise Unfit(f"{victim.pod} could not be struck: {reason}") from None
+        if not refused:
+            self._victims.note(view, step, self._belief, victim)
+
+    def _resize(self, size: int, site: str | None) -> bool:
+        """Return False if the operator did not reach the site."""
+        operator, cluster = self._etcd.operator, self.cluster
+        if not site:
+            cluster.scale(size, wait=False)
+            return True
+        operator.trap(site)
+        cluster.scale(size, wait=False)
+        poll(lambda: operator.hits(site) or cluster.looks_settled(cluster.view()), STATE_WAIT_S)
+        reached = operator.hits(site) > 0
+        # Either way: a trap left armed would hold the operator later, outside any fault.
+        operator.crash(f"at {site}" if reached else f"short of {site}")
+        return reached
+
+    def _act_on_all(self, step: Step) -> None:
+        etcd, cluster = self._etcd, self.cluster
+        if step.profile:
+            cluster.set_profile(step.profile, wait=False)
+        elif step.version:
+            cluster.upgrade(step.version, wait=False)
+        elif step.do == "change_option":
+            cluster.set_options([f"--snapshot-count={next(self._snapshot_counts)}"], wait=False)
+        elif step.do == "hold_new_pods":
+            cluster.hold_new_pods()
+        elif step.do == "crash_operator":
+            etcd.operator.crash()
+        elif step.do == "hog":
+            if etcd.operator.setting("cpu_request") in ("0", "0m"):
+                raise Unfit("the operator was told to give members no CPU request")
+            etcd.hog(loops=max(1, round(etcd.settings.cpus)), request=HOG_REQUEST)
+        else:
+            self._heal()
+
+    def _heal(self) -> None:
+        released, self._victims.held = self._victims.held, set()
+        self._etcd.stage.timeline.heal_all()
+
+        def rejoined() -> bool:
+            errors = self.cluster.probe()
+            return not any(errors.get(pod) for pod in released & set(self.cluster.voters()))
+
+        # A member that was cut off answers before it can vote, and the checks would count on it.
+        if self._belief.cut:
+            poll(rejoined, REJOIN_WAIT_S)
+
+
+def _shows(step: Step, before: View, view: View) -> bool:
+    """`before` is from the last resize or settling."""
+    if step.when == "learner":
+        # Its pod follows within a moment, and is what a step can strike.
+        return any(member.learner and member.pod for member in view.members)
+    if step.when == "promoted":
+        voters = {member.id for member in before.members if not member.learner}
+        return any(not member.learner and member.id not in voters for member in view.members)
+    if step.when == "removed":
+        return bool({each.id for each in before.members} - {each.id for each in view.members})
+    pods = (view.pods.get(member.pod) for member in view.members if not member.learner)
+    return any(pod is None or pod.terminating for pod in pods)

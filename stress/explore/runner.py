@@ -1,0 +1,101 @@
+"""Plays schedules one after another on a cluster, each as a scenario of a run."""
+
+import shlex
+from dataclasses import dataclass, replace
+
+from stress import progress
+from stress.cluster.testbed import Testbed
+from stress.explore.player import Played, Player
+from stress.explore.schedule import Schedule, keys_of
+from stress.explore.shrinker import Failure
+from stress.record.redaction import redact
+from stress.record.run_folder import RunFolder
+from stress.record.summary import CheckResult, ScenarioResult
+from stress.report import wording
+from stress.scenario import Scenario
+from stress.scenario.performance import perform_alone
+from stress.settings import Settings
+
+SCHEDULE_FILE = "schedule.yaml"
+# These fail in the wake of most others, and say least about the cause.
+_CONSEQUENCES = ("converged", "write-gap")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: ScenarioResult
+    played: list[Played]
+    evidence: str  # its folder
+
+    @property
+    def failed_checks(self) -> list[CheckResult]:
+        """Less the target's known failures. The likeliest cause comes first."""
+        failed = [check for check in wording.problems(self.result) if check.verdict == "fail"]
+        return sorted(failed, key=lambda c: (c.name in _CONSEQUENCES, c.t is None, c.t))
+
+    def failure(self, name: str) -> Failure | None:
+        for check in self.failed_checks:
+            if check.name == name:
+                begun = sum(check.t is None or each.t <= check.t for each in self.played)
+                skipped = (index for index, each in enumerate(self.played) if not each.pair)
+                return Failure(check.detail, self.evidence, begun, frozenset(skipped))
+        return None
+
+
+def act_out(etcd: Scenario, schedule: Schedule, played: list[Played], strict: bool) -> None:
+    """`played` is filled even if the scenario stops."""
+    player = Player(etcd, **keys_of(schedule.start))
+    try:
+        for step in schedule.steps:
+            keys = keys_of(step)
+            player.do(keys.pop("do"), **keys)
+    finally:
+        played += player.played
+    if strict:
+        player.require_every_step()
+
+
+def replay_command(file: object, settings: Settings) -> str:
+    flags = [flag for flag in settings.rerun_args() if not flag.startswith("--stress-tier2")]
+    return redact(shlex.join(["etcd-stress", "replay", str(file), *flags]))
+
+
+class Runner:
+    def __init__(self, testbed: Testbed, settings: Settings) -> None:
+        self._testbed = testbed
+        self._settings = settings
+
+    def load_etcd(self, versions: list[str]) -> None:
+        for version in versions:
+            image = self._settings.target.members.image_for(version)
+            if not self._testbed.has_image(image):
+                self._testbed.load_etcd(image, version)
+
+    def play(self, run: RunFolder, name: str, schedule: Schedule, strict: bool = False) -> Outcome:
+        """With `strict`, a step that is skipped keeps it from passing."""
+        progress.say(wording.one_line(f"{name}: {schedule}"))
+        scenario_id = f"explore::test_schedule[{name}]"
+        file = run.scenario_folder(scenario_id) / SCHEDULE_FILE
+        file.write_text(schedule.as_yaml(), encoding="utf-8")
+        rerun = replay_command(file, self._settings)
+        unjudged = ScenarioResult(id=scenario_id, tier=None, verdict="inconclusive", rerun=rerun)
+        played: list[Played] = []
+        result = perform_alone(
+            self._testbed,
+            self._settings,
+            run,
+            unjudged,
+            lambda etcd: act_out(etcd, schedule, played, strict),
+        )
+        # A known failure shows in some schedules only, so its passing is no news.
+        result.checks = [
+            replace(check, known=None) if check.verdict == "pass" else check
+            for check in result.checks
+        ]
+        run.put(result)
+        remarks = [f"{check.name}: {check.detail}" for check in wording.problems(result)]
+        remarks += [f"{each.step}: {each.missed}" for each in played if each.missed]
+        progress.say(f"  {wording.outcome(result)} in {wording.duration(result.duration_s)}")
+        for remark in remarks:
+            progress.say(f"    {wording.one_line(redact(remark))}")
+        return Outcome(result, played, str(file.parent))

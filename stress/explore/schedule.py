@@ -1,0 +1,113 @@
+"""A schedule as plain data: how a cluster starts, and what is then done to it."""
+
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import AfterValidator, Field, model_validator
+
+from stress.settings import normalise_etcd_version
+from stress.targets.values import Section, Text
+from stress.userfile import InvalidKeyError
+
+FORMAT = 1
+MAX_SIZE = 9
+MAX_STEPS = 50
+MAX_DELAY_S = 30
+
+Action = Literal[
+    "scale",
+    "set_profile",
+    "upgrade",
+    "change_option",
+    "move_leader",
+    "kill",
+    "wipe",
+    "delete_pod",
+    "evict",
+    "pause",
+    "partition",
+    "hold_down",
+    "hold_new_pods",
+    "hog",
+    "crash_operator",
+    "heal",
+]
+Role = Literal["leader", "follower", "last", "learner"]
+Wait = Literal["settled", "learner", "promoted", "removed", "restarting"]
+Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]
+Version = Annotated[str, AfterValidator(normalise_etcd_version)]
+
+ROLLOUTS = ("set_profile", "upgrade", "change_option")
+CUTS = ("pause", "partition")  # these follow a process or an address, not a pod's name
+LASTING_STRIKES = (*CUTS, "hold_down")
+STRIKES = ("kill", "wipe", "delete_pod", "evict", *LASTING_STRIKES)
+LASTING = (*LASTING_STRIKES, "hold_new_pods", "hog")
+
+_ARGUMENT = {"scale": "size", "set_profile": "profile", "upgrade": "version"}
+_ARGUMENT |= dict.fromkeys((*STRIKES, "move_leader"), "member")
+
+
+class Step(Section):
+    """Waits for the state `when`, then for `after_s` seconds, and then acts."""
+
+    do: Action
+    size: Size | None = None
+    member: Role | None = None
+    profile: Text | None = None
+    version: Version | None = None
+    crash_at: Text | None = None
+    when: Wait | None = None
+    after_s: Annotated[float, Field(ge=0, le=MAX_DELAY_S)] = 0.0
+
+    def __str__(self) -> str:
+        parts = [self.do, self.size or self.member or self.profile or self.version]
+        parts.append(self.crash_at and f"with a crash at {self.crash_at}")
+        parts.append(self.when and f"when {self.when}")
+        parts.append(f"after {self.after_s:g} s" if self.after_s else None)
+        return " ".join(str(part) for part in parts if part)
+
+    @model_validator(mode="after")
+    def _has_only_its_own_argument(self) -> Self:
+        needed = _ARGUMENT.get(self.do)
+        allowed = (needed, "crash_at") if self.do == "scale" else (needed,)
+        for key in ("size", "member", "profile", "version", "crash_at"):
+            if key not in allowed and getattr(self, key) is not None:
+                raise InvalidKeyError((key,), f"`{self.do}` takes no `{key}`; remove it")
+        if needed and getattr(self, needed) is None:
+            raise InvalidKeyError((needed,), f"missing; `{self.do}` needs `{needed}:` with a value")
+        return self
+
+
+class Start(Section):
+    size: Size
+    leader: Literal["first", "last"] = "first"  # left to an election, a replay would differ
+    storage: bool = True
+    profile: Text | None = None
+    version: Version | None = None
+
+
+class Schedule(Section):
+    format: int = FORMAT
+    start: Start
+    steps: Annotated[list[Step], Field(max_length=MAX_STEPS)]
+
+    def __hash__(self) -> int:
+        return hash((self.start, *self.steps))
+
+    def __str__(self) -> str:
+        return "; ".join([f"start at {self.start.size}", *map(str, self.steps)])
+
+    def versions(self) -> list[str]:
+        """The etcd releases that it names."""
+        named = (self.start.version, *(step.version for step in self.steps))
+        return list(dict.fromkeys(filter(None, named)))
+
+    def as_yaml(self) -> str:
+        steps = [keys_of(step) for step in self.steps]
+        data = {"format": self.format, "start": keys_of(self.start), "steps": steps}
+        return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=200)
+
+
+def keys_of(part: Start | Step) -> dict[str, Any]:
+    """Those that differ from their defaults."""
+    return part.model_dump(exclude_defaults=True)

@@ -1,0 +1,105 @@
+"""The two commands, with the cluster replaced by an operator that fails as it shrinks."""
+
+import json
+import signal
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from stress import cli
+from stress.explore import command, player, runner
+from stress.record.summary import CheckResult
+from tests.explore.stand_in import StandIn
+
+EXAMPLE = str(Path(__file__).parents[2] / "examples/schedule.yaml")
+
+
+@pytest.fixture
+def bench(monkeypatch, tmp_path):
+    bench = SimpleNamespace(verdict="fail", otherwise="pass", known=None, runs=0, stop_at=None)
+
+    def perform(testbed, settings, run, unjudged, act):
+        bench.runs += 1
+        if bench.runs == bench.stop_at:
+            raise KeyboardInterrupt
+        act(etcd := StandIn())
+        sizes = [call[1] for call in etcd.calls if call[0] in ("create", "scale")]
+        verdict = bench.verdict if sizes != sorted(sizes) else bench.otherwise
+        check = CheckResult(name="volumes", verdict=verdict, detail="<b>left", known=bench.known)
+        return replace(unjudged, verdict=verdict, checks=[check], duration_s=1.0)
+
+    testbed = SimpleNamespace(environment={"seed": 1}, has_image=lambda _: True)
+    monkeypatch.setattr(command.lifecycle, "running", lambda _: nullcontext(testbed))
+    monkeypatch.setattr(runner, "perform_alone", perform)
+    monkeypatch.setattr(player.time, "sleep", lambda _: None)
+    monkeypatch.setattr(player, "VICTIM_WAIT_S", 0)
+    exploration = command.Exploration
+    monkeypatch.setattr(
+        command, "Exploration", lambda **keys: exploration(**keys, clock=lambda: 10 * bench.runs)
+    )
+    monkeypatch.chdir(tmp_path)
+    bench.folder = tmp_path / "reports/latest"
+    bench.data = lambda: json.loads((bench.folder / "explore.json").read_text())
+    handler = signal.getsignal(signal.SIGTERM)
+    yield bench
+    signal.signal(signal.SIGTERM, handler)
+
+
+def test_many_failures_of_one_kind_are_one_finding_that_replays(bench, capsys):
+    assert cli.main(["explore", "--minutes=5", "--seed=1"]) == 1
+    (finding,) = bench.data()["findings"]
+    assert (finding["schedule"], finding["failed"]) == ("start at 2; scale 1", 5)
+    assert len(finding["seen_in"]) > 2
+    assert "FOUND volumes: 1 step, failed 5 of 5" in capsys.readouterr().out
+    assert "&lt;b&gt;left" in (bench.folder / "explore.html").read_text()
+    assert "| shrink |" in (bench.folder / "explore.md").read_text()
+    for name in ("report.html", "junit.xml", "finding-1.py", "shrinking/report.html"):
+        assert (bench.folder / name).exists()
+    assert cli.main(["replay", str(bench.folder / "finding-1.yaml"), "--times=2"]) == 1
+    assert "volumes failed 2 of 2" in capsys.readouterr().out
+
+
+def test_an_interruption_while_shrinking_keeps_the_finding(bench):
+    bench.otherwise, bench.stop_at = "fail", 3
+    assert cli.main(["explore", "--seed=1"]) == cli.INTERRUPTED
+    (finding,) = bench.data()["findings"]
+    assert finding["runs"] == 0
+    assert cli.main(["replay", str(bench.folder / finding["file"]), "--dry-run"]) == 0
+    assert (bench.folder / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("verdict", "otherwise", "known", "flags", "status"),
+    [
+        ("pass", "pass", None, [], 0),
+        ("fail", "pass", "it always did", [], 0),
+        ("inconclusive", "pass", None, [], 1),
+        ("inconclusive", "pass", None, ["--allow-inconclusive"], 0),
+        ("inconclusive", "inconclusive", None, ["--allow-inconclusive"], 1),
+    ],
+)
+def test_exit_codes_with_no_finding(bench, capsys, verdict, otherwise, known, flags, status):
+    bench.verdict, bench.otherwise, bench.known = verdict, otherwise, known
+    assert cli.main(["explore", "--minutes=1", "--seed=1", *flags]) == status
+    assert bench.data()["findings"] == []
+    assert "warning" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["explore", "--minutes=nan"],
+        ["explore", "--shrink-minutes=-1"],
+        ["explore", "--findings=0"],
+        ["explore", "--max-size=10"],
+        ["replay", EXAMPLE, "--times=x"],
+        ["replay", "absent.yaml"],
+    ],
+)
+def test_bad_input_is_refused_before_anything_starts(bench, capsys, words):
+    assert cli.main(words) == cli.BAD_INPUT
+    assert words[-1].partition("=")[0] in capsys.readouterr().err
+    assert not bench.folder.parent.exists()
