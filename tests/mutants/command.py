@@ -10,7 +10,7 @@ from stress.clients.kube import KubeError
 from stress.cluster import lifecycle
 from stress.errors import StressError
 from stress.settings import Settings
-from tests.mutants import image
+from tests.mutants import hunts, image
 from tests.mutants.defects import DEFECTS, Defect
 from tests.mutants.outcomes import CAUGHT, Outcome, table
 from tests.mutants.runs import LOG, Runs, write_impatient_target
@@ -29,6 +29,8 @@ def main(argv: Sequence[str]) -> int:
         tag = image.build()
         with nullcontext() if settings.reuse else lifecycle.lent(settings) as cluster:
             runs = Runs(settings, target, folder, cluster)
+            if args.explore:
+                return hunts.hunt_all(runs, tag, defects, args.minutes, not args.no_control)
             unsound = set() if args.no_control else _failures_of_the_control(runs, defects)
             outcomes = [_try(runs, tag, each, each.scenario in unsound) for each in defects]
     except (StressError, KubeError) as error:
@@ -50,6 +52,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--no-control", action="store_true", help="don't run the scenarios on the real operator"
     )
+    parser.add_argument(
+        "--explore", action="store_true", help="use `etcd-stress explore`, and no written scenario"
+    )
+    parser.add_argument(
+        "--minutes", type=float, default=10, help="to explore each defect for (default: 10)"
+    )
     options.add_to_argparse(parser, _OPTIONS.split())
     args = parser.parse_intermixed_args(argv)
     if unknown := [name for name in args.names if name not in DEFECTS]:
@@ -68,8 +76,7 @@ def _failures_of_the_control(runs: Runs, defects: Sequence[Defect]) -> set[str]:
 
 
 def _try(runs: Runs, tag: str, defect: Defect, control_failed: bool) -> Outcome:
-    flags = f"--stress-operator-image={tag}", f"--stress-operator-arg=--defect={defect.name}"
-    results = runs.run(defect.name, [defect.scenario], *flags)
+    results = runs.run(defect.name, [defect.scenario], *image.flags(tag, defect.name))
     outcome = Outcome(defect, results.get(defect.scenario), control_failed)
     progress.say(f"{defect.name}: {outcome.verdict}")
     return outcome

@@ -13,6 +13,11 @@ SOURCES = {
 }
 
 
+def flags(tag: str, defect: str) -> tuple[str, str]:
+    """Those that put the operator with this defect under test."""
+    return f"--stress-operator-image={tag}", f"--stress-operator-arg=--defect={defect}"
+
+
 def build() -> str:
     with lifecycle.reaped(name := lifecycle.new_name()):
         client = engine.connect().client

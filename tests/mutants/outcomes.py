@@ -1,6 +1,6 @@
 """What a defect's run showed, and the table of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from stress.record.summary import ScenarioResult
@@ -36,7 +36,10 @@ class Outcome:
 
 def table(outcomes: Iterable[Outcome]) -> str:
     heading = ("defect", "scenario", "expected check", "checks that failed", "seconds", "verdict")
-    rows = [heading, *map(_row, outcomes)]
+    return aligned([heading, *map(_row, outcomes)])
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 

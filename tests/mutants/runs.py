@@ -1,4 +1,4 @@
-"""Runs scenarios through ordinary pytest, on a cluster that is already up."""
+"""Runs pytest or `etcd-stress` as a user would, on a cluster that is already up."""
 
 import os
 import subprocess
@@ -38,25 +38,28 @@ class Runs:
 
     def run(self, name: str, scenarios: Iterable[str], *flags: str) -> dict[str, ScenarioResult]:
         """The results by node id. A scenario that was skipped, or never began, has none."""
+        return {
+            result.id: result
+            for run in self.launch(name, LOG, "pytest", *scenarios, *flags)
+            for result in run.summary().scenarios
+        }
+
+    def launch(self, name: str, log_name: str, module: str, *words: str) -> list[RunFolder]:
+        """Run a module on the cluster. Return the run that it made, if it got so far."""
         reports = self.folder / name
         reports.mkdir(parents=True, exist_ok=True)
         earlier = _runs_in(reports)
         command = [
-            *(sys.executable, "-m", "pytest", *scenarios, *self.settings.rerun_args()),
+            *(sys.executable, "-m", module, *words, *self.settings.rerun_args()),
             *("--stress-reuse", f"--stress-target={self.target}", f"--stress-reports={reports}"),
-            *flags,
         ]
         env = dict(os.environ)
         if self.cluster:
             env[LENT_VARIABLE] = self.cluster
-        with (reports / LOG).open("w") as log:
+        with (reports / log_name).open("w") as log:
             subprocess.run(command, cwd=ROOT, env=env, stdout=log, stderr=log, check=False)
-        # Not `latest`: if pytest could not start, that is an earlier run's verdict.
-        return {
-            result.id: result
-            for path in _runs_in(reports) - earlier
-            for result in RunFolder.open(path).summary().scenarios
-        }
+        # Not `latest`: if it could not start, that is an earlier run's verdict.
+        return [RunFolder.open(path) for path in _runs_in(reports) - earlier]
 
 
 def _runs_in(reports: Path) -> set[Path]:
