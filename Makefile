@@ -45,13 +45,16 @@ mutants: setup
 qos: setup
 	$(BIN)/etcd-stress qos $(ARGS)
 
+explore: setup
+	$(BIN)/etcd-stress explore $(ARGS)
+
 # The nightly job, part by part: see docs/nightly.md.
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
-NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos
+NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos nightly-explore
 NIGHTLY_RUNS = ETCD_STRESS=$(BIN)/etcd-stress sh scripts/nightly-runs.sh "$(NIGHTLY)" "$(BASELINE)"
-.PHONY: qos nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
+.PHONY: qos explore nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
 
 nightly: nightly-clear
 	$(MAKE) --keep-going $(NIGHTLY_PARTS) nightly-compare
@@ -70,6 +73,9 @@ nightly-mutants:
 
 nightly-qos:
 	$(MAKE) qos ARGS='--reports "$(NIGHTLY)/qos" $(QOS_ARGS)'
+
+nightly-explore:
+	$(MAKE) explore ARGS='--minutes 15 --allow-inconclusive --reports "$(NIGHTLY)/explore" $(EXPLORE_ARGS)'
 
 nightly-clear nightly-compare nightly-keep: nightly-%: .venv/installed
 	$(NIGHTLY_RUNS) $*

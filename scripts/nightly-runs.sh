@@ -10,7 +10,7 @@ sets="default slow drain"
 nights_kept=5
 
 clear_tonight() {
-  for part in $sets mutants qos merged; do
+  for part in $sets mutants qos explore merged; do
     rm -rf "${tonight:?}/$part"
   done
 }

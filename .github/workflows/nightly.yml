@@ -30,6 +30,7 @@ jobs:
           - part: drain
           - part: mutants
           - part: qos
+          - part: explore
     steps:
       - uses: actions/checkout@v5
         with:
@@ -95,7 +96,8 @@ jobs:
             echo '~~~text'
             cat reports/comparison.txt || true
             echo '~~~'
-            find reports/nightly \( -path '*/merged/*/summary.md' -o -name study.md \) -exec cat {} +
+            find reports/nightly \( -path '*/merged/*/summary.md' -o -name study.md -o -name explore.md \) \
+              -exec cat {} +
           } >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
@@ -104,6 +106,7 @@ jobs:
           path: |
             reports/nightly/merged
             reports/nightly/qos
+            reports/nightly/explore
           overwrite: true
           retention-days: 30
       - run: make nightly-keep

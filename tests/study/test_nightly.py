@@ -61,6 +61,7 @@ def test_a_failing_part_stops_nothing_but_fails_the_night_and_is_no_baseline(nig
     assert done.returncode != 0
     for part in ("profile slow", "multi-node", "tests.mutants", "qos --reports", "baseline/drain"):
         assert part in calls
+    assert "etcd-stress explore --minutes" in calls
     assert kept == ["20270101"]
 
 
