@@ -69,8 +69,10 @@ class Exploration:
         self.save()
         self._shrink(finding)
         for earlier in findings[:-1]:
-            if (earlier.check, earlier.shrunk.schedule) == (check, finding.shrunk.schedule):
-                earlier.seen_in.append(findings.pop().seen_in[0])
+            if finding.repeats(earlier):
+                earlier.seen_in.append(number)
+                findings.pop()
+                return
 
     def _shrink(self, finding: Finding) -> None:
         tries = itertools.count(1)

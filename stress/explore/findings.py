@@ -15,6 +15,12 @@ class Finding:
     seen_in: list[int]  # the schedules' numbers
     shrunk: Shrunk
 
+    def repeats(self, earlier: "Finding") -> bool:
+        """Shrinking never moves the first leader, so that alone tells no two apart."""
+        mine, theirs = self.shrunk.schedule, earlier.shrunk.schedule
+        start = mine.start.model_copy(update={"leader": theirs.start.leader})
+        return (self.check, start, mine.steps) == (earlier.check, theirs.start, theirs.steps)
+
     def accounts_for(self, check: str, schedule: Schedule) -> bool:
         """Whether the schedule holds this one's actions in order, and would shrink to it again."""
         mine, theirs = self.shrunk.schedule, iter(_actions(schedule))
