@@ -7,12 +7,11 @@ from stress.clients.kube import Object
 from stress.observer.cgroups import Reading, Settings
 from stress.observer.ledger import Ledger, Source
 from stress.observer.objects import dig, has_finished
+from stress.observer.reader import NODE_PREFIX, Snapshot
 from stress.observer.recorder import Recorder
 from stress.record.events import Cgroup
 
-# Cgroups are known by a pod's uid, or by these.
-NODE_PREFIX = "node "
-OBSERVER = "observer"
+OBSERVER = "observer"  # the key of its own reading
 
 
 def cgroup_uid(pod: Object) -> str:
@@ -22,8 +21,9 @@ def cgroup_uid(pod: Object) -> str:
 
 
 class Account:
-    def __init__(self, recorder: Recorder, nodes: list[str], pods_at_start: list[Object]) -> None:
-        self.sources = {node: Source("node") for node in nodes} | {OBSERVER: Source("observer")}
+    def __init__(self, recorder: Recorder, pods_at_start: list[Object]) -> None:
+        self.sources = {OBSERVER: Source("observer")}
+        self.pods: dict[str, str] = {}  # the node of each source that is a pod
         self.expected: set[str] = set()  # pods that should have a cgroup by now, or soon
         self._recorder = recorder
         self._older_than_session = {cgroup_uid(pod) for pod in pods_at_start}
@@ -33,6 +33,7 @@ class Account:
             "observer": Cgroup(group="observer", role="observer"),
         }
         self._described: dict[str, list[Settings]] = {}
+        self._silent_since: dict[str, float] = {}
 
     def follow(self, pods: Iterable[Object], group_of: Callable[[Object], Cgroup | None]) -> None:
         self.expected = set()
@@ -43,8 +44,17 @@ class Account:
             # A static pod may have run for long before its mirror appears.
             is_new = uid not in self._older_than_session and uid == pod["metadata"]["uid"]
             self.expected.add(uid)
+            self.pods[uid] = pod["spec"]["nodeName"]
             self.sources.setdefault(uid, Source(group.group, born_in_session=is_new))
             self._groups.setdefault(group.group, group)
+
+    def note_silence(self, snapshot: Snapshot, patience_s: float) -> None:
+        """Figures that lack a node's pods must not pass for whole ones."""
+        missed = {self.pods[uid] for uid in self.expected} & snapshot.silent.keys()
+        self._silent_since = {node: self._silent_since.get(node, snapshot.at) for node in missed}
+        for node, since in self._silent_since.items():
+            if snapshot.at - since >= patience_s:
+                self._recorder.fail(f"the sampler on {node} gave nothing: {snapshot.silent[node]}")
 
     def record(
         self, at: float, readings: Mapping[str, Reading], settings: Mapping[str, Settings]
@@ -52,6 +62,10 @@ class Account:
         # A deleted pod counts until its cgroup goes too.
         for uid in self.sources.keys() - readings.keys() - self.expected:
             del self.sources[uid]
+            self.pods.pop(uid, None)
+        for key in readings.keys() - self.sources.keys():
+            if key.startswith(NODE_PREFIX):
+                self.sources[key] = Source("node")
         t = self._recorder.at(at)
         parts: dict[str, list[Settings]] = {}
         for key, source in self.sources.items():

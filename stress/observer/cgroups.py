@@ -96,19 +96,23 @@ class CgroupFiles:
 
 
 class NodeTree:
-    """A node's cgroup and those below it."""
+    """A node's cgroup and those below it: a container's, or without an id, the root."""
 
-    def __init__(self, root: Path, container_id: str) -> None:
+    def __init__(self, root: Path, container_id: str = "") -> None:
         self.version = 2 if (root / "cgroup.controllers").exists() else 1
         self._accounting = "cpu" if self.version == 2 else "cpuacct"
         names = (container_id, f"docker-{container_id}.scope")
         self._bases: dict[str, Path] = {}
         for controller, mount in _mounts(root, self.version).items():
             below = _walk(mount, NODE_DEPTH, lambda name: True)
-            if base := next((path for path in below if path.name in names), None):
+            if not container_id:
+                self._bases[controller] = mount
+            elif base := next((path for path in below if path.name in names), None):
                 self._bases[controller] = base
         self.files = CgroupFiles(self.version, self._bases)
         if self.files.cpu_s() is None:
+            if not container_id:
+                raise CgroupError(f"{root} is not a cgroup tree that counts CPU time")
             raise CgroupError(
                 f"no cgroup of the container {container_id} under {root}: give its full id, and"
                 " mount the host's cgroup tree there"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from contextlib import ExitStack
 from typing import Any
 
 from stress.observer import wire
@@ -28,6 +29,7 @@ class Connection:
         self._recorder = Recorder(writer)
         self._calls = Tasks(self._recorder.fail)
         self._session: LiveSession | None = None
+        self._followed = ExitStack()
 
     async def serve(self) -> None:
         try:
@@ -41,6 +43,7 @@ class Connection:
             await self._calls.stop()
             if self._session:
                 await self._session.release()
+            self._followed.close()
             self._recorder.flush()
             self._writer.close()
 
@@ -62,11 +65,14 @@ class Connection:
             return await getattr(self._session, call)(**args)
         if self._session or call != "open":
             raise wire.Refusal("the observer doesn't expect this call")
+        session = from_dict(Session, args["session"])
         try:
-            await asyncio.wait_for(self._shared.feed.synced.wait(), FIRST_LIST_TIMEOUT_S)
+            async with asyncio.timeout(FIRST_LIST_TIMEOUT_S):
+                for namespace in (session.namespace, session.operator_namespace):
+                    synced = self._followed.enter_context(self._shared.feed.following(namespace))
+                    await synced.wait()
         except TimeoutError:
             raise wire.Refusal("the observer can't list pods: see its log") from None
-        session = from_dict(Session, args["session"])
         self._session = LiveSession(session, self._shared, self._recorder)
-        self._session.start()
+        await self._session.start()
         return self._recorder.started

@@ -41,15 +41,15 @@ class LiveSession:
         self._clusters: dict[str, WatchedCluster] = {}
         self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._operator = Roster(recorder)
-        self._account = Account(recorder, shared.sampler.nodes, shared.feed.everywhere())
+        self._account = Account(recorder, shared.feed.everywhere())
 
-    def start(self) -> None:
+    async def start(self) -> None:
         shared = self._shared
         shared.recorders.add(self._recorder)
         shared.stalls.recorders.add(self._recorder)
         shared.feed.listeners.add(self._pods_changed)
         self._pods_changed(self._session.operator_namespace)
-        shared.sampler.add(self._account)
+        await shared.sampler.add(self._account)
 
     async def release(self) -> None:
         """Stop everything, whether or not the harness said `close`."""

@@ -1,6 +1,5 @@
 """What all sessions have in common."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 import aiohttp
@@ -8,20 +7,20 @@ import aiohttp
 from stress.clients.kube import Kube
 from stress.observer.pods import PodFeed
 from stress.observer.recorder import FLUSH_PERIOD_S, Recorder
-from stress.observer.sampler import Sampler
+from stress.observer.sampler import ReadCgroups, Sampler
 from stress.observer.stalls import StallProbes
 from stress.observer.tasks import Tasks, ticks
 
 
 class Shared:
     def __init__(
-        self, kube: Kube, cgroup_root: Path, node_ids: Collection[str], probe_dir: Path
+        self, kube: Kube, read_cgroups: ReadCgroups, probe_dir: Path | None, whole_cluster: bool
     ) -> None:
         self.kube = kube
         self.recorders: set[Recorder] = set()
-        self.sampler = Sampler(cgroup_root, node_ids)
+        self.sampler = Sampler(read_cgroups)
         self.tasks = Tasks(self._fail_all)
-        self.feed = PodFeed(kube, self.tasks)
+        self.feed = PodFeed(kube, self.tasks, whole_cluster)
         self.stalls = StallProbes(probe_dir, self.tasks)
         # No connection is kept: its pod may be gone by the next request.
         self.http = aiohttp.ClientSession(

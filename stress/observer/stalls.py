@@ -26,16 +26,18 @@ def parse_steal(stat: bytes) -> dict[bytes, float]:
 
 
 class StallProbes:
-    def __init__(self, probe_dir: Path, tasks: Tasks) -> None:
+    def __init__(self, probe_dir: Path | None, tasks: Tasks) -> None:
+        """Without `probe_dir`, its disk and host aren't the members', and excuse nothing."""
         self.recorders: set[Recorder] = set()
         self._probe_dir = probe_dir
         self._wake_due = time.monotonic()
         self._fsync_began: float | None = None
         self._slowest_fsync: float | None = None
         tasks.keep("the probe of the observer's lag", self._watch_lag)
-        tasks.keep("the probe of the disk", self._watch_disk)
-        tasks.keep("the report of the disk", self._report_disk)
-        tasks.keep("the probe of the host", self._watch_steal)
+        if probe_dir:
+            tasks.keep("the probe of the disk", self._watch_disk)
+            tasks.keep("the report of the disk", self._report_disk)
+            tasks.keep("the probe of the host", self._watch_steal)
 
     def finish(self, recorder: Recorder) -> None:
         """Record the stalls that are still going on, which the session would never hear of."""

@@ -22,7 +22,7 @@ class Tasks:
         task.add_done_callback(self._finished)
         return task
 
-    def keep(self, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    def keep(self, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
         """Run `work`, and again after each crash."""
 
         async def again_and_again() -> None:
@@ -33,7 +33,7 @@ class Tasks:
                     self.report(name, error)
                 await asyncio.sleep(RESTART_DELAY_S)
 
-        self.spawn(name, again_and_again())
+        return self.spawn(name, again_and_again())
 
     def report(self, name: str, error: BaseException) -> None:
         log.error("%s crashed", name, exc_info=error)
