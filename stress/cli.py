@@ -22,6 +22,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # Everything after `run` is pytest's, which argparse can't be told.
     passes_through = words[:1] == ["run"] and words[1:] not in (["-h"], ["--help"])
+    if not passes_through and _names_a_cluster(words):
+        print(
+            f"etcd-stress: `{words[0]}` does not work on an existing cluster. "
+            "Only `etcd-stress run` and pytest take --stress-kubeconfig.",
+            file=sys.stderr,
+        )
+        return BAD_INPUT
     args = _parser().parse_args(words[:1] if passes_through else words)
     if passes_through:
         args.pytest_args = words[1:]
@@ -37,6 +44,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def _names_a_cluster(words: Sequence[str]) -> bool:
+    """The `--kubeconfig` of `up` is a file to write."""
+    short = words[:1] != ["up"] and options.is_among("--kubeconfig", words[1:])
+    return short or options.is_among("--stress-kubeconfig", words[1:])
 
 
 def _with_records(args: argparse.Namespace) -> int:

@@ -54,6 +54,9 @@ OPTIONS = (
     Option("kind-config", "FILE", "kind's cluster config (default: one node)"),
     Option("keep", "", "leave the cluster running afterwards"),
     Option("reuse", "", "run on a cluster that was kept"),
+    Option("kubeconfig", "FILE", "run on the existing cluster that this file names, not on kind"),
+    Option("context", "NAME", "the context in --stress-kubeconfig (default: its current one)"),
+    Option("registry", "HOST[/PATH]", "where to push the images that an existing cluster pulls"),
     Option("reports", "DIR", "where runs are recorded (default: ./reports)"),
     Option("tier2-slots", "N", "tier 2 scenarios at once (default: one per 2 cores of the budget)"),
     Option("allow-inconclusive", "", "exit with 0 when the worst verdict is inconclusive"),
@@ -90,6 +93,10 @@ def join_path_values(args: Iterable[str]) -> list[str]:
         else:
             joined.append(arg)
     return joined
+
+
+def is_among(flag: str, args: Iterable[str]) -> bool:
+    return any(arg.partition("=")[0] == flag for arg in args)
 
 
 def _keywords(option: Option) -> dict[str, Any]:

@@ -31,7 +31,8 @@ MARKERS = (
     "alone: runs with nothing else in flight, whatever its tier",
     "nightly: too slow for every run",
     "calibration: proves the observer on this machine",
-    "needs(*features, etcd=(), nodes=1): what the target and the cluster must have",
+    "needs(*features, etcd=(), nodes=1, node_access=False, cgroups=False, scheduling_holds=False): "
+    "what the target and the cluster must have",
 )
 
 _WORKER: pytest.StashKey[Worker] = pytest.StashKey()
@@ -107,7 +108,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 
 @pytest.fixture(name=FIXTURE)
 def etcd_fixture(request: pytest.FixtureRequest) -> Iterator[Scenario]:
-    """A namespace on the run's kind cluster, with the observer and the verbs to act in it."""
+    """A namespace on the run's cluster, with the observer and the verbs to act in it."""
     if _WORKER not in request.config.stash:
         pytest.fail(f"name `{FIXTURE}` as an argument of the test or of one of its fixtures")
     with request.config.stash[_WORKER].perform(request.node) as scenario:

@@ -7,14 +7,15 @@ import secrets
 import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from stress import shipped
 from stress.errors import StressError
 from stress.kind_config import load_kind_config
-from stress.options import BY_NAME, OPTIONS
+from stress.kubeconfig import Kubeconfig, load_kubeconfig
+from stress.options import BY_NAME, OPTIONS, is_among
 from stress.quantity import millicores
 from stress.targets.loading import is_builtin, load_target
 from stress.targets.target import Target
@@ -25,10 +26,25 @@ if TYPE_CHECKING:
     import pytest
 
 CpuMode = Literal["cpuset", "quota"]
+# What an existing cluster may lack.
+Ability = Literal["node_access", "cgroups", "scheduling_holds"]
 Value = TypeVar("Value")
 
 DEFAULT_CPUS = 2
 ETCD_RELEASES = {"3.5": "v3.5.37", "3.6": "v3.6.18"}
+KIND_ONLY = ("cpus", "cpu-mode", "node-image", "kind-config", "keep", "reuse")
+# No file or variable may aim a run at a cluster.
+TYPED_ONLY = ("kubeconfig", "context")
+
+_REGISTRY = re.compile(
+    r"(?P<host>[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?)(/[a-z0-9]+([._-]+[a-z0-9]+)*)*"
+)
+
+
+@dataclass(frozen=True)
+class ExistingCluster:
+    kubeconfig: Kubeconfig
+    registry: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +65,7 @@ class Settings:
     tier2_slots: int
     allow_inconclusive: bool
     shard: tuple[int, int] | None
+    existing: ExistingCluster | None = None  # with one, the options for kind have no effect
     # Where the target, the manifests and the kind config came from, by option, if they were given.
     sources: Mapping[str, str] = field(default_factory=dict)
 
@@ -65,6 +82,9 @@ class Settings:
                 if (value := config.getini(option.key)) is not None:
                     stored[option.key] = value
         typed = dict(vars(config.option))
+        for option in map(BY_NAME.__getitem__, TYPED_ONLY):
+            if typed.get(option.key) and not is_among(option.flag, config.invocation_params.args):
+                raise _not_typed(f"{option.flag} in addopts or PYTEST_ADDOPTS", option.flag)
         if (seed := getattr(config, "workerinput", {}).get("stress_seed")) is not None:
             typed["stress_seed"] = seed
         return cls._from(_Given(typed, config.invocation_params.dir, stored, file))
@@ -78,9 +98,15 @@ class Settings:
 
     def rerun_args(self) -> list[str]:
         """Flags that test the same thing again, less those for what runs and what stays."""
-        values = {
+        where: dict[str, object] = {
             "cpus": f"{self.cpus:g}",
             "cpu-mode": None if self.cpu_mode == _default_mode(self.cpus) else self.cpu_mode,
+        }
+        if self.existing:
+            file, registry = self.existing.kubeconfig, self.existing.registry
+            where = {"kubeconfig": file.path, "context": file.context, "registry": registry}
+        values = {
+            **where,
             **self.sources,
             "operator-image": self.operator_image,
             "profile": self.profile,
@@ -94,6 +120,8 @@ class Settings:
 
     @classmethod
     def _from(cls, given: "_Given") -> Self:
+        if existing := _existing_cluster(given):
+            given = given.without_stored(KIND_ONLY)
         cpus = given.read("cpus", _cpus) or float(min(DEFAULT_CPUS, available_cores()))
         image = given.read("operator-image", _image)
         target, sources = _target(given, image)
@@ -117,6 +145,7 @@ class Settings:
             tier2_slots=given.read("tier2-slots", _whole_number) or _slots(cpus),
             allow_inconclusive=bool(given.read("allow-inconclusive", _switch)),
             shard=given.read("shard", _shard),
+            existing=existing,
             sources=sources,
         )
 
@@ -174,6 +203,12 @@ class _Given:
         if not isinstance(items, list | tuple) or not all(isinstance(i, str) for i in items):
             raise StressError(f'{origin}: expected a list of strings, like ["--debounce=1s"]')
         return tuple(items)
+
+    def is_typed(self, name: str) -> bool:
+        return self.typed.get(BY_NAME[name].key) is not None
+
+    def without_stored(self, names: tuple[str, ...]) -> Self:
+        return replace(self, stored={**self.stored, **{BY_NAME[name].key: None for name in names}})
 
     def _find(self, name: str) -> tuple[Any, str, Path]:
         option = BY_NAME[name]
@@ -236,6 +271,44 @@ def _target(given: _Given, image: str | None) -> tuple[Target, dict[str, str]]:
     if missing:
         raise StressError(f"the target {target.name} needs {' and '.join(missing)}")
     return target, sources
+
+
+def _existing_cluster(given: _Given) -> ExistingCluster | None:
+    for option in map(BY_NAME.__getitem__, TYPED_ONLY):
+        if given.stored.get(option.key) is not None:
+            raise _not_typed(f"{option.key} in {given.file or 'the ini options'}", option.flag)
+    path = given.path("kubeconfig")
+    if not path:
+        if stray := next(filter(given.is_typed, ("context", "registry")), None):
+            raise StressError(f"{BY_NAME[stray].flag} needs --stress-kubeconfig=FILE")
+        return None
+    if flags := [BY_NAME[name].flag for name in KIND_ONLY if given.is_typed(name)]:
+        raise StressError(
+            f"--stress-kubeconfig runs on a cluster as it is: leave out {' and '.join(flags)}, "
+            "which only a kind cluster of the harness's own can follow"
+        )
+    kubeconfig = load_kubeconfig(path, given.read("context", str))
+    registry = given.read("registry", _registry)
+    if not registry:
+        raise StressError(
+            "--stress-kubeconfig needs --stress-registry=HOST[/PATH]: a registry that "
+            "`docker push` can write to and the cluster's nodes can pull from"
+        )
+    return ExistingCluster(kubeconfig, registry)
+
+
+def _not_typed(origin: str, flag: str) -> StressError:
+    return StressError(
+        f"{origin} would choose a cluster unseen: remove it, and type {flag} on the command line"
+    )
+
+
+def _registry(text: str) -> str:
+    match = _REGISTRY.fullmatch(text.rstrip("/"))
+    # Docker would take any other first word for an account on its own hub.
+    if not match or not (match["host"] == "localhost" or re.search("[.:]", match["host"])):
+        raise ValueError("write a host and a lower-case path, like registry.example.com/team")
+    return match[0]
 
 
 def _absolute(folder: Path, text: str) -> Path:

@@ -30,7 +30,7 @@ def test_deleted_pod_returns_with_its_id_and_data(etcd):
     etcd.expect("same-id", after == before, f"{victim} was {before[victim]}, is {after[victim]}")
 
 
-@pytest.mark.needs("cpu-request")
+@pytest.mark.needs("cpu-request", cgroups=True)
 def test_member_is_burstable_with_no_limit(etcd):
     cluster = etcd.create(1)
     container = etcd.target.members.container

@@ -7,7 +7,7 @@ import pytest
 from stress.checks import judge, write_gaps
 from stress.record.events import Usage
 
-pytestmark = [pytest.mark.calibration, pytest.mark.alone]
+pytestmark = [pytest.mark.calibration, pytest.mark.alone, pytest.mark.needs(node_access=True)]
 
 FREEZE_MS = 500
 TOLERANCE_MS = 150

@@ -88,7 +88,7 @@ def test_crash_at_a_random_moment(etcd):
     etcd.operator.crash(f"{delay_s:.2f} s after the first add")
 
 
-@pytest.mark.needs("failpoints", "data-loss-recovery")
+@pytest.mark.needs("failpoints", "data-loss-recovery", node_access=True)
 def test_crash_together_with_the_loss_of_a_member(etcd):
     site = etcd.target.failpoints.after_add
     cluster = etcd.create(3)

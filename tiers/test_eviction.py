@@ -47,7 +47,7 @@ def test_evictions_at_each_step_from_3_to_5(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("disruption-budget", "volumes")
+@pytest.mark.needs("disruption-budget", "volumes", scheduling_holds=True)
 def test_third_eviction_of_five_is_refused(etcd):
     cluster = etcd.create(5)
     first, second, third, _ = cluster.followers()
@@ -78,7 +78,7 @@ def test_single_member_is_guarded_until_a_maintenance_window(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
-@pytest.mark.needs("disruption-budget", "spread", "volumes", nodes=4)
+@pytest.mark.needs("disruption-budget", "spread", "volumes", nodes=4, node_access=True)
 def test_members_spread_and_survive_a_drain(etcd):
     cluster = etcd.create(3)
 

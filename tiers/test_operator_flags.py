@@ -88,7 +88,7 @@ def test_steady_stream_is_served_within_the_cap(etcd):
     etcd.expect("cap", 2 <= waits <= 5, f"the stream was served {waits} times in 7 s")
 
 
-@pytest.mark.needs("cpu-request", "rollouts", "volumes")
+@pytest.mark.needs("cpu-request", "rollouts", "volumes", cgroups=True)
 def test_malformed_request_rolls_out_as_best_effort(etcd):
     etcd.operator.configure(cpu_request="50m")
     cluster = etcd.create(3)

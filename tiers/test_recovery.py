@@ -10,13 +10,14 @@ KINDS = (PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", node_access=True)
 def test_leader_killed(etcd):
     cluster = etcd.create(3)
     cluster.kill(cluster.leader())
 
 
 @pytest.mark.tier2
+@pytest.mark.needs(node_access=True)
 def test_leader_partitioned(etcd):
     cluster = etcd.create(3)
     old = cluster.leader()
@@ -26,7 +27,7 @@ def test_leader_partitioned(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("status", "volumes")
+@pytest.mark.needs("status", "volumes", scheduling_holds=True)
 def test_status_shows_a_member_that_is_down(etcd):
     if not etcd.target.resource.status.member_healthy:
         pytest.skip("the target's status does not give each member's health")
@@ -36,7 +37,7 @@ def test_status_shows_a_member_that_is_down(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("data-loss-recovery")
+@pytest.mark.needs("data-loss-recovery", node_access=True)
 def test_two_of_five_lose_their_data(etcd):
     cluster = etcd.create(5)
     cluster.write_keys(200)
@@ -51,7 +52,7 @@ def test_pod_without_a_volume_is_replaced(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", scheduling_holds=True)
 def test_all_pods_restart_together(etcd):
     cluster = etcd.create(3)
     cluster.write_keys(200)
@@ -59,7 +60,7 @@ def test_all_pods_restart_together(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("data-loss-recovery", "status")
+@pytest.mark.needs("data-loss-recovery", "status", node_access=True)
 def test_quorum_lost_for_good_changes_nothing(etcd):
     cluster = etcd.create(3)
     cluster.finish()
@@ -102,6 +103,7 @@ def test_owned_objects_return_and_go_with_the_resource(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
+@pytest.mark.needs(node_access=True)
 def test_stuck_cluster_does_not_hold_up_the_next(etcd):
     def timed_creation():
         started = etcd.now()
@@ -120,6 +122,7 @@ def test_stuck_cluster_does_not_hold_up_the_next(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
+@pytest.mark.needs(node_access=True)
 def test_operator_outlives_an_api_server_restart(etcd):
     cluster = etcd.create(1)
     etcd.restart_api_server()
@@ -128,7 +131,7 @@ def test_operator_outlives_an_api_server_restart(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
-@pytest.mark.needs("cpu-request")
+@pytest.mark.needs("cpu-request", node_access=True)
 def test_busy_node_leaves_etcd_its_share(etcd):
     cluster = etcd.create(3)
     with etcd.hog(loops=max(1, round(etcd.settings.cpus)), request="250m"):
@@ -138,6 +141,7 @@ def test_busy_node_leaves_etcd_its_share(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
+@pytest.mark.needs(node_access=True)
 def test_slow_disk_loses_nothing(etcd):
     cluster = etcd.create(3)
     with cluster.slow_disk(*cluster.voters(), writes_per_s=40):

@@ -34,7 +34,7 @@ def test_profile_changes_in_both_directions(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("profiles")
+@pytest.mark.needs("profiles", node_access=True)
 def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
     def is_deposed(cluster):
         before = term(cluster)
@@ -88,7 +88,7 @@ def test_edit_of_the_version_alone_reaches_every_member(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("rollouts", "volumes")
+@pytest.mark.needs("rollouts", "volumes", scheduling_holds=True)
 def test_rollout_waits_while_a_member_is_down(etcd):
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):

@@ -48,7 +48,7 @@ def test_scale_in_when_the_leaver_leads(etcd):
     cluster.scale(3)
 
 
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", scheduling_holds=True)
 def test_scale_in_with_the_top_member_down(etcd):
     cluster = etcd.create(5)
     cluster.move_leader(cluster.voters()[0])
@@ -56,7 +56,7 @@ def test_scale_in_with_the_top_member_down(etcd):
         cluster.scale(3)
 
 
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", scheduling_holds=True)
 def test_scale_in_keeps_quorum_when_a_survivor_is_down(etcd):
     """Removing the healthy top member first would leave one voter of two."""
     cluster = etcd.create(3)
@@ -86,7 +86,7 @@ def test_3_2_and_3_again_at_once(etcd):
     cluster.scale(3)
 
 
-@pytest.mark.needs("learners")
+@pytest.mark.needs("learners", scheduling_holds=True)
 def test_late_pod_keeps_its_learner(etcd):
     cluster = etcd.create(1)
     with cluster.hold_new_pods():

@@ -29,7 +29,7 @@ def busy_cores(record: Record) -> Iterator[tuple[Span, float]]:
 
 
 def cpu_budget(record: Record) -> Results:
-    if not record.clusters:
+    if not record.clusters or not record.begin.cpus:
         return
     windows, cpus = list(busy_cores(record)), record.begin.cpus
     if not windows:

@@ -1,7 +1,8 @@
 """An asyncio Kubernetes client that speaks plain dicts, which cost far less than typed classes."""
 
+import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from kubernetes.aio.client.rest import RESTClientObject
 Object = dict[str, Any]
 
 REQUEST_TIMEOUT_S = 15.0
+LOGIN_TIMEOUT_S = 120.0  # a credential plugin may wait for a person
 # The server ends a watch after this long, so longer silence means a dead connection.
 WATCH_TIMEOUT_S = 45
 WATCH_GRACE_S = 5
@@ -46,19 +48,26 @@ NODES = Kind("v1", "nodes")
 NAMESPACES = Kind("v1", "namespaces")
 SERVICES = Kind("v1", "services")
 SECRETS = Kind("v1", "secrets")
+SERVICE_ACCOUNTS = Kind("v1", "serviceaccounts")
 CONFIG_MAPS = Kind("v1", "configmaps")
 CLAIMS = Kind("v1", "persistentvolumeclaims")
 EVENTS = Kind("v1", "events")
 BUDGETS = Kind("policy/v1", "poddisruptionbudgets")
 LEASES = Kind("coordination.k8s.io/v1", "leases")
 DEPLOYMENTS = Kind("apps/v1", "deployments")
+ADMISSION_POLICIES = Kind("admissionregistration.k8s.io/v1", "validatingadmissionpolicies")
+ADMISSION_BINDINGS = Kind("admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings")
 
 
 class Kube:
-    """Make one inside a running loop, and `close` it. Nothing here retries."""
+    """Make one inside a running loop, and `close` it. Only a request whose token had expired
+    is sent again.
+    """
 
     def __init__(self, configuration: Any) -> None:
         self._configuration = configuration
+        self._renew_token: Callable[[], Awaitable[object]] | None = None
+        self._route: dict[str, Any] = {}
         tls = RESTClientObject(configuration).ssl_context
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=tls, limit=0), read_bufsize=2**21
@@ -75,10 +84,27 @@ class Kube:
     @classmethod
     async def from_kubeconfig(cls, path: str) -> Self:
         configuration = Configuration()
-        await config.load_kube_config(
-            config_file=path, client_configuration=configuration, persist_config=False
-        )
-        return cls(configuration)
+
+        async def load() -> Any:
+            try:
+                async with asyncio.timeout(LOGIN_TIMEOUT_S):
+                    return await config.load_kube_config(
+                        config_file=path, client_configuration=configuration, persist_config=False
+                    )
+            except Exception as error:  # the library's messages quote the credentials
+                raise KubeError(0, f"cannot load the credentials: {type(error).__name__}") from None
+
+        loader = await load()
+        try:
+            kube = cls(configuration)
+        except OSError as error:
+            raise KubeError(0, f"a certificate or key is not valid PEM: {error}") from None
+        kube._renew_token = load if configuration.api_key else None
+        kube._route = {
+            "proxy": getattr(loader, "proxy", None),
+            "server_hostname": getattr(loader, "tls_server_name", None),
+        }
+        return kube
 
     async def close(self) -> None:
         await self._session.close()
@@ -170,7 +196,7 @@ class Kube:
         content_type: str = "application/json",
         timeout: float = REQUEST_TIMEOUT_S,
     ) -> str:
-        try:
+        async def send() -> tuple[int, str]:
             async with self._session.request(
                 method,
                 self._configuration.host + path,
@@ -178,14 +204,21 @@ class Kube:
                 params=params,
                 headers={"Content-Type": content_type, **await self._credentials()},
                 timeout=aiohttp.ClientTimeout(total=timeout),
+                **self._route,
             ) as response:
-                text = await response.text("utf-8", errors="replace")
+                return response.status, await response.text("utf-8", errors="replace")
+
+        try:
+            status, text = await send()
+            if status == 401 and self._renew_token:
+                await self._renew_token()
+                status, text = await send()
         except (aiohttp.ClientError, OSError) as error:
             self.on_response(method, 0)
             raise _no_answer(method, path, error) from error
-        self.on_response(method, response.status)
-        if response.status >= 300:
-            raise _refusal(response.status, text)
+        self.on_response(method, status)
+        if status >= 300:
+            raise _refusal(status, text)
         return text
 
     async def watch(
@@ -205,6 +238,7 @@ class Kube:
                 },
                 headers=await self._credentials(),
                 timeout=aiohttp.ClientTimeout(total=WATCH_TIMEOUT_S + WATCH_GRACE_S),
+                **self._route,
             ) as response:
                 self.on_response("GET", response.status)
                 if response.status >= 300:
@@ -220,7 +254,8 @@ class Kube:
 
     async def _credentials(self) -> dict[str, str]:
         settings = await self._configuration.auth_settings()
-        return {auth["key"]: auth["value"] for auth in settings.values() if auth["value"]}
+        # A token's file usually ends in a newline.
+        return {auth["key"]: auth["value"].strip() for auth in settings.values() if auth["value"]}
 
 
 def _no_answer(verb: str, path: str, error: Exception) -> KubeError:

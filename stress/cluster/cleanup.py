@@ -11,6 +11,7 @@ from stress.cluster import cache
 LABEL = "etcd-stress.cluster"
 KIND_LABEL = "io.x-k8s.kind.cluster"
 KEPT = "kept"  # a file in the state folder of a cluster that outlives its run
+CREATED_KINDS = "created-kinds"  # one there of a run that put objects into an existing cluster
 
 
 def state_folder(name: str) -> Path:

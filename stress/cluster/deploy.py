@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 
 from stress.clients.blocking import BlockingKube
-from stress.clients.kube import DEPLOYMENTS, LEASES, NAMESPACES, PODS, Kind, KubeError, Object
+from stress.clients.kube import DEPLOYMENTS, LEASES, PODS, Kind, KubeError, Object
 from stress.cluster import manifests
 from stress.errors import StressError
 from stress.targets.target import Target
@@ -21,19 +21,26 @@ def selector(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
+def in_order(target: Target, objects: Sequence[Object]) -> list[Object]:
+    """The operator's namespace first, even if the manifests leave it out."""
+    name = target.operator.namespace
+    homes = [o for o in objects if (o["kind"], o["metadata"]["name"]) == ("Namespace", name)]
+    bare = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+    rest = [item for item in objects if item not in homes]
+    return [*(homes or [bare]), *sorted(rest, key=lambda item: item["kind"] not in _APPLIED_FIRST)]
+
+
 def install(kube: BlockingKube, target: Target, objects: Sequence[Object]) -> None:
     home = target.operator.namespace
-    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}}
-    kube.apply(NAMESPACES, None, namespace, MANAGER)
-    for item in sorted(objects, key=lambda item: item["kind"] not in _APPLIED_FIRST):
-        kind, namespaced = _discover(kube, item["apiVersion"], item["kind"])
+    for item in in_order(target, objects):
+        kind, namespaced = discover(kube, item["apiVersion"], item["kind"])
         where = item["metadata"].get("namespace", home) if namespaced else None
         try:
             kube.apply(kind, where, item, MANAGER)
         except KubeError as error:
             name = item["metadata"]["name"]
             raise StressError(f"the target's {item['kind']} {name} was refused: {error}") from None
-    _discover(kube, target.resource.api_version, target.resource.kind)
+    discover(kube, target.resource.api_version, target.resource.kind)
 
 
 def reconfigure(
@@ -51,6 +58,7 @@ def reconfigure(
 
 def wait_until_working(kube: BlockingKube, target: Target) -> None:
     operator = target.operator
+    refusals: list[str] = []
 
     def working() -> bool:
         deployment = kube.get(DEPLOYMENTS, operator.namespace, operator.deployment)
@@ -59,6 +67,11 @@ def wait_until_working(kube: BlockingKube, target: Target) -> None:
                 f"there is no Deployment {operator.deployment} in {operator.namespace}"
             )
         status = deployment.get("status", {})
+        refusals[:] = [
+            f" Its pod was refused: {condition['message']}."
+            for condition in status.get("conditions", [])
+            if condition["type"] == "ReplicaFailure"
+        ]
         if status.get("observedGeneration") != deployment["metadata"]["generation"]:
             return False
         pods = kube.list(PODS, operator.namespace, selector(operator.labels))
@@ -67,14 +80,15 @@ def wait_until_working(kube: BlockingKube, target: Target) -> None:
         if counts != {wanted} or any(pod["metadata"].get("deletionTimestamp") for pod in pods):
             return False
         for pod in pods:
-            _raise_if_hopeless(kube, pod)
+            raise_if_hopeless(kube, pod)
         leading = free_stale_lease(kube, target, [pod["metadata"]["name"] for pod in pods])
-        return leading and all(map(_is_ready, pods))
+        return leading and all(map(is_ready, pods))
 
     if not poll(working, READY_TIMEOUT_S):
         raise StressError(
-            f"the operator was not ready within {READY_TIMEOUT_S} s. Check `operator.labels` and "
-            "`operator.lease` in the target, or run again with --stress-keep to look into it."
+            f"the operator was not ready within {READY_TIMEOUT_S} s.{''.join(refusals)} Check "
+            "`operator.labels` and `operator.lease` in the target, or on kind, run again with "
+            "--stress-keep to look into it."
         )
 
 
@@ -96,38 +110,41 @@ def free_stale_lease(kube: BlockingKube, target: Target, live_pods: Sequence[str
     return False
 
 
-def _is_ready(pod: Object) -> bool:
+def is_ready(pod: Object) -> bool:
     conditions = pod.get("status", {}).get("conditions", [])
     return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
 
 
-def _raise_if_hopeless(kube: BlockingKube, pod: Object) -> None:
+def raise_if_hopeless(kube: BlockingKube, pod: Object) -> None:
     for container in pod.get("status", {}).get("containerStatuses", []):
-        reason = container["state"].get("waiting", {}).get("reason")
-        if reason in _HOPELESS:
+        waiting = container["state"].get("waiting", {})
+        if (reason := waiting.get("reason")) in _HOPELESS:
             path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"], "log")
             try:
                 log = kube.request_text("GET", path, params={"container": container["name"]})
             except KubeError:
                 log = ""
             raise StressError(
-                f"the operator's image {container['image']} does not start: {reason}\n{log[-2000:]}"
+                f"the image {container['image']} does not start: {reason} "
+                f"({waiting.get('message', 'no detail')})\n{log[-2000:]}"
             )
 
 
-def _discover(kube: BlockingKube, api_version: str, name: str) -> tuple[Kind, bool]:
-    """A kind's path and whether it is namespaced. A new CRD takes a moment to be served."""
+def served_kind(kube: BlockingKube, api_version: str, name: str) -> tuple[Kind, bool] | None:
+    """A kind's path and whether it is namespaced."""
+    try:
+        resources = kube.request("GET", Kind(api_version, "").path())["resources"]
+    except KubeError:
+        return None
+    found = next((r for r in resources if r["kind"] == name and "/" not in r["name"]), None)
+    return (Kind(api_version, found["name"]), found["namespaced"]) if found else None
 
-    def served() -> Object | None:
-        try:
-            resources = kube.request("GET", Kind(api_version, "").path())["resources"]
-        except KubeError:
-            return None
-        return next((r for r in resources if r["kind"] == name and "/" not in r["name"]), None)
 
-    resource = poll(served, 15)
-    if not resource:
+def discover(kube: BlockingKube, api_version: str, name: str) -> tuple[Kind, bool]:
+    """A new CRD takes a moment to be served."""
+    served = poll(lambda: served_kind(kube, api_version, name), 15)
+    if not served:
         raise StressError(
             f"the cluster serves no {name} in {api_version}. Add its CRD to the target's manifests."
         )
-    return Kind(api_version, resource["name"]), resource["namespaced"]
+    return served

@@ -26,6 +26,7 @@ from stress.cluster import (
     plumbing,
     tools,
 )
+from stress.cluster.kind_testbed import KindTestbed
 from stress.cluster.node import nodes_of
 from stress.cluster.preparation import Prepared, prepare
 from stress.cluster.reaper import Reaper
@@ -77,7 +78,7 @@ def running(
         kept = _claim_kept(stack, may_create=settings.keep) if settings.reuse else None
         name = kept or new_name()
         stack.enter_context(reaped(name, borrowed=bool(kept)))
-        testbed = Testbed(name, engine.connect(may_unpack=may_unpack))
+        testbed = KindTestbed(name, engine.connect(may_unpack=may_unpack))
         stack.callback(testbed.close)
         prepared = prepare(testbed.engine, settings, name)
         if kept:

@@ -18,7 +18,7 @@ DEFAULT_ETCD_VERSION = DEBIAN_ETCD_VERSION
 
 @dataclass(frozen=True)
 class Prepared:
-    node_image: str
+    node_image: str  # empty for an existing cluster
     built_node: bool
     observer_image: str
     python_image: str
@@ -41,9 +41,8 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
     container = manifests.operator_container(deployment, target)
     for name in filter(None, (settings.node_image, target.operator.image, *target.images)):
         images.named(name)
-    tools.tool_path("kind")
     with ThreadPoolExecutor(1) as pool:
-        node_image = pool.submit(lambda: settings.node_image or images.node())
+        node_image = pool.submit(_node_image, images, settings)
         container["image"] = apps.operator() if target.operator.build else target.operator.image
         observer_image = apps.observer()
         stock_etcd = target.members.image_for(version)
@@ -63,7 +62,7 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
     deployment["spec"]["strategy"] = {"type": "Recreate"}  # never two operators at once
     return Prepared(
         node_image=node_image.result(),
-        built_node=images.is_built_node(node_image.result()),
+        built_node=not settings.existing and images.is_built_node(node_image.result()),
         observer_image=observer_image,
         python_image=images.python(),
         etcd_version=version,
@@ -71,3 +70,10 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
         objects=objects,
         deployment=deployment,
     )
+
+
+def _node_image(images: Images, settings: Settings) -> str:
+    if settings.existing:
+        return ""
+    tools.tool_path("kind")
+    return settings.node_image or images.node()

@@ -69,8 +69,17 @@ def _reap(name: str, borrowed: bool) -> None:
             time.sleep(2)  # the engine may still be creating what they asked for
         for scratch in cache.root().glob(f"{name}-*"):
             shutil.rmtree(scratch, ignore_errors=True)
-        _remove(name, borrowed)
-    private_engine.stop_if_unused()
+        try:
+            _leave_existing_cluster(name)
+        finally:
+            _remove(name, borrowed)
+
+
+def _leave_existing_cluster(name: str) -> None:
+    if (cleanup.state_folder(name) / cleanup.CREATED_KINDS).exists():
+        from stress.cluster.existing import removal  # here, so that other runs start sooner
+
+        removal.remove_run(name)
 
 
 def _remove(name: str, borrowed: bool) -> None:
@@ -89,4 +98,9 @@ def _remove(name: str, borrowed: bool) -> None:
 
 
 if __name__ == "__main__":
-    _reap(sys.argv[1], borrowed=sys.argv[2] == "True")
+    try:
+        _reap(sys.argv[1], borrowed=sys.argv[2] == "True")
+    except StressError as error:
+        sys.exit(str(error))
+    finally:
+        private_engine.stop_if_unused()

@@ -1,23 +1,23 @@
 """A cluster that is up, as any process of the run sees it."""
 
-import json
-from dataclasses import asdict, dataclass, field
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from stress.clients.blocking import BlockingKube
-from stress.cluster import cleanup, node_images
+from stress.cluster import cleanup
 from stress.cluster.engine import Engine
-from stress.cluster.images.source import Images
 from stress.cluster.node import Node, nodes_of
+from stress.settings import Ability
 
 # On each scenario's namespace.
 SCENARIO_LABEL = "etcd-stress/scenario"
 
 
 @dataclass
-class Testbed:
+class Testbed(ABC):
     __test__ = False  # not a class of tests, whatever pytest makes of its name
 
     name: str
@@ -26,14 +26,9 @@ class Testbed:
     python_image: str = ""
     deployment: dict[str, Any] = field(default_factory=dict)  # the operator's, as installed
     environment: dict[str, str | int | float | None] = field(default_factory=dict)
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        data = json.loads(path.read_text())
-        return cls(**data | {"engine": Engine(**data["engine"])})
-
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self)))
+    labels: dict[str, str] = field(default_factory=dict)  # for each object that the run creates
+    lacks: dict[Ability, str] = field(default_factory=dict)  # with the reason for a skip
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def kubeconfig(self) -> Path:
@@ -43,19 +38,35 @@ class Testbed:
     def kube(self) -> BlockingKube:
         return BlockingKube(self.kubeconfig)
 
+    def require(self, ability: Ability) -> None:
+        """Skip the scenario if the cluster lacks it."""
+        if reason := self.lacks.get(ability):
+            import pytest  # here, so that the command line does not pay for it
+
+            pytest.skip(reason)
+
     @cached_property
     def nodes(self) -> list[Node]:
+        self.require("node_access")
         return nodes_of(self.engine.client, self.name)
 
     def node(self, name: str) -> Node:
         return next(node for node in self.nodes if node.name == name)
 
-    def has_image(self, name: str) -> bool:
-        return all(name in node_images.loaded(node) for node in self.nodes)
+    @property
+    @abstractmethod
+    def node_count(self) -> int: ...
 
-    def load_etcd(self, name: str, version: str) -> None:
-        source = Images(self.engine.client, self.name).etcd(name, version)
-        node_images.load(self.engine, self.nodes, {name: source})
+    @abstractmethod
+    def has_image(self, name: str) -> bool:
+        """Whether a member can start from this image of etcd."""
+
+    @abstractmethod
+    def load_etcd(self, name: str, version: str) -> None: ...
+
+    @abstractmethod
+    def bridge_to(self, namespace: str) -> list[str]:
+        """A command whose input and output reach an observer that may watch the namespace."""
 
     def close(self) -> None:
         if "kube" in vars(self):

@@ -5,13 +5,15 @@ import shutil
 import signal
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 import pytest
 
 from stress import progress
 from stress.cluster import lifecycle
+from stress.cluster.existing import lifecycle as existing_lifecycle
+from stress.cluster.testbed import Testbed
 from stress.errors import StressError
 from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
 from stress.pytest_run.warnings import run_warnings
@@ -21,6 +23,12 @@ from stress.record.summary import Summary
 from stress.report import write_junit, write_reports
 from stress.report.terminal import summary_table
 from stress.settings import Settings
+
+
+def _running(settings: Settings) -> AbstractContextManager[Testbed]:
+    if settings.existing:
+        return existing_lifecycle.running(settings, settings.existing)
+    return lifecycle.running(settings)
 
 
 class Controller:
@@ -40,11 +48,12 @@ class Controller:
             self._stack.callback(signal.signal, signal.SIGTERM, before)
         try:
             self._settings = Settings.from_pytest(self._config)
-            testbed = self._stack.enter_context(lifecycle.running(self._settings))
+            testbed = self._stack.enter_context(_running(self._settings))
         except StressError as error:
             pytest.exit(f"etcd-stress: {error}", pytest.ExitCode.USAGE_ERROR)
         command = redact(shlex.join(["pytest", *self._config.invocation_params.args]))
         summary = Summary(started=started, command=command, environment=testbed.environment)
+        summary.warnings += testbed.warnings
         self._run = RunFolder.create(self._settings.reports, summary)
         Briefing(testbed, self._run, self._settings.seed).post(self._place)
         if self._settings.keep:

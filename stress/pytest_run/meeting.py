@@ -1,16 +1,21 @@
 """What the controller tells the workers, through a folder that they share."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from stress.cluster.engine import Engine
+from stress.cluster.existing.testbed import ExistingTestbed
+from stress.cluster.kind_testbed import KindTestbed
 from stress.cluster.testbed import Testbed
 from stress.record.run_folder import RunFolder
 
 # Keys of a test report's `user_properties`, which reach the controller and JUnit.
 VERDICT = "verdict"
 EXPLANATION = "explanation"
+
+_TESTBEDS = {each.__name__: each for each in (KindTestbed, ExistingTestbed)}
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,13 @@ class Briefing:
     seed: int
 
     def post(self, place: Path) -> None:
-        self.testbed.save(place / "testbed.json")
+        testbed = [type(self.testbed).__name__, asdict(self.testbed)]
+        (place / "testbed.json").write_text(json.dumps(testbed))
         (place / "run.json").write_text(json.dumps([str(self.run.path), self.seed]))
 
     @classmethod
     def read(cls, place: Path) -> Self:
         run, seed = json.loads((place / "run.json").read_text())
-        return cls(Testbed.load(place / "testbed.json"), RunFolder(Path(run)), seed)
+        kind, fields = json.loads((place / "testbed.json").read_text())
+        testbed = _TESTBEDS[kind](**fields | {"engine": Engine(**fields["engine"])})
+        return cls(testbed, RunFolder(Path(run)), seed)

@@ -1,17 +1,18 @@
 """What a scenario's markers mean: when it runs, beside whom, and whether it can."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import get_args
 
 import pytest
 
 from stress.errors import StressError
 from stress.gate import Mode
-from stress.settings import Settings, normalise_etcd_version
+from stress.settings import Ability, Settings, normalise_etcd_version
 from stress.targets.target import Feature
 from stress.userfile import suggest
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
+_ABILITIES: tuple[Ability, ...] = get_args(Ability)
 
 
 def tier_of(item: pytest.Item) -> int | None:
@@ -36,8 +37,17 @@ def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | N
         if missing := set(mark.args) - target.features:
             return f"the target {target.name} does not claim {', '.join(sorted(missing))}"
         if (wanted := mark.kwargs.get("nodes", 1)) > nodes:
+            if settings.existing:
+                return f"it needs {wanted} nodes, and {nodes} of the cluster's take pods"
             return f"it needs {wanted} nodes: name a config that has them in --stress-kind-config"
     return None
+
+
+def lacked_ability(item: pytest.Item, lacks: Mapping[Ability, str]) -> str | None:
+    """The reason, if the scenario is marked as needing what the cluster lacks."""
+    marks = list(item.iter_markers("needs"))
+    needed = (why for name, why in lacks.items() if any(m.kwargs.get(name) for m in marks))
+    return next(needed, None)
 
 
 def arrange(
@@ -62,7 +72,8 @@ def arrange(
 def _refuse_mistaken_needs(item: pytest.Item) -> None:
     """A misspelt feature would otherwise skip its scenario for ever."""
     for mark in item.iter_markers("needs"):
-        for given, known in ((mark.args, get_args(Feature)), (mark.kwargs, ("etcd", "nodes"))):
+        keywords = ("etcd", "nodes", *_ABILITIES)
+        for given, known in ((mark.args, get_args(Feature)), (mark.kwargs, keywords)):
             for word in given:
                 if word not in known:
                     fix = suggest(str(word), known)

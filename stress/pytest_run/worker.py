@@ -42,7 +42,8 @@ class Worker:
     @contextmanager
     def perform(self, item: pytest.Item) -> Iterator[Scenario]:
         testbed, run, settings = self._briefing.testbed, self._briefing.run, self._settings
-        if reason := selection.reason_to_skip(item, settings, len(testbed.nodes)):
+        reason = selection.reason_to_skip(item, settings, testbed.node_count)
+        if reason := reason or selection.lacked_ability(item, testbed.lacks):
             self._record_skip(item, reason)
             pytest.skip(reason)
         gate = Gate(self._place / "gate", settings.tier2_slots)

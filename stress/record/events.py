@@ -43,7 +43,7 @@ class Begin(Event):
     format: int
     scenario: str
     started: float  # Unix time at t = 0, to line up logs
-    cpus: float
+    cpus: float  # the budget; 0 where there is none
     seed: int
     features: list[str] = field(default_factory=list)  # what the target claims
     # The target's limits. Gap budgets are counted in election timeouts.

@@ -80,6 +80,7 @@ class MemberFaults(Members):
 
     def hold_down(self, *pods: str) -> ActiveFault:
         """Delete the pods, and keep their replacements from being scheduled."""
+        self._stage.testbed.require("scheduling_holds")
         evidence.save_member_logs(self._stage)
         fault = self._stage.timeline.begin_fault("hold_down", self.name, pods)
         fault.undo = lambda: release_scheduling(self._stage, pods)
@@ -89,6 +90,7 @@ class MemberFaults(Members):
 
     def hold_new_pods(self) -> ActiveFault:
         """Keep every new pod of the scenario from being scheduled."""
+        self._stage.testbed.require("scheduling_holds")
         fault = self._stage.timeline.begin_fault("hold_down", self.name, detail="all new pods")
         fault.undo = lambda: release_scheduling(self._stage, [ALL_PODS])
         hold_scheduling(self._stage, [ALL_PODS])
@@ -97,12 +99,14 @@ class MemberFaults(Members):
 
     def partition(self, *pods: str) -> ActiveFault:
         """Cut these members off from the rest. Clients and the operator still reach all."""
+        self._stage.testbed.require("node_access")
         rules = peer_traffic_across(self._addresses(pods), self._stage.target.members.peer_port)
         fault = self._stage.timeline.begin_fault("partition", self.name, pods)
         poll(self._drop(fault, rules).dropped, CONFIRM_TIMEOUT_S, 0.2)
         return fault
 
     def partition_from_operator(self, *pods: str) -> ActiveFault:
+        self._stage.testbed.require("node_access")
         operator = [pod.ip for pod in self._stage.link.operator_pods() if pod.ip]
         rules = between(operator, self._addresses(pods))
         fault = self._stage.timeline.begin_fault("partition_operator", self.name, pods)

@@ -16,6 +16,7 @@ API_RETURN_TIMEOUT_S = 120
 
 
 def hog(stage: Stage, loops: int, request: str) -> ActiveFault:
+    stage.testbed.require("node_access")
     names = [f"hog-{secrets.token_hex(3)}" for _ in range(loops)]
     fault = stage.timeline.begin_fault("hog", pods=names, detail=f"each requests {request}")
     container = {

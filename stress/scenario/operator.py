@@ -11,7 +11,7 @@ import failpoints
 from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
-from stress.scenario import evidence, processes
+from stress.scenario import crashing, evidence
 from stress.scenario.stage import Stage
 from stress.scenario.timeline import ActiveFault, Stopped
 from stress.waiting import poll
@@ -93,25 +93,18 @@ class Operator:
         self.crash(f"at {site}")
 
     def crash(self, detail: str = "") -> None:
-        """SIGKILL it, and return when a new process works."""
+        """SIGKILL it, and return when its pod is gone and a new process works."""
         self.require_alone()
-        stage, facts = self._stage, self._facts
-        old = self._pod()["metadata"]["name"]
-        victim = processes.find(stage.testbed, facts.namespace, [old], facts.container)
+        stage, victim = self._stage, self._pod()
+        old, strike = victim["metadata"]["name"], crashing.aim_at(stage, victim)
         evidence.save_operator_logs(stage)
 
         def successor_started() -> bool:
             return any(pod.name != old and pod.running for pod in stage.link.operator_pods())
 
         with stage.timeline.begin_fault("operator_crash", detail=detail) as fault:
-            # A new pod has no CrashLoopBackOff, and needn't wait for the dead one's Lease. The
-            # kubelet must know before the kill, or it starts a second operator in the old pod.
-            victim.stop()
+            strike()
             self._armed.clear()
-            try:
-                stage.kube.delete(PODS, facts.namespace, old, grace_s=0)
-            finally:
-                victim.kill_once_asked_to_end()
             deploy.free_stale_lease(stage.kube, stage.target, live_pods=[])
             if poll(successor_started, deploy.READY_TIMEOUT_S):
                 fault.confirm("a new process started")

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from stress.checks import Record, judge, measure
-from stress.clients.kube import NAMESPACES, PODS, Kind, KubeError
-from stress.cluster import deploy, observer_container
+from stress.clients.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, Kind, KubeError
+from stress.cluster import deploy
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.observer.link import Link, ObserverError
 from stress.observer.protocol import Session
@@ -28,7 +28,6 @@ from stress.scenario.timeline import Stopped, Timeline
 from stress.settings import Settings
 from stress.waiting import poll
 
-_SERVICE_ACCOUNTS = Kind("v1", "serviceaccounts")
 _CUT_SHORT = CheckResult(name="evidence", verdict="inconclusive", detail="it was cut short")
 
 
@@ -108,7 +107,7 @@ class Performance:
             operator_namespace=target.operator.namespace,
             operator_selector=deploy.selector(target.operator.labels),
         )
-        bridge = observer_container.bridge_command(testbed.engine, testbed.name)
+        bridge = testbed.bridge_to(namespace)
         (self.folder / EVENTS).unlink(missing_ok=True)
         link = Link(bridge, session, self.folder / EVENTS)
         self._stack.callback(_quietly, link.close)
@@ -118,7 +117,7 @@ class Performance:
                 format=FORMAT,
                 scenario=self.result.id,
                 started=link.started,
-                cpus=settings.cpus,
+                cpus=0.0 if settings.existing else settings.cpus,
                 seed=settings.seed,
                 features=sorted(target.features),
                 **limits,
@@ -139,9 +138,10 @@ class Performance:
         kube = self._testbed.kube
         words = re.findall("[a-z0-9]+", self.result.id.rpartition("::")[2].lower())
         name = "-".join([*(word[:10] for word in words[1:4]), secrets.token_hex(3)])
-        kube.create(NAMESPACES, None, {"metadata": {"name": name, "labels": {SCENARIO_LABEL: ""}}})
+        labels = {SCENARIO_LABEL: "", **self._testbed.labels}
+        kube.create(NAMESPACES, None, {"metadata": {"name": name, "labels": labels}})
         try:
-            poll(lambda: kube.get(_SERVICE_ACCOUNTS, name, "default"), 30, 0.02)
+            poll(lambda: kube.get(SERVICE_ACCOUNTS, name, "default"), 30, 0.02)
             yield name
         finally:
             kube.delete(NAMESPACES, None, name)

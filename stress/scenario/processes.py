@@ -99,6 +99,7 @@ class Processes:
 
 
 def find(testbed: Testbed, namespace: str, pods: Sequence[str], container: str) -> Processes:
+    testbed.require("node_access")
     if not pods:
         raise ValueError("name at least one pod")
 

@@ -9,6 +9,7 @@ from stress.errors import StressError
 from stress.observer.objects import dig
 from stress.scenario.stage import Stage
 from stress.targets.sections import Condition, Profiles
+from stress.targets.templates import merge
 
 
 class Resource:
@@ -22,7 +23,7 @@ class Resource:
     def create(self, size: int, version: str, storage: bool) -> None:
         stage = self._stage
         body = stage.target.resource.manifest(self.name, stage.namespace, size, version, storage)
-        stage.kube.create(*self._where, body)
+        stage.kube.create(*self._where, self._labelled(body))
 
     def get(self) -> Object:
         return self._stage.kube.get(*self._where, self.name) or {}
@@ -41,7 +42,7 @@ class Resource:
     def write_profile(self, profile: str) -> None:
         stage = self._stage
         body = self._profiles.manifest(self.name, stage.namespace, profile)
-        stage.kube.apply(CONFIG_MAPS, stage.namespace, body, MANAGER)
+        stage.kube.apply(CONFIG_MAPS, stage.namespace, self._labelled(body), MANAGER)
 
     def profile_map(self) -> str:
         """The name of the ConfigMap that chooses its profile; empty if the target has none."""
@@ -80,6 +81,10 @@ class Resource:
     def budget(self) -> Object:
         """Its PodDisruptionBudget, or an empty dict."""
         return next(iter(self._owned(BUDGETS)), {})
+
+    def _labelled(self, body: Object) -> Object:
+        labels = self._stage.testbed.labels
+        return merge(body, {"metadata": {"labels": labels}}) if labels else body
 
     def _owned(self, kind: Kind) -> list[Object]:
         return [

@@ -91,6 +91,7 @@ class Scenario:
     def drain(self, node: str) -> None:
         """The node stays cordoned until the scenario ends."""
         self.operator.require_alone()
+        self.stage.testbed.require("node_access")
         self._cordoned.add(node)
         node_faults.drain(self.stage, node, self.clusters)
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from stress.clients.kube import NAMESPACES, PODS, Kind, KubeError
+from stress.clients.kube import ADMISSION_BINDINGS, ADMISSION_POLICIES, NAMESPACES, PODS, KubeError
 from stress.cluster.deploy import MANAGER
 from stress.errors import StressError
 from stress.scenario.stage import Stage
+from stress.targets.templates import merge
 from stress.waiting import poll
 
 ALL_PODS = "ALL"  # no pod has such a name
 
-_API = "admissionregistration.k8s.io/v1"
-_NAME = "etcd-stress-hold-down"
 _PREFIX = "held.etcd-stress/"
 _MESSAGE = "held down by etcd-stress"
 _RULE = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
@@ -26,17 +25,19 @@ _POLICY = {
         }
     ],
 }
-_BINDING = {"policyName": _NAME, "validationActions": ["Deny"]}
 
 
 def hold_scheduling(stage: Stage, pods: Sequence[str]) -> None:
     """Return once the API server is seen to refuse these pods a node."""
-    for kind, plural, spec in (
-        ("ValidatingAdmissionPolicy", "validatingadmissionpolicies", _POLICY),
-        ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", _BINDING),
+    name, labels = f"{stage.testbed.name}-hold-down", stage.testbed.labels
+    only_ours = {"matchConstraints": {"namespaceSelector": {"matchLabels": labels}}}
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    for kind, kind_name, spec in (
+        (ADMISSION_POLICIES, "ValidatingAdmissionPolicy", merge(_POLICY, only_ours)),
+        (ADMISSION_BINDINGS, "ValidatingAdmissionPolicyBinding", binding),
     ):
-        body = {"apiVersion": _API, "kind": kind, "metadata": {"name": _NAME}, "spec": spec}
-        stage.kube.apply(Kind(_API, plural), None, body, MANAGER)
+        body = {"apiVersion": kind.api_version, "kind": kind_name, "spec": spec}
+        stage.kube.apply(kind, None, body | {"metadata": {"name": name, "labels": labels}}, MANAGER)
     _annotate(stage, pods, "true")
     if not poll(lambda: all(_is_held(stage, pod.lower()) for pod in pods), 15):
         raise StressError("the API server does not enforce the policy that holds pods down")
@@ -52,7 +53,7 @@ def _annotate(stage: Stage, pods: Sequence[str], value: str | None) -> None:
 
 
 def _is_held(stage: Stage, pod: str) -> bool:
-    binding = {"metadata": {"name": pod}, "target": {"name": stage.testbed.nodes[0].name}}
+    binding = {"metadata": {"name": pod}, "target": {"name": "any-node"}}
     path = PODS.path(stage.namespace, pod, "binding")
     try:
         stage.kube.request("POST", path, binding, params={"dryRun": "All"})

@@ -46,7 +46,9 @@ Feature = Literal[
     "metrics",
     "failpoints",
 ]
-Setting = Literal["cpu_request", "workers", "debounce", "debounce_max_wait", "platform"]
+Setting = Literal[
+    "cpu_request", "workers", "debounce", "debounce_max_wait", "platform", "etcd_repository"
+]
 ConditionRole = Literal[
     "unsupported_tls",
     "timers_in_options",

@@ -184,7 +184,8 @@ function cpuRow(cpu) {
   const peak = greatest(Object.values(cpu.cores).flat(), (cores) => cores) ?? 0;
   const top = Math.max(cpu.budget, peak, 0.1) * 1.12;
   const y = (cores) => +(height - 4 - (cores / top) * (height - 8)).toFixed(1);
-  const levels = [0, cpu.budget / 2, cpu.budget];
+  const scale = cpu.budget || peak; // an existing cluster has no budget
+  const levels = [0, scale / 2, scale];
   return {
     label: "CPU, cores", height, ticks: levels.map((cores) => [y(cores), `${cores}`]),
     draw(group, view) {
@@ -194,14 +195,14 @@ function cpuRow(cpu) {
         const steps = shown.map((sample) => `V${y(cores[sample.index])}H${view.x(sample.end)}`).join("");
         svg(group, "path", { class: `cpu-${role}`, d: `M${view.x(shown[0].t)} ${y(0)}${steps}V${y(0)}` });
       }
-      svg(group, "path", { class: "budget", d: `M0 ${y(cpu.budget)}H${view.width}` });
+      if (cpu.budget) svg(group, "path", { class: "budget", d: `M0 ${y(cpu.budget)}H${view.width}` });
     },
     describe(t, view) {
       const busiest = Object.values(cpu.cores)[0];
       const sample = greatest(view.near(t, samples), (each) => busiest[each.index]);
       if (!sample) return [];
       const lines = Object.entries(cpu.cores).map(([role, cores]) => `${role}: ${cores[sample.index].toFixed(2)} cores`);
-      return [...lines, `budget: ${cpu.budget} cores`, `over the second around ${seconds((sample.t + sample.end) / 2)}`];
+      return [...lines, cpu.budget ? `budget: ${cpu.budget} cores` : "no budget", `over the second around ${seconds((sample.t + sample.end) / 2)}`];
     },
   };
 }

@@ -47,6 +47,9 @@ failpoints:
   after_add: exceptionAfterMemberAdd
   after_remove: exceptionAfterMemberDelete
 
+settings:
+  etcd_repository: --image-registry={value}
+
 # It creates a cluster one member at a time.
 limits:
   create_s: 420

@@ -75,6 +75,7 @@ settings:
   debounce: --debounce={value}
   debounce_max_wait: --debounce-max-wait={value}
   platform: --platform={value}
+  etcd_repository: --image-registry={value}
 
 cpu_request: 50m
 

@@ -46,6 +46,7 @@ def test_independent_client_reads_every_acknowledged_write(etcd):
     etcd.expect("read-back", acknowledged.items() <= stored.items(), f"{len(stored)} keys stored")
 
 
+@pytest.mark.needs(node_access=True)
 def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
     for node in etcd.stage.testbed.nodes:
         # A lookup in the routing table, of an address reserved for documentation: it sends nothing.

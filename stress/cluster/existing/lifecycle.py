@@ -1,0 +1,116 @@
+"""Puts the operator and the observer into an existing cluster. The reaper takes them out."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from stress import progress
+from stress.clients.kube import KubeError
+from stress.cluster import cleanup, deploy, engine, manifests, tools
+from stress.cluster.existing import observing, ownership, pods, registry, survey
+from stress.cluster.existing.testbed import ExistingTestbed
+from stress.cluster.lifecycle import new_name, reaped
+from stress.cluster.preparation import Prepared, prepare
+from stress.errors import StressError
+from stress.settings import ExistingCluster, Settings
+
+NO_NODE_ACCESS = "it acts on a node, which the harness never does on an existing cluster"
+NO_HOLDS = (
+    "it holds pods down with a ValidatingAdmissionPolicy, which this cluster lacks or this "
+    "context may not manage"
+)
+
+
+@contextmanager
+def running(settings: Settings, cluster: ExistingCluster) -> Iterator[ExistingTestbed]:
+    name = new_name()
+    with reaped(name), ExitStack() as stack:
+        testbed = ExistingTestbed(
+            name,
+            engine.connect(),
+            labels={ownership.RUN_LABEL: name},
+            lacks={"node_access": NO_NODE_ACCESS},
+            observer_rules=pods.scenario_rules(settings.target),
+        )
+        stack.callback(testbed.close)
+        cleanup.state_folder(name).mkdir(mode=0o700, parents=True)
+        cluster.kubeconfig.write_copy(testbed.kubeconfig)
+        progress.say(f"using the context {cluster.kubeconfig.context}, as the run {name}")
+        try:
+            _survey(testbed, settings, cluster)
+            _equip(testbed, settings, cluster)
+            testbed.environment = _describe(testbed, settings)
+        except KubeError as error:
+            raise StressError(f"the context {cluster.kubeconfig.context}: {error}") from None
+        stack.callback(progress.say, f"removing {name} from the cluster")
+        yield testbed
+
+
+def _survey(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluster) -> None:
+    kube, target = testbed.kube, settings.target
+    survey.require_entry(kube, cluster.kubeconfig)
+    survey.require_room(kube, target, manifests.render(target))
+    survey.require_volumes(kube, target)
+    testbed.usable_nodes = len(survey.usable_nodes(kube))
+
+
+def _equip(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluster) -> None:
+    kube, target = testbed.kube, settings.target
+    tools.tool_path("kubectl")
+    prepared, observer_image = _publish(testbed, settings, cluster.registry)
+    creator = ownership.Creator(kube, testbed.name)
+    with progress.step(f"starting the operator ({target.name}) and the observer"):
+        # Its namespace comes first, so of two runs that start together only one goes on.
+        for item in deploy.in_order(target, prepared.objects):
+            creator.create(item, target.operator.namespace)
+        deploy.discover(kube, target.resource.api_version, target.resource.kind)
+        observing.start(testbed, creator, observer_image, target.operator.namespace)
+        deploy.wait_until_working(kube, target)
+    if all(survey.may_own(kube, kind) for kind in ownership.HOLD_KINDS):
+        for kind in ownership.HOLD_KINDS:
+            ownership.note_kind(testbed.name, kind)
+    else:
+        testbed.lacks["scheduling_holds"] = NO_HOLDS
+    testbed.etcd_version = prepared.etcd_version
+    testbed.deployment = prepared.deployment
+
+
+def _publish(testbed: ExistingTestbed, settings: Settings, host: str) -> tuple[Prepared, str]:
+    """Return manifests that name the images in the registry, and the observer's image there."""
+    target, docker = settings.target, testbed.engine
+    if target.has_setting("etcd_repository"):
+        testbed.etcd_repository = registry.repository(host, "etcd")
+        flags = target.setting_args(etcd_repository=testbed.etcd_repository)
+        settings = replace(settings, operator_args=(*flags, *settings.operator_args))
+    else:
+        testbed.warnings.append(
+            "the target has no `settings.etcd_repository`, so the nodes must be able to pull "
+            f"{target.members.image}"
+        )
+    prepared = prepare(docker, settings, testbed.name)
+    etcd = target.members.image_for(prepared.etcd_version)
+    if not testbed.has_image(etcd):
+        testbed.load_etcd(etcd, prepared.etcd_version)
+    operator = manifests.operator_container(prepared.deployment, target)
+    user = docker.client.images.get(operator["image"]).attrs["Config"].get("User") or ""
+    for container in manifests.containers_in(prepared.objects):
+        container["image"] = registry.push(docker, host, container["image"])
+    observer_image = registry.push(docker, host, prepared.observer_image)
+    pods.add_freezer(prepared.deployment, target, observer_image, user)
+    return prepared, observer_image
+
+
+def _describe(testbed: ExistingTestbed, settings: Settings) -> dict[str, str | int | float | None]:
+    return {
+        "cluster": "existing",
+        "cpus": None,
+        "cpu_mode": None,
+        "cgroup": None,
+        "arch": tools.architecture(),
+        "etcd": testbed.etcd_version,
+        "kubernetes": testbed.kube.request("GET", "/version")["gitVersion"],
+        "target": settings.target.name,
+        "profile": settings.profile,
+        "seed": settings.seed,
+        "nodes": testbed.node_count,
+    }

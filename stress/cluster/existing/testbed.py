@@ -1,0 +1,63 @@
+"""A cluster that someone else made."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stress.clients.kube import Object
+from stress.cluster import cache, cleanup, programs, tools
+from stress.cluster.existing import pods, registry
+from stress.cluster.existing.ownership import Creator
+from stress.cluster.images.source import Images
+from stress.cluster.testbed import Testbed
+
+EXEC_TIMEOUT_S = 60
+
+
+@dataclass
+class ExistingTestbed(Testbed):
+    usable_nodes: int = 0
+    etcd_repository: str = ""  # empty if the operator can't be told to pull from it
+    observer_rules: list[Object] = field(default_factory=list)  # in a scenario's namespace
+
+    @property
+    def node_count(self) -> int:
+        return self.usable_nodes
+
+    def has_image(self, name: str) -> bool:
+        return not self.etcd_repository or self._pushed_mark(name).exists()
+
+    def load_etcd(self, name: str, version: str) -> None:
+        source = Images(self.engine.client, self.name).etcd(name, version)
+        registry.push_as(self.engine, source, f"{self.etcd_repository}:{name.rpartition(':')[2]}")
+        self._pushed_mark(name).touch()
+
+    def bridge_to(self, namespace: str) -> list[str]:
+        creator = Creator(self.kube, self.name, [namespace])
+        for item in pods.observer_rights(self.name, self.observer_rules):
+            creator.create(item, namespace)
+        return self._bridge()
+
+    def greet_observer(self) -> None:
+        """Connect and hang up."""
+        programs.run(*self._bridge(), timeout_s=EXEC_TIMEOUT_S)
+
+    def freeze(self, pod: Object, container: str) -> None:
+        """SIGSTOP a container of the operator's pod."""
+        meta = pod["metadata"]
+        (status,) = (s for s in pod["status"]["containerStatuses"] if s["name"] == container)
+        command = self._exec(meta["namespace"], meta["name"], pods.FREEZER, "freeze.py")
+        programs.run(*command, status["containerID"].rpartition("/")[2], timeout_s=EXEC_TIMEOUT_S)
+
+    def _bridge(self) -> list[str]:
+        return [*self._exec(self.name, pods.OBSERVER, pods.OBSERVER, "bridge.py"), pods.SOCKET]
+
+    def _exec(self, namespace: str, pod: str, container: str, script: str) -> list[str]:
+        return [
+            *(str(tools.tool_path("kubectl")), f"--kubeconfig={self.kubeconfig}"),
+            f"--cache-dir={self.kubeconfig.with_name('kubectl-cache')}",
+            *("exec", "--stdin", f"--namespace={namespace}", pod, f"--container={container}"),
+            *("--", "python3", "-I", "-S", f"/app/stress/observer/{script}"),
+        ]
+
+    def _pushed_mark(self, name: str) -> Path:
+        return cleanup.state_folder(self.name) / f"pushed-{cache.digest(name)}"
