@@ -33,7 +33,11 @@ def start(testbed: ExistingTestbed, creator: Creator, image: str, operator_names
         testbed.warnings.append(f"CPU and memory are null, as the sampler cannot run here: {why}")
     creator.create(pods.observer(run, image, "cgroups" not in testbed.lacks), run)
     _await(kube, run, pods.OBSERVER, lambda found: any(map(deploy.is_ready, found)))
-    testbed.greet_observer()
+    try:
+        testbed.greet_observer()
+    except StressError as error:
+        log = kube.request_text("GET", PODS.path(run, pods.OBSERVER, "log"))
+        raise StressError(f"cannot reach the observer: {error}\n{log[-2000:]}") from None
 
 
 def _start_samplers(testbed: ExistingTestbed, creator: Creator, image: str) -> None:

@@ -16,7 +16,8 @@ GONE_TIMEOUT_S = 120
 
 def command_to_remove(run: str, kinds: Sequence[Kind]) -> str:
     names = ",".join(dict.fromkeys(kind.plural for kind in kinds))
-    return f"kubectl delete {names} --all-namespaces --selector={RUN_LABEL}={run}"
+    command = f"kubectl delete {names} --all-namespaces --selector={RUN_LABEL}={run}"
+    return f"`{command}` (a CRD takes everyone's resources of its kind with it)"
 
 
 def remove_run(run: str) -> None:
@@ -31,7 +32,7 @@ def remove_run(run: str) -> None:
     if left:
         raise StressError(
             f"{run} is not all gone: {'; '.join(left)}. "
-            f"To finish, in the same context: {command_to_remove(run, kinds)}"
+            f"To finish, in the same context, run {command_to_remove(run, kinds)}"
         )
 
 

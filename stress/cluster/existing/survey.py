@@ -102,7 +102,7 @@ def _taken(found: Sequence[tuple[Kind, Object]], kinds: Sequence[Kind]) -> str:
     if len(runs) == 1 and (run := runs.pop()):
         return (
             f"the cluster has {names} of the run {run}. Wait for that run to end. If it is "
-            f"over, remove what it left: {command_to_remove(run, [*kinds, *HOLD_KINDS])}"
+            f"over, remove what it left with {command_to_remove(run, [*kinds, *HOLD_KINDS])}"
         )
     return (
         f"the cluster already has {names}. The harness never replaces or uses what it did not "
