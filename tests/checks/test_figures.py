@@ -9,6 +9,18 @@ from tests.checks.story import Story, alarms, only, without
 OVER = {"cpu-budget": "inconclusive"}
 
 
+def test_with_no_budget_and_no_sampler_a_scenario_passes_with_null_figures():
+    events = Story().finish()
+    for event in events:
+        if isinstance(event, ev.Begin):
+            event.cpus = 0
+        elif isinstance(event, ev.Usage):
+            event.cpu_s, event.memory = {"observer": 0.1}, {}
+    assert alarms(events) == {}
+    figures = measure(Record(events))
+    assert (figures["etcd_cpu_s"], figures["peak_busy_cores"]) == (None, None)
+
+
 @pytest.mark.parametrize(
     ("jump_s", "quota", "stall_s", "expected"),
     [

@@ -88,3 +88,16 @@ def test_a_bad_option_is_refused_before_anything_starts(words, named, tmp_path, 
 def test_down_with_nothing_kept_starts_nothing(capsys):
     assert cli.main(["down"]) == 0
     assert "No kept cluster" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["qos", "--stress-kubeconfig=kc.yaml"],
+        ["qos", "--kubeconfig", "kc.yaml"],
+        ["up", "--stress-kubeconfig", "kc.yaml"],
+    ],
+)
+def test_only_run_takes_an_existing_cluster(words, capsys):
+    assert cli.main(words) == cli.BAD_INPUT
+    assert f"`{words[0]}` does not work on an existing cluster" in capsys.readouterr().err

@@ -81,6 +81,12 @@ def test_a_skip_names_the_feature_or_the_nodes_that_are_missing():
     assert selection.reason_to_skip(item, settings(), 4) is None
 
 
+def test_a_skip_gives_the_reason_why_the_cluster_lacks_what_is_marked():
+    item = Item(pytest.mark.needs("volumes"), pytest.mark.needs(cgroups=True))
+    assert selection.lacked_ability(item, {"node_access": "no nodes"}) is None
+    assert selection.lacked_ability(item, {"node_access": "", "cgroups": "why"}) == "why"
+
+
 def test_the_etcd_versions_that_a_scenario_needs_are_full_releases():
     item = Item(pytest.mark.needs(etcd=("3.5.16", "3.6")), pytest.mark.needs("volumes"))
     assert selection.etcd_versions_of(item) == ["v3.5.16", ETCD_RELEASES["3.6"]]

@@ -1,0 +1,90 @@
+"""A kind cluster of three nodes that no run made, and a registry that its nodes can pull from.
+
+With ETCD_STRESS_TEST_CLUSTER=NAME it is made once, and kept until `etcd-stress down`.
+"""
+
+import os
+import socket
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from docker.types import Mount
+
+from stress.clients.kube import NODES
+from stress.cluster import cleanup, debian, engine, kind, lifecycle, plumbing
+from stress.cluster.images.archive import write_layer
+from stress.cluster.images.source import Images
+from stress.cluster.kind_testbed import KindTestbed
+from stress.waiting import poll
+
+CONFIG = {
+    "kind": "Cluster",
+    "apiVersion": "kind.x-k8s.io/v1alpha4",
+    "nodes": [{"role": "control-plane"}, {"role": "worker"}, {"role": "worker"}],
+}
+REGISTRY_CONFIG = """version: 0.1
+log: {{accesslog: {{disabled: true}}}}
+storage: {{filesystem: {{rootdirectory: /storage/registry}}}}
+http: {{addr: "{address}"}}
+"""
+
+
+@contextmanager
+def separate_cluster():
+    """Yield the cluster and the registry's address."""
+    kept = os.environ.get("ETCD_STRESS_TEST_CLUSTER")
+    name = kept or lifecycle.new_name()
+    with lifecycle.reaped(name), closing(KindTestbed(name, engine.connect())) as cluster:
+        image = Images(cluster.engine.client, name).node()
+        if name not in cleanup.kept_clusters():
+            _create(cluster, image)
+        if kept:
+            (cleanup.state_folder(name) / cleanup.KEPT).touch()
+        yield cluster, _serve_registry(cluster, image)
+
+
+def _create(cluster, image):
+    cleanup.state_folder(cluster.name).mkdir(mode=0o700, parents=True)
+    engine.note_in(cleanup.state_folder(cluster.name), cluster.engine)
+    built = Images(cluster.engine.client, cluster.name).is_built_node(image)
+    kind.create(cluster.engine, cluster.name, CONFIG, image, built, cluster.kubeconfig)
+    for node in cluster.nodes:
+        plumbing.seal(node, kind.service_subnet(CONFIG))
+    plumbing.replace_dns(cluster.kube)
+    plumbing.provide_volumes(cluster.kube)
+    plumbing.connect_pods(cluster.kube, cluster.nodes)
+    plumbing.wait_for_dns(cluster.kube)
+
+    def tainted():
+        return [node for node in cluster.kube.list(NODES, None) if node["spec"].get("taints")]
+
+    assert poll(lambda: len(tainted()) == 1, 60, 0.5), "the workers did not become ready"
+
+
+def _serve_registry(cluster, image):
+    """One server on the host's loopback and one on each worker's, all on the same files.
+
+    Docker and containerd both speak plain HTTP to a loopback address, with no setting or route.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        host, port = free.getsockname()
+    files = {
+        "registry": debian.unpack("docker-registry") / "usr/bin/docker-registry",
+        "registry.yaml": REGISTRY_CONFIG.format(address=f"{host}:{port}").encode(),
+    }
+    with tempfile.TemporaryDirectory() as work:
+        layer = write_layer(Path(work, "layer.tar"), files).read_bytes()
+    for network in ("host", *(f"container:{node.container.id}" for node in cluster.nodes[1:])):
+        server = cluster.engine.client.containers.create(
+            image,
+            entrypoint=["/registry", "serve", "/registry.yaml"],
+            network_mode=network,
+            labels={cleanup.LABEL: cluster.name},
+            mounts=[Mount("/storage", cluster.name)],
+        )
+        server.put_archive("/", layer)
+        server.start()
+        listening = poll(lambda: b"listening on" in server.logs(), 20)  # noqa: B023
+        assert listening, f"no registry in the network {network}: {server.logs()}"
+    return f"{host}:{port}"
