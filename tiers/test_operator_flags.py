@@ -10,40 +10,14 @@ from stress.record.events import Cgroup
 
 pytestmark = [pytest.mark.tier2, pytest.mark.alone]
 
-EDIT = "etcd-stress/edit"
-RECONCILES = "controller_runtime_reconcile_total"
-
-
-def edit_every_100_ms(cluster, count):
-    """Yield each edit's number just after making it."""
-    started = time.monotonic()
-    for number in range(1, count + 1):
-        cluster.resource.annotate_pods({EDIT: str(number)})
-        yield number
-        time.sleep(max(0, started + number / 10 - time.monotonic()))
-
-
-def last_edit_served(cluster):
-    return int(cluster.resource.pods()[0]["metadata"].get("annotations", {}).get(EDIT, 0))
-
-
-def reconciles_when_quiet(etcd, quiet_s):
-    def is_quiet():
-        before = etcd.operator.metric(RECONCILES)
-        time.sleep(quiet_s)
-        return etcd.operator.metric(RECONCILES) == before
-
-    etcd.eventually("quiet", "the operator stops reconciling", is_quiet)
-    return etcd.operator.metric(RECONCILES)
-
 
 def reconciles_for_50_edits(etcd, debounce_s):
     etcd.operator.configure(debounce=f"{debounce_s}s")
     cluster = etcd.create(1)
-    before = reconciles_when_quiet(etcd, debounce_s + 0.5)
-    *_, last = edit_every_100_ms(cluster, 50)
-    etcd.eventually("latest", "the last edit is served", lambda: last_edit_served(cluster) == last)
-    reconciles = reconciles_when_quiet(etcd, debounce_s + 0.5) - before
+    before = etcd.operator.reconciles_when_quiet(debounce_s + 0.5)
+    *_, last = cluster.edit_every_100_ms(50)
+    etcd.eventually("latest", "the last edit is served", lambda: cluster.last_edit_served() == last)
+    reconciles = etcd.operator.reconciles_when_quiet(debounce_s + 0.5) - before
     etcd.measure("reconciles", reconciles)
     return reconciles
 
@@ -80,7 +54,7 @@ def test_without_debounce_edits_are_served_one_by_one(etcd):
 def test_steady_stream_is_served_within_the_cap(etcd):
     etcd.operator.configure(debounce="1s", debounce_max_wait="2s")
     cluster, since = etcd.create(1), etcd.now()
-    behind = [number - last_edit_served(cluster) for number in edit_every_100_ms(cluster, 70)]
+    behind = [number - cluster.last_edit_served() for number in cluster.edit_every_100_ms(70)]
     etcd.measure("longest_debounce_wait_s", max(behind) / 10)
     # Twenty edits fit in the cap, and five more in the reconcile that follows it.
     etcd.expect("cap", max(behind) <= 25, f"at most {max(behind)} edits behind", timed_since=since)
@@ -128,11 +102,11 @@ def test_errors_back_off_for_their_own_cluster_only(etcd):
 @pytest.mark.needs("metrics", "debounce")
 def test_status_changes_alone_trigger_nothing(etcd):
     cluster, stage = etcd.create(1), etcd.stage
-    before = reconciles_when_quiet(etcd, 3.5)
+    before = etcd.operator.reconciles_when_quiet(3.5)
     for number in range(20):
         status = {"status": {"currentReplicas": number + 2}}
         stage.kube.patch(stage.resource_kind, stage.namespace, cluster.name, status, "status")
         time.sleep(0.05)
-    reconciles = etcd.operator.metric(RECONCILES) - before
+    reconciles = etcd.operator.reconciles() - before
     # Its periodic look at etcd may fall into that second, and mend the status.
     etcd.expect("status-only", reconciles <= 1, f"20 edits caused {reconciles:g} reconciles")

@@ -13,11 +13,6 @@ def runs_with(cluster, text):
     return all(text in str(pod["spec"]["containers"]) for pod in cluster.resource.pods())
 
 
-def term(cluster):
-    cluster.probe()
-    return max(status.term for status in cluster.view().statuses.values())
-
-
 @pytest.mark.tier2
 @pytest.mark.needs("profiles", "volumes")
 def test_profile_changes_in_both_directions(etcd):
@@ -37,10 +32,10 @@ def test_profile_changes_in_both_directions(etcd):
 @pytest.mark.needs("profiles")
 def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
     def is_deposed(cluster):
-        before = term(cluster)
+        before = cluster.term()
         cluster.pause(cluster.leader(), seconds=SHORT_PAUSE_S)
         cluster.settle()
-        return term(cluster) > before
+        return cluster.term() > before
 
     default, slow = (etcd.create(3, profile=name, wait=False) for name in ("default", "slow"))
     default.settle()

@@ -1,7 +1,7 @@
 """An etcd cluster under load, and what a scenario can ask of it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from stress.clients.kube import CLAIMS
 from stress.observer.objects import resource_status
@@ -19,6 +19,8 @@ SHORTEST_LOAD_S = 2.0  # so that the briefest scenario has a history to judge
 CLAIM_CLEANUP_S = 15.0
 STATUS_MARGIN_S = 2.0
 
+_EDIT = "etcd-stress/edit"
+
 
 class Cluster(MemberFaults):
     """With `wait`, an edit returns once the cluster has settled, or else stops the scenario."""
@@ -28,6 +30,7 @@ class Cluster(MemberFaults):
         self.resource = Resource(stage, name)
         self._goal = goal
         self._steps_asked = 1
+        self._edits = 0
         self._loaded_since: float | None = None
         self._stuck = False
         self._finished = False
@@ -95,6 +98,20 @@ class Cluster(MemberFaults):
         with self._stage.timeline.step(f"write {count} keys", self.name):
             written = self._stage.link.write_keys(self.name, count, value_bytes)
             assert written == count, f"etcd acknowledged only {written} of {count} keys"
+
+    def edit_every_100_ms(self, count: int) -> Iterator[int]:
+        """Edit a pod annotation, and yield the edit's number. Numbers go on from call to call."""
+        started = time.monotonic()
+        for made in range(count):
+            time.sleep(max(0, started + made / 10 - time.monotonic()))
+            self._edits += 1
+            self.resource.annotate_pods({_EDIT: str(self._edits)})
+            yield self._edits
+
+    def last_edit_served(self) -> int:
+        """The number of the last of those edits that every pod has, or 0."""
+        notes = (pod["metadata"].get("annotations", {}) for pod in self.resource.pods())
+        return min((int(each.get(_EDIT, 0)) for each in notes), default=0)
 
     def await_status(self) -> None:
         """Give the resource's status the time that it may take to agree with etcd.

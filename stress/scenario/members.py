@@ -35,6 +35,11 @@ class Members:
     def leader(self) -> str:
         return _leader(self.wait_until("the cluster has a leader", _leader))
 
+    def term(self) -> int:
+        """The highest raft term among the members, asked for afresh."""
+        self.probe()
+        return max(status.term for status in self.view().statuses.values())
+
     def followers(self) -> list[str]:
         leader = self.leader()
         return [pod for pod in self.voters() if pod != leader]

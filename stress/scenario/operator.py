@@ -3,6 +3,7 @@
 All scenarios share one operator, so only one that runs alone may change or crash it.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -11,6 +12,7 @@ import failpoints
 from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
+from stress.record.events import Expectation
 from stress.scenario import evidence, processes
 from stress.scenario.stage import Stage
 from stress.scenario.timeline import ActiveFault, Stopped
@@ -18,6 +20,7 @@ from stress.waiting import poll
 
 # A panic may be recovered. So the operator is held at the site, and killed there from outside.
 _HOLD = 'sleep("30m")'
+_RECONCILES = "controller_runtime_reconcile_total"
 
 
 class Operator:
@@ -51,6 +54,25 @@ class Operator:
         if not any(labels.keys() <= each.labels.keys() for each in samples):
             raise StressError(f"the operator has no metric {name} with labels {sorted(labels)}")
         return float(sum(each.value for each in samples if labels.items() <= each.labels.items()))
+
+    def reconciles(self) -> float:
+        """How many its present process has made."""
+        return self.metric(_RECONCILES)
+
+    def reconciles_when_quiet(self, quiet_s: float) -> float:
+        """The same, once it has made none for `quiet_s`. If it never rests, the scenario stops."""
+
+        def is_quiet() -> bool:
+            before = self.reconciles()
+            time.sleep(quiet_s)
+            return self.reconciles() == before
+
+        timeout_s = self._stage.target.limits.step_s
+        if not poll(is_quiet, timeout_s):
+            detail = f"not within {timeout_s:g} s: the operator stops reconciling"
+            self._stage.link.mark(Expectation(name="quiet", verdict="fail", detail=detail))
+            raise Stopped
+        return self.reconciles()
 
     def stall(self, site: str, seconds: float) -> ActiveFault:
         """Make every pass through the site take this long."""
@@ -119,15 +141,15 @@ class Operator:
 
     def release(self) -> None:
         """Leave no failpoint armed, and no worker held at one."""
-        if self._env:
-            self._deploy(self._args, {})
-        elif self._armed:
-            self._replace_pod()
+        self._disarm_with(self._args)
 
     def restore(self) -> None:
         """Put back the operator that the run installed."""
-        if self._args or self._env:
-            self._deploy((), {})
+        self._disarm_with(())
+
+    def _disarm_with(self, args: Sequence[str]) -> None:
+        if self._env or list(args) != list(self._args):
+            self._deploy(args, {})
         elif self._armed:
             self._replace_pod()
 

@@ -15,12 +15,9 @@ from stress.waiting import poll
 WARM_UP_S = 0.3  # the load's first requests open its connections
 IDLE_S = 2.0
 FAULT_S = 3.5
-EDIT_PERIOD_S = 0.1
+QUIET_MARGIN_S = 0.4
 # Raft counts in heartbeats, so a timer can run out a fifth early. This much is safely under it.
 SAFE_SHARE_OF_TIMEOUT = 0.72
-
-_EDIT = "etcd-stress/edit"
-_RECONCILES_METRIC = "controller_runtime_reconcile_total"
 
 
 @dataclass(frozen=True)
@@ -81,16 +78,13 @@ def _profile(etcd: Scenario, trial: Trial) -> None:
 
 
 def _longest_pause_ridden_out(cluster: Cluster, pauses_s: Sequence[float]) -> float:
-    def term() -> int:
-        return max(status.term for status in cluster.view().statuses.values())
-
     longest = 0.0
     for seconds in pauses_s:
-        before = term()
+        before = cluster.term()
         cluster.pause(cluster.leader(), seconds=seconds)
         time.sleep(WARM_UP_S)  # an election that has just begun shows at the next poll
         cluster.settle()
-        if term() > before:
+        if cluster.term() > before:
             break
         longest = seconds
     return longest
@@ -106,38 +100,20 @@ def _burst(etcd: Scenario, trial: Trial) -> None:
 
 
 def _debounce(etcd: Scenario, trial: Trial) -> None:
-    cluster = etcd.create(1)
-    before = _reconciles_when_quiet(etcd, trial.debounce_s)
-    for burst in range(trial.edit_bursts):
+    cluster, quiet_s = etcd.create(1), trial.debounce_s + QUIET_MARGIN_S
+    before = etcd.operator.reconciles_when_quiet(quiet_s)
+    for _ in range(trial.edit_bursts):
         with etcd.step(f"{EDITS} edits"):
-            etcd.measure(DELAY, _edit_until_served(etcd, cluster, burst) * 1000)
-            after = _reconciles_when_quiet(etcd, trial.debounce_s)
+            etcd.measure(DELAY, _edit_until_served(etcd, cluster) * 1000)
+            after = etcd.operator.reconciles_when_quiet(quiet_s)
             etcd.measure(RECONCILES, after - before)
             before = after
 
 
-def _edit_until_served(etcd: Scenario, cluster: Cluster, burst: int) -> float:
+def _edit_until_served(etcd: Scenario, cluster: Cluster) -> float:
     """Return how long the last edit took to reach the pod."""
-    edits = [f"{burst}.{number}" for number in range(EDITS)]
-    started = time.monotonic()
-    for number, edit in enumerate(edits):
-        time.sleep(max(0, started + number * EDIT_PERIOD_S - time.monotonic()))
-        cluster.resource.annotate_pods({_EDIT: edit})
+    *_, last = cluster.edit_every_100_ms(EDITS)
     edited = time.monotonic()
-
-    def served() -> bool:
-        notes = (pod["metadata"].get("annotations", {}) for pod in cluster.resource.pods())
-        return any(each.get(_EDIT) == edits[-1] for each in notes)
-
-    etcd.presume(poll(served, etcd.target.limits.step_s, 0.02), "the last edit reaches the pod")
+    served = poll(lambda: cluster.last_edit_served() == last, etcd.target.limits.step_s, 0.02)
+    etcd.presume(served, "the last edit reaches the pod")
     return time.monotonic() - edited
-
-
-def _reconciles_when_quiet(etcd: Scenario, debounce_s: float) -> float:
-    def is_quiet() -> bool:
-        before = etcd.operator.metric(_RECONCILES_METRIC)
-        time.sleep(debounce_s + 0.4)
-        return etcd.operator.metric(_RECONCILES_METRIC) == before
-
-    etcd.eventually("quiet", "the operator stops reconciling", is_quiet)
-    return etcd.operator.metric(_RECONCILES_METRIC)
