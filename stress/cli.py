@@ -142,7 +142,11 @@ def _add_study_flags(qos: argparse.ArgumentParser) -> None:
         ("--requests", "CPU,...", "the members' CPU requests; 0 is BestEffort (default: 0,50m)"),
         ("--clusters", "N,...", "how many clusters Burst grows at once (default: 1,4)"),
         ("--pools", "N,...", "the operator's worker pools in Burst (default: 1,5)"),
-        ("--burst-repeats", "N", "trials of each arm of Burst (default: 1)"),
+        (
+            "--burst-repeats",
+            "N",
+            "trials of each arm of Burst (default: 3 to compare pools, else 1)",
+        ),
         ("--disk-writes", "N", "the slow disk's writes a second (default: 5)"),
     ):
         qos.add_argument(flag, metavar=metavar, help=does)

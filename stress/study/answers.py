@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import isinf
 from statistics import median
 
 from stress.record.summary import Summary
-from stress.study.contrast import differs, improves
+from stress.study.contrast import LEAST_N, differs, improves
 from stress.study.figures import DELAY, EDITS, RECONCILES, RIDDEN_OUT
 from stress.study.plan import BURST_SIZE, CONTROL
 from stress.study.results import Arm, Table
@@ -164,14 +165,28 @@ def _footprint(table: Table) -> Iterator[Answer]:
 def _burst(table: Table) -> Iterator[Answer]:
     yield _fit(table)
     for small, large in table.pairs:
-        verdict = {
-            "lower": f"Use a pool of {large.trial.pool}: the last cluster is healthy sooner.",
-            "higher": f"Use a pool of {small.trial.pool}: the last cluster is healthy sooner.",
-            "within the noise": "Either: the difference is within the noise.",
-            "too few to tell": f"{TOO_FEW} Raise --burst-repeats, to 3 at least.",
-        }[table.contrast(small, large)["healthy_max"]]
-        evidence = f"The slowest cluster: {_figures(table, 'healthy_max', [small, large])}."
-        yield Answer("Which pool size?", verdict, evidence, table.budget)
+        subjects = {"healthy_max": "The slowest cluster was healthy after", "sound": "Sound"}
+        evidence = " ".join(_compared(table, w, key, small, large) for key, w in subjects.items())
+        yield Answer("Which pool size?", _pool_verdict(table, small, large), evidence, table.budget)
+
+
+def _pool_verdict(table: Table, small: Arm, large: Arm) -> str:
+    outcomes = table.contrast(small, large)
+    times = [arm.samples.get("healthy_max", []) for arm in (small, large)]
+    if all(sample and all(map(isinf, sample)) for sample in times):
+        return f"Neither: {small.trial.clusters} at once never all became healthy."
+    if differs(outcomes["sound"]):
+        safer = large if outcomes["sound"] == "higher" else small
+        return f"Use a pool of {safer.trial.pool}: more clusters stay sound."
+    if differs(outcomes["healthy_max"]):
+        faster = large if outcomes["healthy_max"] == "lower" else small
+        return f"Use a pool of {faster.trial.pool}: the last cluster is healthy sooner."
+    if outcomes["healthy_max"] == "within the noise":
+        pools = f"{small.trial.pool} or {large.trial.pool}"
+        return f"Either {pools}: the difference in time to healthy is within the noise."
+    n = min(map(len, times))
+    repeats = LEAST_N if n < LEAST_N else 2 * n
+    return f"{TOO_FEW} Run --only burst --burst-repeats {repeats}."
 
 
 def _fit(table: Table) -> Answer:
@@ -189,6 +204,8 @@ def _fit(table: Table) -> Answer:
         verdict = f"{fitting[-1]} stayed sound, and {too_many} at once did not."
     else:
         verdict = f"Not {too_many}, the fewest that were measured."
+    if too_many and (untried := range(max(fitting, default=0) + 1, too_many)):
+        verdict += f" To find the limit, run --only burst --clusters {','.join(map(str, untried))}."
     if any(len(arm.samples["sound"]) == 1 for arm in tried):
         verdict += " That is from single trials."
     request_m = table.arms[0].trial.request_m

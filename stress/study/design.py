@@ -25,7 +25,8 @@ class Design:
     requests_m: tuple[int, ...] = (0, 50)
     clusters: tuple[int, ...] = (1, 4)
     pools: tuple[int, ...] = (1, 5)
-    burst_repeats: int = 1
+    clusters_under_every_budget: bool = False  # or else only the most are
+    burst_repeats: int | None = None  # by default, only the arms that compare pools are repeated
     disk_writes_per_s: int = 5
     quick: bool = False
     full: bool = False  # every arm under every budget
@@ -51,9 +52,10 @@ class Design:
             or cls.requests_m,
             clusters=counts("--clusters", args.clusters, MOST_CLUSTERS)
             or ((1, 2, 3, 4) if args.full else cls.clusters),
+            clusters_under_every_budget=bool(args.full or args.clusters),
             pools=counts("--pools", args.pools, 1000) or cls.pools,
             burst_repeats=count("--burst-repeats", args.burst_repeats, 100)
-            or (repeats if args.full else cls.burst_repeats),
+            or (repeats if args.full else None),
             disk_writes_per_s=count("--disk-writes", args.disk_writes, 10_000)
             or cls.disk_writes_per_s,
             quick=bool(args.quick),

@@ -76,27 +76,33 @@ def reason_to_skip(part: Part, target: Target) -> str | None:
 
 
 def plan(design: Design, budgets: Sequence[float], target: Target, seed: int) -> list[Trial]:
-    """Each round runs every arm once, in a new order, so that drift falls on all arms alike."""
+    """Each round runs its arms once, in a new order, so that drift falls on all arms alike."""
     trials = []
     for cpus in sorted(budgets, reverse=True):
         for part in design.parts:
             if reason_to_skip(part, target):
                 continue
             arms = list(_arms(part, design, cpus, target, design.full or cpus == max(budgets)))
+            if part == "burst" and cpus > min(budgets) and not design.clusters_under_every_budget:
+                arms = [arm for arm in arms if arm.clusters == max(design.clusters)]
+            rounds = {arm.arm: _rounds(arm, arms, design) for arm in arms}
             chance = random.Random(f"{seed} {cpus:g} {part}")
-            for number in range(1, _rounds(part, design) + 1):
-                for arm in chance.sample(arms, len(arms)):
+            for number in range(1, max(rounds.values(), default=0) + 1):
+                due = [arm for arm in arms if number <= rounds[arm.arm]]
+                for arm in chance.sample(due, len(due)):
                     profiles = tuple(chance.sample(arm.profiles, len(arm.profiles)))
                     trials.append(replace(arm, round=number, profiles=profiles))
     return trials
 
 
-def _rounds(part: Part, design: Design) -> int:
-    if part == "burst":
+def _rounds(arm: Trial, arms: Sequence[Trial], design: Design) -> int:
+    if arm.part == "burst" and design.burst_repeats:
         return design.burst_repeats
-    if part == "debounce":
+    if arm.part == "burst" and sum(each.clusters == arm.clusters for each in arms) == 1:
+        return 1  # it is slow, and no other pool is compared with it
+    if arm.part == "debounce":
         return design.repeats if design.full else 1
-    return 1 if design.quick and part != "request" else design.repeats
+    return 1 if design.quick and arm.part != "request" else design.repeats
 
 
 def _arms(

@@ -10,7 +10,8 @@ from stress.checks import Record, elections, fault_spans, write_gaps
 from stress.checks.cpu import busy_cores
 from stress.checks.history import history_of
 from stress.checks.operations import operations
-from stress.record.events import Measure
+from stress.record.events import Measure, Verdict
+from stress.record.summary import worst
 from stress.study.figures import DELAY, RECONCILES, RIDDEN_OUT
 from stress.study.plan import BURST_SIZE, Trial
 from stress.study.window import GROWTH, HOG, IDLE, SLOW_DISK, Unmeasured, Window
@@ -134,7 +135,6 @@ def _burst(reading: Reading, trial: Trial, record: Record) -> None:
         "healthy_min": min(healthy_s.values()),
         "healthy_median": median(healthy_s.values()),
         "healthy_max": max(healthy_s.values()),
-        "sound": sum(s < inf and _undisturbed(window, name) for name, s in healthy_s.items()),
         "gap": gap_ms,
         "cluster_cpu": sum(members) / len(record.clusters) if members else None,
         "member_cpu": fmean(members) if members else None,
@@ -145,6 +145,10 @@ def _burst(reading: Reading, trial: Trial, record: Record) -> None:
         "throttled": throttled * window.seconds,
     }
     reading.add(trial.arm, figures)
+    verdicts = [_soundness(window, name) if s < inf else "fail" for name, s in healthy_s.items()]
+    if worst(verdicts) == "inconclusive":
+        raise Unmeasured("a stall may explain a gap or an election, so soundness is unknown")
+    reading.add(trial.arm, {"sound": verdicts.count("pass")})
 
 
 def _time_to_healthy_s(window: Window, cluster: str) -> float:
@@ -157,11 +161,14 @@ def _time_to_healthy_s(window: Window, cluster: str) -> float:
     return inf
 
 
-def _undisturbed(window: Window, cluster: str) -> bool:
+def _soundness(window: Window, cluster: str) -> Verdict:
     record, span = window.record, window.span
     gaps = [g for g in write_gaps(record, cluster) if g.end > span.start and g.start < span.end]
-    held = [each for each in elections(record, cluster) if span.holds(each.t)]
-    return all(gap.verdict == "pass" for gap in gaps) and all(each.planned for each in held)
+    verdicts: list[Verdict] = [gap.verdict for gap in gaps]
+    for each in elections(record, cluster):
+        if span.holds(each.t) and not each.planned:
+            verdicts.append("inconclusive" if each.stall else "fail")
+    return worst(verdicts)
 
 
 _READERS = {

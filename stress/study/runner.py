@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import ceil
 
 import pytest
 
 from stress import progress
-from stress.clients.kube import NAMESPACES, NODES, PODS
+from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
 from stress.cluster import deploy, lifecycle
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.quantity import millicores
@@ -77,7 +78,10 @@ class Runner:
 
     def _perform(self, trial: Trial, hog: Hog) -> None:
         unjudged = ScenarioResult(id=trial.id, tier=None, verdict="inconclusive")
-        with Performance(self._testbed, self._settings, self._run, unjudged, True) as performance:
+        with ExitStack() as stage:
+            performance = stage.enter_context(
+                Performance(self._testbed, self._settings, self._run, unjudged, True)
+            )
             error = None
             try:
                 act(performance.scenario, trial, hog)
@@ -86,6 +90,11 @@ class Runner:
             except Exception as raised:
                 error = raised
             result = performance.conclude(error)
+            try:
+                stage.close()
+            except KubeError as slow:  # a starved API server must not cost the trials to come
+                progress.say(f"  its clean-up failed: {slow}")
+                self._await_clearance()
         checks = ", ".join(check.name for check in wording.problems(result))
         remark = "; ".join(data_faults(result)) or breakage(result) or checks
         took = wording.duration(result.duration_s)
@@ -112,7 +121,8 @@ class Runner:
     def _await_clearance(self) -> None:
         """Removing this many pods would take CPU from the next trial."""
         kube = self._testbed.kube
-        poll(lambda: not kube.list(NAMESPACES, None, SCENARIO_LABEL), CLEAR_TIMEOUT_S, 0.5)
+        with suppress(KubeError):
+            poll(lambda: not kube.list(NAMESPACES, None, SCENARIO_LABEL), CLEAR_TIMEOUT_S, 0.5)
 
     def _unrequested_m(self) -> int:
         """The scheduler counts the host's cores, whatever the budget."""

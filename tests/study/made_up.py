@@ -105,6 +105,7 @@ class FakeCluster:
         self.events_of = events_of
         self.environment = dict(ENVIRONMENT)
         self.starts = 0
+        self.clean_up_error = None
         monkeypatch.setattr("stress.settings.available_cores", lambda: 2)
         monkeypatch.setattr("stress.study.command.available_cores", lambda: 2)
         monkeypatch.setattr("stress.cli.signal.signal", lambda *_: None)
@@ -150,3 +151,5 @@ class FakeCluster:
 
         run.put(result)
         yield SimpleNamespace(scenario=events, conclude=conclude)
+        if self.clean_up_error:
+            raise self.clean_up_error

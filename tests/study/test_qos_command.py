@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from stress.cli import main
+from stress.clients.kube import KubeError
 from stress.record import events as ev
 from tests.study.made_up import FakeCluster, events_of
 
@@ -32,10 +33,10 @@ def test_a_study_answers_every_question_and_is_drawn_again(cluster, latest, caps
         "saves 17 reconciles in 10 edits, and adds 500 ms",
         "2.0 times the CPU and 3.0 times the memory",
         "At least 1",
-        "Which pool size? On 2 cores: Too few to tell",
+        "Which pool size? On 2 cores: Either 1 or 5",
     ):
         assert answer in printed.out
-    assert re.search(r"19/19 .* left", printed.err)
+    assert re.search(r"23/23 .* left", printed.err)
     page = (latest / "study.html").read_text()
     assert page.count("Measured on cgroup v1; Linux, 2 cores, 8 GiB.</p>") == 7
     assert not re.search(r"<script|src=|href=\"http", page)
@@ -47,6 +48,17 @@ def test_a_study_answers_every_question_and_is_drawn_again(cluster, latest, caps
     (latest / "study.html").unlink()
     assert main(["report", str(latest)]) == 0
     assert (latest / "study.html").read_text() == page
+
+
+def test_by_default_all_five_answers_are_measured_and_name_the_machine(cluster, latest):
+    assert main(["qos"]) == 0
+    lines = (latest / "study.md").read_text().splitlines()
+    found = [line for line in lines if line.startswith("- **")]
+    for subject in ("request?", "profile?", "pool size?", "grow to 7?", "against three?"):
+        assert any(subject in line for line in found)
+    assert all(line.endswith("cgroup v1; Linux, 2 cores, 8 GiB.") for line in found)
+    assert not any("**Too few" in line for line in found)
+    assert sum(trial.part == "burst" for trial, *_ in cluster.performed) == 8
 
 
 def test_each_trial_runs_under_its_own_budget_and_flags_on_one_cluster(cluster):
@@ -95,6 +107,12 @@ def test_a_trial_that_broke_is_an_error_until_it_is_run_again(cluster, latest, c
     assert "gave no figures: division by zero" in capsys.readouterr().out
     cluster.events_of = events_of
     assert main(["qos", "--resume", str(latest)]) == 0
+
+
+def test_a_clean_up_that_times_out_does_not_end_the_study(cluster, capsys):
+    cluster.clean_up_error = KubeError(0, "timed out")
+    assert main(["qos", *SMALL]) == 0
+    assert capsys.readouterr().err.count("its clean-up failed") == 3
 
 
 def test_an_arm_that_does_not_fit_the_node_is_skipped_with_the_reason(cluster, latest):

@@ -117,7 +117,25 @@ def test_arms_that_look_apart_but_are_unproven_are_not_called_noise():
         return {"healthy_max": [50, 60, 200][trial.round - 1] if trial.pool == 1 else 40}
 
     found = verdicts(Design(parts=("burst",), burst_repeats=3), figures_of)
-    assert found[POOL].startswith("Too few")
+    assert found[POOL] == "Too few to tell. Run --only burst --burst-repeats 6."
+
+
+def test_no_pool_is_fine_if_the_clusters_never_became_healthy():
+    found = verdicts(Design(parts=("burst",)), lambda trial: {"healthy_max": inf, "sound": 0})
+    assert found[POOL].startswith("Neither")
+
+
+def test_a_faster_pool_that_costs_soundness_is_not_recommended():
+    def figures_of(trial):
+        return (
+            {"healthy_max": 40, "sound": 1} if trial.pool == 5 else {"healthy_max": 90, "sound": 4}
+        )
+
+    assert verdicts(Design(parts=("burst",)), figures_of)[POOL].startswith("Use a pool of 1")
+
+
+def test_an_open_limit_comes_with_the_counts_to_try():
+    assert "--clusters 2,3." in verdicts(Design(parts=("burst",)), lambda _: {"sound": 1})[FIT]
 
 
 def test_a_chart_marks_what_never_finished_and_keeps_names_as_text():

@@ -61,3 +61,12 @@ def test_a_grown_cluster_is_sound_only_at_full_size_and_with_no_long_gap():
     stuck, _ = figures(burst_events(size=3), "burst")
     assert (stuck["sound"], stuck["healthy_max"]) == (0, inf)
     assert figures(burst_events(frozen_s=3), "burst")[0]["sound"] == 0
+
+
+def test_a_gap_that_a_stall_explains_leaves_soundness_unknown():
+    events = burst_events(frozen_s=3)
+    start = next(e.t for e in events if isinstance(e, ev.Step) and e.name == window.GROWTH)
+    found, omitted = figures([*events, ev.Stall(t=start, end=start + 3, source="host")], "burst")
+    assert "soundness is unknown" in omitted
+    assert "sound" not in found
+    assert "healthy_max" in found
