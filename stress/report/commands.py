@@ -13,7 +13,7 @@ from stress.record.run_folder import RunFolder
 from stress.report import wording
 from stress.report.comparison import compare_runs
 from stress.report.comparison_text import comparison_text
-from stress.report.files import write_reports
+from stress.report.files import PAGE, is_stripped, write_reports
 from stress.report.junit import write_junit
 from stress.report.rejudging import rejudge
 from stress.report.runs import find_runs, merge
@@ -51,7 +51,6 @@ def check(run: Path, allow_inconclusive: bool) -> int:
     outcomes = set(map(wording.outcome, summary.scenarios))
     if summary.duration_s is None:
         outcomes.add("inconclusive")
-        summary.warnings.append("the run has no end, so some scenarios may never have begun")
     for note in notes:
         print(wording.one_line(note))
     print(summary_table(summary, *_terminal()))
@@ -69,6 +68,9 @@ def report(runs: list[Path], into: Path | None) -> int:
     if not found:
         raise RecordError("there is nothing to draw: name a run, other than the one to merge into")
     for run in [merge(found, into)] if into else found:
+        if not into and is_stripped(run):
+            print(f"{run.path / PAGE}: left as it is, because the run's events are gone")
+            continue
         summary = run.summary()
         summary.scenarios = [
             rejudge(run, result)[0] if result.duration_s is None else result
@@ -89,6 +91,9 @@ def compare(a: Path, b: Path) -> int:
     elif set(runs_a) < set(runs_b):
         runs_b = [run for run in runs_b if run not in runs_a]
     found = compare_runs([run.summary() for run in runs_a], [run.summary() for run in runs_b])
+    for side, runs in (("A", runs_a), ("B", runs_b)):
+        unended = (run for run in runs if run.summary().duration_s is None)
+        found.warnings += [f"{run.path.name} in {side}: {wording.NO_END}" for run in unended]
     if runs_a == runs_b:
         found.warnings.insert(0, "A and B are the same runs")
     print(comparison_text(found, len(runs_a), len(runs_b), *_terminal()))

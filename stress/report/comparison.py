@@ -9,6 +9,7 @@ from typing import Literal
 
 from stress.record.summary import ScenarioResult, Summary
 from stress.report import stats, wording
+from stress.report.runs import origin
 
 Direction = Literal["worse", "better", "changed"]
 
@@ -114,15 +115,18 @@ def compare_runs(a: Sequence[Summary], b: Sequence[Summary]) -> Comparison:
             *_environment_warnings(a, b),
             *_only_in("A", before, after),
             *_only_in("B", after, before),
+            *_no_longer_measured(common, before, after),
         ],
     )
 
 
 def _by_scenario(runs: Sequence[Summary]) -> _Results:
     results: _Results = defaultdict(dict)
-    for number, run in enumerate(runs):
+    numbers: dict[tuple[int, int], int] = {}
+    for index, run in enumerate(runs):
         for result in run.scenarios:
-            results[result.id][number] = result
+            node_id, repeat = origin(result.id)
+            results[node_id][numbers.setdefault((index, repeat), len(numbers))] = result
     return results
 
 
@@ -265,3 +269,15 @@ def _only_in(side: str, these: _Results, those: _Results) -> list[str]:
             outcomes = ", ".join(sorted({*map(wording.outcome, results.values())}))
             alone.append(f"{wording.short_name(node_id)} ({outcomes})")
     return [f"not compared, because only {side} ran them: {', '.join(alone)}"] if alone else []
+
+
+def _no_longer_measured(common: list[str], before: _Results, after: _Results) -> list[str]:
+    """A percentile that falls on unfinished writes has no value, and so can't be seen to rise."""
+    lost = [
+        f"{metric} of {wording.short_name(node_id)}"
+        for node_id in common
+        if (measured := _figures(after[node_id]))
+        for metric in _figures(before[node_id])
+        if metric in _COSTS and metric not in measured
+    ]
+    return [f"not compared, because B has no value: {', '.join(lost)}"] if lost else []

@@ -31,6 +31,15 @@ def write_junit(run: RunFolder, summary: Summary | None = None) -> Path:
     for node_id, reason in summary.skipped.items():
         if node_id not in ran:
             _add(_add_case(suite, node_id, None), "skipped", type="skipped", message=reason)
+    # A CI view shows no warnings, and would call what is there a pass.
+    if summary.duration_s is None or not summary.scenarios:
+        why = wording.NO_END if summary.duration_s is None else "no scenarios ran"
+        _add(
+            _add_case(suite, "etcd-stress::the run", None),
+            "error",
+            type="inconclusive",
+            message=why,
+        )
     if warnings := wording.warnings(summary):
         _add(suite, "system-err", "\n".join(warnings))
 

@@ -1,6 +1,7 @@
 """Several runs: finding them under a folder, and merging them into one."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -62,6 +63,12 @@ def merge(runs: Sequence[RunFolder], into: Path) -> RunFolder:
     with merged.edit() as stored:
         stored.scenarios = summary.scenarios
     return merged
+
+
+def origin(scenario_id: str) -> tuple[str, int]:
+    """The id before any merge, and which merged run repeated it, or 0."""
+    repeat = re.fullmatch(r"(.*) \(run (\d+)\)", scenario_id, re.DOTALL)
+    return (repeat[1], int(repeat[2])) if repeat else (scenario_id, 0)
 
 
 def _make_room(into: Path, runs: Sequence[RunFolder]) -> None:

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from stress.record.summary import CheckResult, ScenarioResult, Summary
 
 UNMEASURED = "-"
+NO_END = "the run has no end: it was cut short or is still going, so scenarios may be missing"
 
-# Control characters, and what UTF-8 or XML cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# Control characters, those that reverse the text after them, and what UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def printable(text: str) -> str:
@@ -143,4 +146,5 @@ def warnings(summary: Summary) -> list[str]:
         for check in result.checks
         if passes_unexpectedly(check)
     ]
-    return [one_line(warning) for warning in [*summary.warnings, *stale_marks]]
+    unended = [NO_END] if summary.duration_s is None else []
+    return [one_line(warning) for warning in [*unended, *summary.warnings, *stale_marks]]

@@ -204,10 +204,10 @@ def _fit(table: Table) -> Answer:
         verdict = f"{fitting[-1]} stayed sound, and {too_many} at once did not."
     else:
         verdict = f"Not {too_many}, the fewest that were measured."
-    if too_many and (untried := range(max(fitting, default=0) + 1, too_many)):
-        verdict += f" To find the limit, run --only burst --clusters {','.join(map(str, untried))}."
     if any(len(arm.samples["sound"]) == 1 for arm in tried):
         verdict += " That is from single trials."
+    if too_many and (untried := range(max(fitting, default=0) + 1, too_many)):
+        verdict += f" To find the limit, run --only burst --clusters {','.join(map(str, untried))}."
     request_m = table.arms[0].trial.request_m
     evidence = (
         f"Sound clusters: {_figures(table, 'sound', table.arms)}. "

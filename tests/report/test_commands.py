@@ -152,3 +152,30 @@ def test_compare_counts_no_run_twice(tmp_path, capsys):
     report([unpacked], unpacked / "merged")
     compare(unpacked, reports)
     assert "4 in A, 4 in B" in capsys.readouterr().out
+
+
+def test_a_run_that_was_killed_between_scenarios_says_so_everywhere(run, tmp_path, capsys):
+    save(run, "a", healthy())
+    with run.edit() as summary:
+        summary.duration_s = None
+    report([run.path], None)
+    for name in ("report.html", "summary.md"):
+        assert (run.path / name).read_text().count("the run has no end") == 1
+    assert 'errors="1"' in (run.path / "junit.xml").read_text()
+    save(baseline := new_run(tmp_path / "baseline"), "a", healthy())
+    compare(baseline.path, run.path)
+    assert "in B: the run has no end" in capsys.readouterr().out
+
+
+def test_a_run_with_no_scenario_is_no_pass_in_junit(run):
+    report([run.path], None)
+    assert 'message="no scenarios ran"' in (run.path / "junit.xml").read_text()
+
+
+def test_compare_judges_every_repeat_in_a_merge(run, tmp_path, capsys):
+    save(run, "a", healthy())
+    for events in (healthy(), frozen()):
+        save(new_run(tmp_path / "nights"), "a", events)
+    report([tmp_path / "nights"], tmp_path / "all")
+    assert compare(run.path, tmp_path / "all") == 1
+    assert "1 pass -> 1 pass, 1 fail" in capsys.readouterr().out

@@ -131,3 +131,10 @@ def test_differing_environments_and_missing_scenarios_are_warned_of():
 def test_a_shift_of_every_scenario_is_not_blamed_on_single_ones():
     found = list(trials(20, slowed=lambda n: 1.5))
     assert sum({scenario for scenario, _ in worse(each)} <= {ALL_SCENARIOS} for each in found) >= 16
+
+
+def test_a_figure_that_lost_its_value_is_warned_of():
+    a, b = (runs("ppp", duration_s=9, metrics={"write_p99_ms": ms}) for ms in (20, None))
+    assert compare_runs(a, b).warnings == [
+        "not compared, because B has no value: write_p99_ms of s"
+    ]

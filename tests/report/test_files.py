@@ -122,3 +122,10 @@ def test_a_very_long_record_is_thinned_but_keeps_its_slowest_write(run, monkeypa
     latencies = json.loads(data)["clusters"][0]["acked"]["ms"]
     assert len(latencies) <= 50
     assert max(latencies) == 405
+
+
+def test_a_name_cannot_reverse_the_text_after_it(run):
+    put(run, "a\u202eb", "fail", check("fail"))
+    write_reports(run)
+    for name in ("report.html", "summary.md", "scenarios.csv"):
+        assert "\u202e" not in (run.path / name).read_text()

@@ -57,7 +57,7 @@ def test_the_environment_warnings_and_counts_follow_the_table():
 
 
 def test_an_empty_run_says_so():
-    assert table() == "no scenarios ran"
+    assert table(duration_s=1) == "no scenarios ran in 1.0s"
 
 
 def test_names_are_neither_markup_nor_escape_codes():

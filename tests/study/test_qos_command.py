@@ -1,5 +1,7 @@
 import csv
 import re
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -59,6 +61,14 @@ def test_by_default_all_five_answers_are_measured_and_name_the_machine(cluster, 
     assert all(line.endswith("cgroup v1; Linux, 2 cores, 8 GiB.") for line in found)
     assert not any("**Too few" in line for line in found)
     assert sum(trial.part == "burst" for trial, *_ in cluster.performed) == 8
+
+
+def test_the_example_has_no_events_and_is_not_drawn_over(tmp_path, capsys):
+    example = shutil.copytree(Path(__file__).parents[2] / "reports" / "example", tmp_path / "copy")
+    before = {file: file.read_bytes() for file in example.iterdir()}
+    assert main(["report", str(example)]) == 0
+    assert "left as it is" in capsys.readouterr().out
+    assert {file: file.read_bytes() for file in example.iterdir()} == before
 
 
 def test_each_trial_runs_under_its_own_budget_and_flags_on_one_cluster(cluster):

@@ -7,7 +7,7 @@ from stress.record import events as ev
 from stress.study import window
 from stress.study.plan import Trial
 from stress.study.readings import read
-from tests.study.made_up import burst_events, profile_events, request_events
+from tests.study.made_up import burst_events, new_story, profile_events, request_events, step
 
 
 def figures(events, part="request", **fields):
@@ -70,3 +70,20 @@ def test_a_gap_that_a_stall_explains_leaves_soundness_unknown():
     assert "soundness is unknown" in omitted
     assert "sound" not in found
     assert "healthy_max" in found
+
+
+def test_clusters_that_grow_together_are_each_judged_and_charged():
+    late = new_story(1, "late")
+    late.events[-1].group = "etcd-late"
+    late.freeze(3).scale(6).wait(2).scale(7)
+    others = [e for e in late.finish() if getattr(e, "cluster", "")]
+    story = new_story(1)
+    with step(story, window.GROWTH):
+        story.scale(7).wait(5)
+    events = story.finish()
+    for usage in (event for event in events if isinstance(event, ev.Usage)):
+        usage.cpu_s["etcd-late"] = 3 * usage.cpu_s["etcd"]
+    found, _ = figures([*events, *others], "burst", clusters=2)
+    assert (found["healthy_min"], found["healthy_max"]) == pytest.approx((32.1, 35.2))
+    assert (found["sound"], found["gap"]) == pytest.approx((1, 3000), rel=0.02)
+    assert found["cluster_cpu"] == pytest.approx(42.1)
