@@ -16,14 +16,14 @@ Mode = Literal["shared", "slot", "alone"]
 _POLL_S = 0.02
 
 
-def admits(mode: Mode, ahead: Sequence[str], slots: int) -> bool:
+def admits(mode: Mode, ahead: Sequence[str], slots: int, at_most: int | None = None) -> bool:
     """May a scenario run, given the modes of earlier arrivals that are waiting or running?
 
     Later arrivals never count and earlier ones only leave, so nothing starves.
     """
     if mode == "alone":
         return not ahead
-    if "alone" in ahead:
+    if "alone" in ahead or (at_most is not None and len(ahead) >= at_most):
         return False
     return mode == "shared" or ahead.count("slot") < slots
 
@@ -34,11 +34,13 @@ class _Ticket(NamedTuple):
 
 
 class Gate:
-    def __init__(self, folder: Path, tier2_slots: int) -> None:
+    def __init__(self, folder: Path, tier2_slots: int, at_most: int | None = None) -> None:
+        """No more than `at_most` scenarios run at once, whatever their modes."""
         if tier2_slots < 1:
             raise ValueError(f"tier 2 needs at least one slot, not {tier2_slots}")
         self._folder = Path(folder)
         self._slots = tier2_slots
+        self._at_most = at_most
 
     @contextmanager
     def turn(self, mode: Mode) -> Iterator[float]:
@@ -54,7 +56,7 @@ class Gate:
                 fcntl.flock(held.enter_context(path.open("wb")), fcntl.LOCK_EX)
                 # Runs before the close: once unlocked, the name may be somebody else's.
                 held.callback(path.unlink, missing_ok=True)
-            while not admits(mode, self._modes_ahead_of(number), self._slots):
+            while not admits(mode, self._modes_ahead_of(number), self._slots, self._at_most):
                 time.sleep(_POLL_S)
             yield time.monotonic() - arrived
 

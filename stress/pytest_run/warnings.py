@@ -17,10 +17,13 @@ def most_clusters_at_once(summary: Summary) -> int:
     )
 
 
-def run_warnings(summary: Summary, target: Target, args: Sequence[str] = ()) -> list[str]:
+def operator_workers(target: Target, args: Sequence[str]) -> int | None:
     given = target.setting_in("workers", [*target.operator.args, *args]) or ""
-    workers = max(1, int(given)) if given.isdecimal() else target.operator.workers
-    clusters = most_clusters_at_once(summary)
+    return max(1, int(given)) if given.isdecimal() else target.operator.workers
+
+
+def run_warnings(summary: Summary, target: Target, args: Sequence[str] = ()) -> list[str]:
+    workers, clusters = operator_workers(target, args), most_clusters_at_once(summary)
     if workers is None or clusters <= workers:
         return []
     return [

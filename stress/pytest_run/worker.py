@@ -14,6 +14,7 @@ from stress.errors import StressError
 from stress.gate import Gate
 from stress.pytest_run import selection
 from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
+from stress.pytest_run.warnings import operator_workers
 from stress.record.summary import CheckResult, ScenarioResult, worst
 from stress.report.terminal import explain
 from stress.scenario import Scenario
@@ -45,7 +46,9 @@ class Worker:
         if reason := selection.reason_to_skip(item, settings, len(testbed.nodes)):
             self._record_skip(item, reason)
             pytest.skip(reason)
-        gate = Gate(self._place / "gate", settings.tier2_slots)
+        # One scenario's fault can hold a worker for minutes, and another's deadline would run out.
+        workers = operator_workers(settings.target, settings.operator_args)
+        gate = Gate(self._place / "gate", settings.tier2_slots, at_most=workers)
         for version in selection.etcd_versions_of(item):
             self._load_etcd(gate, item, version)
         mode = selection.mode_of(item)

@@ -31,3 +31,12 @@ def test_any_order_of_arrivals_and_deaths_is_safe_and_wastes_no_turn(seed):
         for n in set(queue) - running:
             if n < first_alone:
                 assert (queue[n], in_flight.count("slot")) == ("slot", slots)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_more_run_at_once_than_the_operator_has_workers(seed):
+    rng = random.Random(seed)
+    workers = rng.randint(1, 4)
+    modes = rng.choices(["shared", "slot"], k=8)
+    admitted = [admits(mode, modes[:i], 8, at_most=workers) for i, mode in enumerate(modes)]
+    assert admitted == [True] * workers + [False] * (8 - workers)
