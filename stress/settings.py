@@ -4,7 +4,6 @@ import argparse
 import os
 import re
 import secrets
-import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from stress.quantity import millicores
 from stress.targets.loading import is_builtin, load_target
 from stress.targets.target import Target
 from stress.targets.values import IMAGE_PATTERN
-from stress.userfile import read_text, suggest
+from stress.userfile import load_toml, suggest
 
 if TYPE_CHECKING:
     import pytest
@@ -185,12 +184,7 @@ class _Given:
 
 
 def _read_pytest_tables(file: Path) -> dict[str, Any]:
-    try:
-        document = tomllib.loads(read_text(file))
-    except tomllib.TOMLDecodeError as error:
-        raise StressError(f"{file} is not valid TOML: {error}") from None
-    except RecursionError:
-        raise StressError(f"{file} is nested too deeply") from None
+    document = load_toml(file)
     tools = _table(document, "tool")
     if "etcd-stress" in tools:
         raise StressError(

@@ -1,8 +1,9 @@
-"""Read a YAML file that a person wrote, and say on which line it is wrong."""
+"""Read a YAML or TOML file that a person wrote, and say on which line it is wrong."""
 
 import codecs
 import difflib
 import re
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,11 @@ _BYTE_ORDER_MARKS = (
 )
 # Pasted from a web page, in an indent or after a key. YAML would take it for part of a word.
 _STRUCTURAL_NO_BREAK_SPACE = re.compile(r"^[ -]*(?:\w[\w./-]*:)?\xa0", re.MULTILINE)
+_FIXES_BY_SIGN = {
+    "```": "remove the Markdown fence",
+    "\xa0": "replace the no-break space with a plain one",
+    "\N{LEFT DOUBLE QUOTATION MARK}": "use straight quotes",
+}
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = ("null", "bool", "int", "float")
 _KNOWN_TAGS = (*_TYPED_TAGS, "str", "timestamp", "value", "merge", "seq", "map")
@@ -100,7 +106,7 @@ def load(path: Path) -> Document:
     text = read_text(path)
     if pasted := _STRUCTURAL_NO_BREAK_SPACE.search(text):
         line = text.count("\n", 0, pasted.end()) + 1
-        raise StressError(f"{path}, line {line}: replace the no-break space with a plain one")
+        raise StressError(f"{path}, line {line}: {_FIXES_BY_SIGN[pasted[0][-1]]}")
     document = Document(path)
     try:
         roots = [
@@ -122,16 +128,29 @@ def load(path: Path) -> Document:
     return document
 
 
-def read_text(path: Path) -> str:
+def load_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        at = re.search(r"at line (\d+)", str(error))
+        fix = _fix_for_pasted(text.split("\n")[int(at[1]) - 1]) if at else None
+        problem = f"{error}; {fix}" if fix else error
+        raise StressError(f"{path} is not valid TOML: {problem}") from None
+    except RecursionError:
+        raise StressError(f"{path} is nested too deeply") from None
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, with any line ending."""
     try:
         with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            raw = file.read(max_bytes + 1)
     except OSError as error:
         raise StressError(f"cannot read {path}: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
+    if len(raw) > max_bytes:
         raise StressError(
-            f"{path} is over the limit of {MAX_BYTES // 1024} KiB: is it the right file?"
+            f"{path} is over the limit of {max_bytes // 1024:,} KiB: is it the right file?"
         )
     encoding = _encoding(raw)
     try:
@@ -157,15 +176,15 @@ def _error_at(path: Path, where: yaml.Node | yaml.Event, problem: str) -> Stress
     return StressError(f"{path}, line {line}: {problem}")
 
 
+def _fix_for_pasted(line: str) -> str | None:
+    return next((fix for sign, fix in _FIXES_BY_SIGN.items() if sign in line), None)
+
+
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> StressError:
     line = error.problem_mark.line if error.problem_mark else 0
     source = "".join(text.split("\n")[line : line + 1])
-    if "\t" in source:
-        fix = "use spaces, not tabs"
-    elif source.startswith("```"):
-        fix = "remove the Markdown fence"
-    else:
-        fix = "check the indentation, and quote text that has `: ` or `{` in it"
+    fix = "use spaces, not tabs" if "\t" in source else _fix_for_pasted(source)
+    fix = fix or "check the indentation, and quote text that has `: ` or `{` in it"
     if error.context_mark and error.context_mark.line != line:
         fix += f" ({error.context} from line {error.context_mark.line + 1})"
     return StressError(f"{path}, line {line + 1}: not valid YAML: {error.problem}; {fix}")

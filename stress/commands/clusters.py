@@ -13,6 +13,7 @@ from stress.cluster import engine, lifecycle, tools
 from stress.cluster.preparation import prepare
 from stress.errors import StressError
 from stress.settings import Settings, nearest_pyproject
+from stress.userfile import load_toml, read_text
 
 _OURS = "# Written by `etcd-stress up`.\n"
 
@@ -50,11 +51,22 @@ def run(pytest_args: Sequence[str]) -> NoReturn:
     tiers = shipped.path("tiers")
     # With the root above the tiers, a scenario's id is the same wherever they are installed.
     where = [f"--rootdir={tiers.parent}", "--import-mode=importlib", "-p", "no:cacheprovider"]
-    where.append(f"--config-file={nearest_pyproject() or os.devnull}")
+    where.append(f"--config-file={_pyproject_for_pytest() or os.devnull}")
     named = (Path(arg.partition("::")[0]) for arg in pytest_args)
     if not any(path.suffix == ".py" and path.is_file() for path in named):
         where.append(str(tiers))
     os.execv(sys.executable, [sys.executable, "-m", "pytest", *where, *pytest_args])
+
+
+def _pyproject_for_pytest() -> Path | None:
+    """pytest reads it before any plugin can, with no limit and no word of the cause."""
+    if file := nearest_pyproject():
+        load_toml(file)
+        if file.read_text(encoding="utf-8", errors="replace") != read_text(file):
+            raise StressError(
+                f"pytest cannot read {file}: save it as UTF-8 with no byte-order mark"
+            )
+    return file
 
 
 def _refuse_to_overwrite(kubeconfig: Path) -> None:

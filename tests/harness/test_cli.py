@@ -85,6 +85,25 @@ def test_a_bad_option_is_refused_before_anything_starts(words, named, tmp_path, 
     assert [path.name for path in tmp_path.iterdir()] == ["broken.yaml"]
 
 
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ("[project]".encode("utf-8-sig"), "save it as UTF-8 with no byte-order mark"),
+        ("[project]".encode("utf-16"), "save it as UTF-8 with no byte-order mark"),
+        (b"```toml\n[project]", "remove the Markdown fence"),
+        ("[project]\nname =\xa0'a'".encode(), "replace the no-break space"),
+        ("name = \u201ca\u201d".encode(), "use straight quotes"),
+        (b"#" * 2**19, "over the limit"),
+    ],
+    ids=["bom", "utf-16", "fence", "no-break-space", "curly-quotes", "oversized"],
+)
+def test_run_names_what_pytest_could_not_read(content, problem, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("os.execv", lambda *_: pytest.fail("pytest was started"))
+    (tmp_path / "pyproject.toml").write_bytes(content)
+    assert cli.main(["run", "-m", "tier1"]) == cli.BAD_INPUT
+    assert problem in capsys.readouterr().err
+
+
 def test_down_with_nothing_kept_starts_nothing(capsys):
     assert cli.main(["down"]) == 0
     assert "No kept cluster" in capsys.readouterr().out
