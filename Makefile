@@ -79,6 +79,7 @@ bench: setup
 	$(BIN)/python bench/check_speed.py
 	$(BIN)/python bench/report_speed.py
 	$(BIN)/pytest bench
+	$(BIN)/python bench/rebuild_speed.py
 
 # The report's tests draw it in Chromium.
 browser:

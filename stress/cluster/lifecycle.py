@@ -162,9 +162,11 @@ def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     plumbing.connect_pods(testbed.kube, testbed.nodes)
     if (state / _IN_USE).exists():
         _heal_leftover_faults(testbed, settings)
-    for namespace in testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL):
-        testbed.kube.delete(NAMESPACES, None, namespace["metadata"]["name"])
-    poll(lambda: not testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL), 60)
+    left = [ns["metadata"]["name"] for ns in testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL)]
+    for namespace in left:
+        testbed.kube.delete(NAMESPACES, None, namespace)
+    # Only pods would take CPU from this run. An empty namespace lingers for 5 s or more.
+    poll(lambda: not any(testbed.kube.list(PODS, namespace) for namespace in left), 60)
 
 
 def _heal_leftover_faults(testbed: Testbed, settings: Settings) -> None:

@@ -17,11 +17,12 @@ from stress.userfile import read_text
 Object = dict[str, Any]
 
 _NO_CLUSTER = {"KUBECONFIG": os.devnull}
+_MAX_BYTES = 16 * 2**20  # a CRD that embeds a pod template takes half a MiB
 
 
 def render(target: Target) -> list[Object]:
     install = target.install
-    texts = {str(path): read_text(path) for path in install.manifests}
+    texts = {str(path): read_text(path, _MAX_BYTES) for path in install.manifests}
     if install.kustomize:
         texts[str(install.kustomize)] = programs.run(
             tools.tool_path("kubectl"), "kustomize", install.kustomize, env=_NO_CLUSTER
@@ -70,6 +71,13 @@ def configured(
     kept = [variable for variable in container.get("env") or [] if variable["name"] not in env]
     container["env"] = [*kept, *({"name": name, "value": value} for name, value in env.items())]
     return deployment
+
+
+def probe_readiness_every_second(container: Object) -> None:
+    """kubebuilder's probe first runs after 5 s, then every 10: each restart would wait for it."""
+    if probe := container.get("readinessProbe"):
+        patience_s = probe.get("periodSeconds", 10) * probe.get("failureThreshold", 3)
+        probe.update(initialDelaySeconds=0, periodSeconds=1, failureThreshold=patience_s)
 
 
 def containers_in(objects: Sequence[Object]) -> Iterator[Object]:

@@ -54,6 +54,7 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
         pod_images[used["image"]] = used["image"]
     pod_images |= {name: name for name in (images.python(), *target.images)}
 
+    manifests.probe_readiness_every_second(container)
     # The id makes a rebuilt image roll out, though its name is the same.
     env = {"ETCD_STRESS_IMAGE_ID": str(engine.client.images.get(container["image"]).id)}
     if target.failpoints:

@@ -39,6 +39,18 @@ def test_a_broken_manifest_is_refused_by_name(tmp_path, text, problem):
         render(tmp_path, text)
 
 
+def test_a_file_of_manifests_may_be_far_larger_than_a_target(tmp_path):
+    large = workload() | {"description": "x" * 2**19}
+    assert render(tmp_path, yaml.safe_dump(large)) == [large]
+
+
+def test_a_slow_readiness_probe_runs_every_second_and_is_as_patient_as_before():
+    container = {"readinessProbe": {"initialDelaySeconds": 5, "periodSeconds": 10}}
+    manifests.probe_readiness_every_second(container)
+    quick = {"initialDelaySeconds": 0, "periodSeconds": 1, "failureThreshold": 30}
+    assert container == {"readinessProbe": quick}
+
+
 def test_the_deployment_is_found_by_kind_and_name():
     objects = [workload(name="webhook"), workload(), workload(kind="StatefulSet")]
     assert manifests.operator_deployment(objects, TARGET) is objects[1]
