@@ -42,6 +42,9 @@ resource:
     spec:
       volume:
         size: 1Gi
+  cpu_request:  # added when the QoS study varies the members' request
+    spec:
+      resources: {requests: {cpu: "{value}"}}
   status:
     member_count: status.replicas
     available_condition: Ready

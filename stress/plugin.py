@@ -31,7 +31,7 @@ MARKERS = (
     "alone: runs with nothing else in flight, whatever its tier",
     "nightly: too slow for every run",
     "calibration: proves the observer on this machine",
-    "needs(*features, etcd=(), nodes=1): what the target and the cluster must have",
+    "needs(*features, keys=(), etcd=(), nodes=1): what the target and the cluster must have",
 )
 
 _WORKER: pytest.StashKey[Worker] = pytest.StashKey()

@@ -32,12 +32,14 @@ def test_deleted_pod_returns_with_its_id_and_data(etcd):
 
 @pytest.mark.needs("cpu-request")
 def test_member_is_burstable_with_no_limit(etcd):
+    wanted = etcd.operator.setting("cpu_request") or etcd.target.cpu_request
+    if not wanted:
+        pytest.skip("the target does not give cpu_request, the request that members get by default")
     cluster = etcd.create(1)
     container = etcd.target.members.container
     (spec,) = (
         c for c in cluster.resource.pods()[0]["spec"]["containers"] if c["name"] == container
     )
-    wanted = etcd.operator.setting("cpu_request") or etcd.target.cpu_request
     shares = max(2, millicores(wanted) * 1024 // 1000)
     group = etcd.eventually(
         "qos",

@@ -33,21 +33,19 @@ def crash_at_every_step(etcd, start, end, site):
     etcd.expect("no-second-step", not again, f"{site} was reached {again} more times")
 
 
-@pytest.mark.needs("failpoints")
+@pytest.mark.needs("failpoints", keys="failpoints.after_add")
 def test_crash_at_every_add_from_3_to_7(etcd):
     crash_at_every_step(etcd, 3, 7, etcd.target.failpoints.after_add)
 
 
-@pytest.mark.needs("failpoints")
+@pytest.mark.needs("failpoints", keys="failpoints.after_remove")
 def test_crash_at_every_remove_from_7_to_3(etcd):
     crash_at_every_step(etcd, 7, 3, etcd.target.failpoints.after_remove)
 
 
-@pytest.mark.needs("failpoints", "learners")
+@pytest.mark.needs("failpoints", "learners", keys="failpoints.after_promote")
 def test_promotion_whose_reply_is_lost(etcd):
     site = etcd.target.failpoints.after_promote
-    if not site:
-        pytest.skip("the target names no failpoint after a promotion")
     cluster = etcd.create(1)
     etcd.operator.trap(site)
     cluster.scale(2, wait=False)
@@ -88,7 +86,7 @@ def test_crash_at_a_random_moment(etcd):
     etcd.operator.crash(f"{delay_s:.2f} s after the first add")
 
 
-@pytest.mark.needs("failpoints", "data-loss-recovery")
+@pytest.mark.needs("failpoints", "data-loss-recovery", keys="failpoints.after_add")
 def test_crash_together_with_the_loss_of_a_member(etcd):
     site = etcd.target.failpoints.after_add
     cluster = etcd.create(3)

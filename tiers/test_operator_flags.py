@@ -7,6 +7,7 @@ import pytest
 
 from stress.clients.kube import SERVICES
 from stress.record.events import Cgroup
+from stress.targets.templates import nest
 
 pytestmark = [pytest.mark.tier2, pytest.mark.alone]
 
@@ -25,7 +26,10 @@ def reconciles_for_50_edits(etcd, debounce_s):
 @pytest.mark.parametrize("workers", [1, 5])
 @pytest.mark.needs("worker-pool", "metrics", "failpoints")
 def test_peak_concurrent_reconciles_equal_the_pool(etcd, workers):
-    site = next(name for name, work in etcd.target.failpoints.sites.items() if work == "create")
+    sites = etcd.target.failpoints.sites
+    site = next((name for name, work in sites.items() if work == "create"), None)
+    if not site:
+        pytest.skip("the target names no failpoint that a new cluster reaches")
     etcd.operator.configure(workers=workers)
     peak = 0
     with etcd.operator.stall(site, seconds=1.5):
@@ -50,7 +54,7 @@ def test_without_debounce_edits_are_served_one_by_one(etcd):
     etcd.expect("debounce", reconciles > 20, f"50 edits caused {reconciles:g} reconciles")
 
 
-@pytest.mark.needs("debounce", "pod-annotations")
+@pytest.mark.needs("debounce", "pod-annotations", keys="settings.debounce_max_wait")
 def test_steady_stream_is_served_within_the_cap(etcd):
     etcd.operator.configure(debounce="1s", debounce_max_wait="2s")
     cluster, since = etcd.create(1), etcd.now()
@@ -62,7 +66,7 @@ def test_steady_stream_is_served_within_the_cap(etcd):
     etcd.expect("cap", 2 <= waits <= 5, f"the stream was served {waits} times in 7 s")
 
 
-@pytest.mark.needs("cpu-request", "rollouts", "volumes")
+@pytest.mark.needs("cpu-request", "rollouts", "volumes", keys="settings.cpu_request")
 def test_malformed_request_rolls_out_as_best_effort(etcd):
     etcd.operator.configure(cpu_request="50m")
     cluster = etcd.create(3)
@@ -73,7 +77,9 @@ def test_malformed_request_rolls_out_as_best_effort(etcd):
     etcd.expect("qos", set(classes.values()) == {"BestEffort"}, f"{classes}")
 
 
-@pytest.mark.needs("profiles")
+@pytest.mark.needs(
+    "profiles", keys=("settings.platform", "profiles.config_map", "profiles.status_path")
+)
 def test_platform_gives_the_default_profile(etcd):
     etcd.operator.configure(platform="azure")
     resource = etcd.unwatched_resource("azure")
@@ -99,12 +105,12 @@ def test_errors_back_off_for_their_own_cluster_only(etcd):
     etcd.create(1)
 
 
-@pytest.mark.needs("metrics", "debounce")
+@pytest.mark.needs("metrics", "debounce", keys="resource.status.member_count")
 def test_status_changes_alone_trigger_nothing(etcd):
     cluster, stage = etcd.create(1), etcd.stage
     before = etcd.operator.reconciles_when_quiet(3.5)
     for number in range(20):
-        status = {"status": {"currentReplicas": number + 2}}
+        status = nest(etcd.target.resource.status.member_count, number + 2)
         stage.kube.patch(stage.resource_kind, stage.namespace, cluster.name, status, "status")
         time.sleep(0.05)
     reconciles = etcd.operator.reconciles() - before

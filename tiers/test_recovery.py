@@ -26,10 +26,8 @@ def test_leader_partitioned(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("status", "volumes")
+@pytest.mark.needs("status", "volumes", keys="resource.status.member_healthy")
 def test_status_shows_a_member_that_is_down(etcd):
-    if not etcd.target.resource.status.member_healthy:
-        pytest.skip("the target's status does not give each member's health")
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):
         cluster.await_status()
@@ -59,7 +57,7 @@ def test_all_pods_restart_together(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("data-loss-recovery", "status")
+@pytest.mark.needs("data-loss-recovery", "status", keys="conditions.quorum_lost")
 def test_quorum_lost_for_good_changes_nothing(etcd):
     cluster = etcd.create(3)
     cluster.finish()

@@ -6,6 +6,15 @@ import pytest
 
 # A follower waits 0.9 to 1.9 s under the default profile, and 2 s or more under the slow one.
 SHORT_PAUSE_S = 1.6
+SLOW = "profiles.election_timeouts_ms.slow"
+BOTH_PROFILES = ("profiles.election_timeouts_ms.default", SLOW)
+UNSUPPORTED_EDITS = {
+    "unsupported_tls": ("tls", {"provider": "auto"}, None),
+    "timers_in_options": ("options", ["--election-timeout=700"], None),
+    "unsafe_upgrade": ("version", "v3.6.5", "v3.5.16"),
+    "skipped_minor": ("version", "v3.7.0", "v3.5.16"),
+    "downgrade": ("version", "v3.4.37", "v3.5.16"),
+}
 
 
 def runs_with(cluster, text):
@@ -14,7 +23,7 @@ def runs_with(cluster, text):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("profiles", "volumes")
+@pytest.mark.needs("profiles", "volumes", keys=(*BOTH_PROFILES, "profiles.status_path"))
 def test_profile_changes_in_both_directions(etcd):
     cluster = etcd.create(3, profile="default")
     for profile in ("slow", "default"):
@@ -29,7 +38,7 @@ def test_profile_changes_in_both_directions(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("profiles")
+@pytest.mark.needs("profiles", keys=BOTH_PROFILES)
 def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
     def is_deposed(cluster):
         before = cluster.term()
@@ -52,7 +61,7 @@ def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
-@pytest.mark.needs("profiles")
+@pytest.mark.needs("profiles", keys=(SLOW, "profiles.config_map", "events.invalid_profile"))
 def test_invalid_profile_is_reset_to_the_last_good_one(etcd):
     resource = etcd.create(1, profile="slow").resource
 
@@ -83,7 +92,7 @@ def test_edit_of_the_version_alone_reaches_every_member(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("rollouts", "volumes")
+@pytest.mark.needs("rollouts", "volumes", keys="resource.paths.options")
 def test_rollout_waits_while_a_member_is_down(etcd):
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):
@@ -95,7 +104,7 @@ def test_rollout_waits_while_a_member_is_down(etcd):
 
 
 @pytest.mark.tier1
-@pytest.mark.needs("rollouts", "volumes")
+@pytest.mark.needs("rollouts", "volumes", keys=("resource.paths.options", "events.rollout_outage"))
 def test_rollout_of_one_member_is_an_announced_outage(etcd):
     cluster = etcd.create(1)
     cluster.write_keys(100)
@@ -108,14 +117,14 @@ def test_rollout_of_one_member_is_an_announced_outage(etcd):
 @pytest.mark.needs("spec-validation", "upgrades", etcd=("v3.5.16",))
 def test_unsupported_edits_are_refused_with_a_condition(etcd):
     """The standing checks see to it that none of them restarts the member."""
-    resource = etcd.create(1, version="v3.5.16").resource
     edits = {
-        "unsupported_tls": ("tls", {"provider": "auto"}, None),
-        "timers_in_options": ("options", ["--election-timeout=700"], None),
-        "unsafe_upgrade": ("version", "v3.6.5", "v3.5.16"),
-        "skipped_minor": ("version", "v3.7.0", "v3.5.16"),
-        "downgrade": ("version", "v3.4.37", "v3.5.16"),
+        role: edit
+        for role, edit in UNSUPPORTED_EDITS.items()
+        if role in etcd.target.conditions and etcd.target.gives(f"resource.paths.{edit[0]}")
     }
+    if not edits:
+        pytest.skip("the target gives no condition for an edit that it refuses")
+    resource = etcd.create(1, version="v3.5.16").resource
     for role, (field, refused, original) in edits.items():
         condition = etcd.target.conditions[role]
         resource.set(field, refused)
@@ -126,7 +135,7 @@ def test_unsupported_edits_are_refused_with_a_condition(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("spec-validation")
+@pytest.mark.needs("spec-validation", keys="events.even_size")
 def test_even_size_gets_a_warning(etcd):
     resource, reason = etcd.create(2).resource, etcd.target.events["even_size"]
     etcd.eventually("announced", f"an Event {reason}", lambda: resource.has_event(reason))

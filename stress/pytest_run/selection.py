@@ -12,6 +12,7 @@ from stress.targets.target import Feature
 from stress.userfile import suggest
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
+_NEEDS_KEYWORDS = ("etcd", "nodes", "keys")
 
 
 def tier_of(item: pytest.Item) -> int | None:
@@ -25,9 +26,12 @@ def mode_of(item: pytest.Item) -> Mode:
 
 
 def etcd_versions_of(item: pytest.Item) -> list[str]:
-    given = [mark.kwargs.get("etcd", ()) for mark in item.iter_markers("needs")]
-    versions = [v for each in given for v in ([each] if isinstance(each, str) else each)]
-    return list(map(normalise_etcd_version, versions))
+    return list(map(normalise_etcd_version, _needed(item, "etcd")))
+
+
+def _needed(item: pytest.Item, keyword: str) -> list[str]:
+    given = [mark.kwargs.get(keyword, ()) for mark in item.iter_markers("needs")]
+    return [word for each in given for word in ([each] if isinstance(each, str) else each)]
 
 
 def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | None:
@@ -37,6 +41,8 @@ def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | N
             return f"the target {target.name} does not claim {', '.join(sorted(missing))}"
         if (wanted := mark.kwargs.get("nodes", 1)) > nodes:
             return f"it needs {wanted} nodes: name a config that has them in --stress-kind-config"
+    if absent := [key for key in _needed(item, "keys") if not target.gives(key)]:
+        return f"the target {target.name} does not give {', '.join(absent)}"
     return None
 
 
@@ -62,7 +68,7 @@ def arrange(
 def _refuse_mistaken_needs(item: pytest.Item) -> None:
     """A misspelt feature would otherwise skip its scenario for ever."""
     for mark in item.iter_markers("needs"):
-        for given, known in ((mark.args, get_args(Feature)), (mark.kwargs, ("etcd", "nodes"))):
+        for given, known in ((mark.args, get_args(Feature)), (mark.kwargs, _NEEDS_KEYWORDS)):
             for word in given:
                 if word not in known:
                     fix = suggest(str(word), known)

@@ -44,10 +44,8 @@ class Cluster(MemberFaults):
         stage, goal = self._stage, self._goal
         with stage.timeline.step(f"create {goal.size}", self.name):
             stage.link.watch(stage.target.watch(self.name, stage.namespace))
-            if profile:
-                self.resource.write_profile(profile)
             self._declare(steps=goal.size)
-            self.resource.create(goal.size, goal.version, storage)
+            self.resource.create(goal.size, goal.version, storage, profile)
             if wait:
                 self._settle()
 

@@ -12,7 +12,7 @@ from stress.waiting import poll
 
 
 class Members:
-    """Members are named by their pods. Lists are in the order of the pods' ordinals."""
+    """Members are named by their pods. Lists are sorted by name, with `-9` before `-10`."""
 
     def __init__(self, stage: Stage, name: str) -> None:
         self.name = name

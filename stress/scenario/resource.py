@@ -19,9 +19,11 @@ class Resource:
         self._stage = stage
         self._where = (stage.resource_kind, stage.namespace)
 
-    def create(self, size: int, version: str, storage: bool) -> None:
-        stage = self._stage
-        body = stage.target.resource.manifest(self.name, stage.namespace, size, version, storage)
+    def create(self, size: int, version: str, storage: bool, profile: str | None) -> None:
+        stage, resource = self._stage, self._stage.target.resource
+        if profile and not resource.paths.profile:
+            self.write_profile(profile)
+        body = resource.manifest(self.name, stage.namespace, size, version, storage, profile)
         stage.kube.create(*self._where, body)
 
     def get(self) -> Object:
@@ -40,8 +42,11 @@ class Resource:
 
     def write_profile(self, profile: str) -> None:
         stage = self._stage
-        body = self._profiles.manifest(self.name, stage.namespace, profile)
-        stage.kube.apply(CONFIG_MAPS, stage.namespace, body, MANAGER)
+        if self._profiles.config_map:
+            body = self._profiles.manifest(self.name, stage.namespace, profile)
+            stage.kube.apply(CONFIG_MAPS, stage.namespace, body, MANAGER)
+        else:
+            self.set("profile", profile)
 
     def profile_map(self) -> str:
         """The name of the ConfigMap that chooses its profile; empty if the target has none."""

@@ -60,9 +60,7 @@ class Scenario:
     def unwatched_resource(self, name: str, size: int = 1, profile: str | None = None) -> Resource:
         """Give the operator a cluster to work on that gets no load and is not judged."""
         resource = Resource(self.stage, name)
-        if profile:
-            resource.write_profile(profile)
-        resource.create(size, self.stage.testbed.etcd_version, storage=False)
+        resource.create(size, self.stage.testbed.etcd_version, storage=False, profile=profile)
         return resource
 
     def objects(self, kind: Kind) -> list[Object]:

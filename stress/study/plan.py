@@ -68,8 +68,8 @@ class Trial:
 def reason_to_skip(part: Part, target: Target) -> str | None:
     if missing := _NEEDS.get(part, set()) - set(target.features):
         return f"the target {target.name} does not claim {', '.join(sorted(missing))}"
-    if part == "request" and not target.has_setting("cpu_request"):
-        return f"the target {target.name} has no flag that sets the CPU request"
+    if part == "request" and not target.can_set("cpu_request"):
+        return f"the target {target.name} has no flag or field that sets the CPU request"
     if part == "profile" and target.profiles and len(target.profiles.election_timeouts_ms) < 2:
         return f"the target {target.name} has only one profile"
     return None
@@ -146,7 +146,7 @@ def _request_arms(base: Trial, design: Design) -> Iterator[Trial]:
 
 
 def _burst_arms(base: Trial, design: Design, target: Target, every_arm: bool) -> Iterator[Trial]:
-    if target.has_setting("cpu_request"):
+    if target.can_set("cpu_request"):
         settings = {"cpu_request": f"{BURST_REQUEST_M}m"}
         base = replace(base, settings=settings, request_m=BURST_REQUEST_M)
     for count in design.clusters:

@@ -68,19 +68,20 @@ class Runner:
                 self._skip(trial.id, f"it requests {needed_m}m, and the node has {self._room_m}m")
                 continue
             self._limit(trial.cpus)
-            self._configure_operator(trial.settings)
-            self._perform(trial, hog)
+            target, args = self._settings.target.with_settings(trial.settings)
+            self._configure_operator(args)
+            self._perform(trial, replace(self._settings, target=target), hog)
             if trial.part == "burst" and trial is not trials[-1]:
                 self._await_clearance()
             expected_s += trial.expected_s
         if self._settings.keep or self._settings.reuse:
-            self._configure_operator({})
+            self._configure_operator([])
 
-    def _perform(self, trial: Trial, hog: Hog) -> None:
+    def _perform(self, trial: Trial, settings: Settings, hog: Hog) -> None:
         unjudged = ScenarioResult(id=trial.id, tier=None, verdict="inconclusive")
         with ExitStack() as stage:
             performance = stage.enter_context(
-                Performance(self._testbed, self._settings, self._run, unjudged, True)
+                Performance(self._testbed, settings, self._run, unjudged, True)
             )
             error = None
             try:
@@ -111,10 +112,10 @@ class Runner:
             self._settings = replace(self._settings, cpus=cpus, cpu_mode=mode)
             lifecycle.set_budget(self._testbed, cpus, mode)
 
-    def _configure_operator(self, settings: dict[str, str]) -> None:
+    def _configure_operator(self, args: list[str]) -> None:
         """Between trials, not in them: the restart is not measured, and not undone after each."""
         kube, target = self._testbed.kube, self._settings.target
-        if (args := target.setting_args(**settings)) != self._operator_args:
+        if args != self._operator_args:
             self._operator_args = args
             deploy.reconfigure(kube, target, self._testbed.deployment, args, {})
 

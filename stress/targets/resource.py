@@ -1,8 +1,8 @@
 """The custom resource that asks an operator for an etcd cluster."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from stress.errors import StressError
 from stress.targets.templates import fill, merge, nest, version_values
@@ -15,6 +15,7 @@ class Paths(Section):
     pod_annotations: OptionalDottedPath = ""
     options: OptionalDottedPath = ""
     tls: OptionalDottedPath = ""
+    profile: OptionalDottedPath = ""
 
 
 class Status(Section):
@@ -37,16 +38,25 @@ class Resource(Section):
     version_prefix: Literal["v", ""] = "v"
     base: dict[str, Any] = Field(default_factory=dict)
     storage: dict[str, Any] = Field(default_factory=dict)
+    cpu_request: dict[str, Any] = Field(default_factory=dict)
     status: Status = Field(default_factory=Status)
 
     def manifest(
-        self, name: str, namespace: str, size: int, version: str, storage: bool
+        self,
+        name: str,
+        namespace: str,
+        size: int,
+        version: str,
+        storage: bool,
+        profile: str | None = None,
     ) -> dict[str, Any]:
         template = merge(self.base, self.storage) if storage else self.base
         body = fill(template, name=name, namespace=namespace, **version_values(version))
         body = merge(body, self.patch("size", size))
         if self.paths.version:
             body = merge(body, self.patch("version", version))
+        if profile and self.paths.profile:
+            body = merge(body, self.patch("profile", profile))
         metadata = {"name": name, "namespace": namespace}
         return merge(
             body, {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata}
@@ -60,3 +70,14 @@ class Resource(Section):
         if field == "version":
             value = self.version_prefix + value.removeprefix("v")
         return nest(path, value)
+
+    def requesting(self, cpu: str) -> Self:
+        """A copy whose every manifest gives members this CPU request."""
+        return self.model_copy(update={"base": merge(self.base, fill(self.cpu_request, value=cpu))})
+
+    @field_validator("cpu_request")
+    @classmethod
+    def _has_a_place_for_the_request(cls, body: dict[str, Any]) -> dict[str, Any]:
+        if body and fill(body, value="") == body:
+            raise ValueError('put "{value}" where the request goes')
+        return body

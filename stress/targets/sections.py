@@ -96,8 +96,8 @@ class Limits(Section):
 class Profiles(Section):
     election_timeouts_ms: Annotated[dict[str, Count], Field(min_length=1)]
     default: str
-    config_map: Annotated[str, placeholders("name", required=True)]
-    key: Text
+    config_map: Annotated[str, placeholders("name", required=True)] = ""
+    key: Text = ""
     status_path: OptionalDottedPath = ""
 
     def manifest(self, name: str, namespace: str, profile: str) -> dict[str, Any]:
@@ -114,6 +114,12 @@ class Profiles(Section):
         if self.default not in self.election_timeouts_ms:
             fix = suggest(self.default, self.election_timeouts_ms)
             raise InvalidKeyError(("default",), f"`{self.default}` is not a profile; {fix}")
+        return self
+
+    @model_validator(mode="after")
+    def _config_map_has_a_key(self) -> Self:
+        if self.config_map and not self.key:
+            raise InvalidKeyError(("key",), "missing; add `key:` with the ConfigMap's key")
         return self
 
 

@@ -1,6 +1,6 @@
 """Everything that the harness knows about one operator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -101,8 +101,26 @@ class Target(Section):
             raise StressError(f"the target {self.name} has no profile `{profile}`; {fix}")
         return timeouts[profile or self.profiles.default]
 
+    def gives(self, dotted_key: str) -> bool:
+        """Whether the file has a value for a key like `events.even_size`."""
+        value: Any = self.model_dump()
+        for key in dotted_key.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return bool(value)
+
     def has_setting(self, name: str) -> bool:
         return name in self.settings
+
+    def can_set(self, name: str) -> bool:
+        """By a flag of the operator, or by a field of the resource."""
+        return self.has_setting(name) or bool(name == "cpu_request" and self.resource.cpu_request)
+
+    def with_settings(self, settings: Mapping[str, str]) -> tuple[Self, list[str]]:
+        """A copy whose resources hold the settings that are fields, and the flags for the rest."""
+        flags, resource = dict(settings), self.resource
+        if resource.cpu_request and "cpu_request" in flags:
+            resource = resource.requesting(flags.pop("cpu_request"))
+        return self.model_copy(update={"resource": resource}), self.setting_args(**flags)
 
     def setting_args(self, **settings: object) -> list[str]:
         """The operator's flags for these settings."""
@@ -152,13 +170,20 @@ class Target(Section):
         return data
 
     @model_validator(mode="after")
+    def _profiles_are_chosen_in_one_place(self) -> Self:
+        if self.profiles and bool(self.profiles.config_map) == bool(self.resource.paths.profile):
+            problem = "give either `config_map` here, or `resource.paths.profile`"
+            raise InvalidKeyError(("profiles",), problem)
+        return self
+
+    @model_validator(mode="after")
     def _features_have_what_they_need(self) -> Self:
         resource = self.resource
         needs: dict[Feature, tuple[str, object]] = {
             "status": ("resource.status", any(resource.status.model_dump().values())),
             "upgrades": ("resource.paths.version", resource.paths.version),
             "pod-annotations": ("resource.paths.pod_annotations", resource.paths.pod_annotations),
-            "cpu-request": ("cpu_request", self.cpu_request or self.has_setting("cpu_request")),
+            "cpu-request": ("cpu_request", self.cpu_request or self.can_set("cpu_request")),
             "worker-pool": ("settings.workers", self.has_setting("workers")),
             "debounce": ("settings.debounce", self.has_setting("debounce")),
             "profiles": ("profiles", self.profiles),

@@ -1,8 +1,10 @@
 import argparse
+import runpy
 from types import SimpleNamespace
 
 import pytest
 
+from stress import shipped
 from stress.pytest_run import selection
 from stress.pytest_run.warnings import most_clusters_at_once, run_warnings
 from stress.record.summary import ScenarioResult, Summary
@@ -79,6 +81,23 @@ def test_a_skip_names_the_feature_or_the_nodes_that_are_missing():
     assert selection.reason_to_skip(item, lacking, 4) == "the target mine does not claim spread"
     assert "needs 4 nodes" in selection.reason_to_skip(item, settings(), 3)
     assert selection.reason_to_skip(item, settings(), 4) is None
+
+
+def test_a_skip_names_the_keys_that_the_target_does_not_give():
+    item = Item(pytest.mark.needs(keys=("resource.paths.size", "events.even_size")))
+    assert selection.reason_to_skip(item, settings(), 1) is None
+    silent = SimpleNamespace(target=settings().target.model_copy(update={"events": {}}))
+    reason = selection.reason_to_skip(item, silent, 1)
+    assert reason == "the target reference does not give events.even_size"
+
+
+def test_the_reference_target_skips_no_shipped_scenario():
+    """A misspelt key would otherwise skip its scenario for ever."""
+    modules = (runpy.run_path(str(file)) for file in shipped.path("tiers").glob("test_*.py"))
+    marks = [m for names in modules for t in names.values() for m in getattr(t, "pytestmark", ())]
+    assert any("keys" in mark.kwargs for mark in marks)
+    everything = Item(*(SimpleNamespace(mark=mark) for mark in marks))
+    assert selection.reason_to_skip(everything, settings(), nodes=4) is None
 
 
 def test_the_etcd_versions_that_a_scenario_needs_are_full_releases():

@@ -9,11 +9,14 @@ from pydantic import BaseModel, ValidationError
 from stress import shipped
 from stress.errors import StressError
 from stress.observer.protocol import StatusPaths
+from stress.study.design import Design
+from stress.study.plan import plan
 from stress.targets import Feature, Target, load_target
 from stress.targets.resource import Status
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "examples/target.yaml").read_text()
+PROFILES = "profiles:\n  election_timeouts_ms: {calm: 2000}\n  default: calm\n"
 
 
 @pytest.fixture
@@ -106,6 +109,44 @@ def test_settings_become_flags(edited):
         edited().setting_args(debounce="1s")
 
 
+def test_a_request_that_is_a_field_goes_into_the_resource_and_the_rest_into_flags(edited):
+    plain = edited()
+    target, flags = plain.with_settings({"cpu_request": "25m", "workers": "3"})
+    assert flags == ["--workers=3"]
+    spec, plain_spec = (
+        each.resource.manifest("a", "ns", 1, "v3.5.16", False)["spec"] for each in (target, plain)
+    )
+    assert "resources" not in plain_spec
+    assert spec == plain_spec | {"resources": {"requests": {"cpu": "25m"}}}
+    reference = load_target("reference")
+    assert reference.with_settings({"cpu_request": "0"}) == (reference, ["--etcd-cpu-request=0"])
+
+
+def test_the_study_varies_a_request_that_is_a_field(edited):
+    target = edited("- learners", "- cpu-request")
+    trials = plan(Design(parts=("request",)), [1.0], target, seed=1)
+    assert {trial.settings["cpu_request"] for trial in trials} == {"0", "50m"}
+
+
+def test_a_profile_that_is_a_field_goes_into_the_resource(edited):
+    target = edited("  paths:\n", "  paths:\n    profile: spec.tuning.name\n", PROFILES)
+    spec = target.resource.manifest("a", "ns", 1, "v3.5.16", False, "calm")["spec"]
+    assert spec["tuning"] == {"name": "calm"}
+
+
+@pytest.mark.parametrize(
+    ("path", "config_map", "message"),
+    [
+        ("", "", "profiles: give either `config_map`"),
+        ("spec.tuning", '  config_map: "{name}"\n  key: k\n', "profiles: give either"),
+        ("", '  config_map: "{name}"\n', r"profiles\.key: missing"),
+    ],
+)
+def test_a_profile_is_chosen_in_exactly_one_place(edited, path, config_map, message):
+    with pytest.raises(StressError, match=message):
+        edited("  paths:\n", f"  paths:\n    profile: {path}\n", PROFILES + config_map)
+
+
 @pytest.mark.parametrize(
     ("listed", "check", "known"),
     [
@@ -180,6 +221,7 @@ def test_a_mistake_names_its_line_its_key_and_the_fix(edited, old, new, message)
         ("  plural: etcds\n", "", r"resource\.plural: missing"),
         ("    check: durability\n", "", r"known_failures\[0\]\.check: missing"),
         ("- learners", "- debounce", r"`debounce` needs `settings\.debounce`"),
+        ('cpu: "{value}"', "cpu: 50m", r'resource\.cpu_request: put "{value}" where'),
         ('cluster: "{name}"', "cluster: all", "one label must name the cluster"),
     ],
 )
