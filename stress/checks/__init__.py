@@ -7,16 +7,19 @@ from stress.checks.judge import STANDING_CHECKS, judge
 from stress.checks.lanes import LaneSpan, member_lanes
 from stress.checks.metrics import measure
 from stress.checks.record import Record
-from stress.checks.results import Check, failed, inconclusive, passed
+from stress.checks.results import Check, Results, failed, inconclusive, passed
+from stress.record.summary import CheckResult
 
 __all__ = [
     "STANDING_CHECKS",
     "Check",
+    "CheckResult",
     "Election",
     "FaultSpan",
     "Gap",
     "LaneSpan",
     "Record",
+    "Results",
     "elections",
     "failed",
     "fault_spans",
