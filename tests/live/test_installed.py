@@ -9,7 +9,13 @@ from xml.etree import ElementTree
 
 import pytest
 
+from stress.checks import Record
 from stress.cluster import cache, tools
+from stress.record.codec import read_events
+from stress.record.events import WalFsync
+from stress.record.run_folder import EVENTS
+from tests import manual
+from tests.live.ensemble import project
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -44,6 +50,9 @@ class User:
     def summary(self):
         return json.loads((self.home / "reports/latest/summary.json").read_text())
 
+    def scenarios(self):
+        return {each["id"].rpartition("::")[2]: each for each in self.summary()["scenarios"]}
+
 
 @pytest.fixture(scope="module")
 def user(tmp_path_factory, held_engine, plain_environment):
@@ -70,6 +79,21 @@ def user(tmp_path_factory, held_engine, plain_environment):
     assert (tree / "kubeconfig").read_text().startswith("not YAML")
 
 
+@pytest.fixture(scope="module")
+def maintainer(user, held_engine, tmp_path_factory):
+    """Of another operator. They follow the guide, on the user's kept cluster."""
+    home = tmp_path_factory.mktemp("ensemble")
+    project.write_repository(home)
+    manual.write_files_of_the_guide(home)
+    image = project.build_image(held_engine.client)
+    options = f"--stress-reuse --stress-operator-image={image}"
+    return User(home, user.env | {"PYTEST_ADDOPTS": options})
+
+
+def checks_of(scenario):
+    return {check["name"]: check for check in scenario["checks"]}
+
+
 def test_shipped_scenario_runs_under_a_quota(user):
     output = user.run(
         *("etcd-stress", "run", "-k", "burstable", "--stress-reuse", "--stress-cpus=1500m")
@@ -81,9 +105,7 @@ def test_shipped_scenario_runs_under_a_quota(user):
 
 
 def test_examples_in_the_docs_pass_with_no_conftest(user):
-    examples = re.findall(
-        r"```python\n(.*?)```", (CHECKOUT / "docs/scenarios.md").read_text(), re.S
-    )
+    examples = manual.examples("scenarios.md", "python")
     (user.home / "test_docs.py").write_text("\n".join(examples))
     user.run("pytest", "test_docs.py", "--stress-reuse")
     assert {scenario["verdict"] for scenario in user.summary()["scenarios"]} == {"pass"}
@@ -109,6 +131,72 @@ def test_inconclusive_fails_the_run_unless_allowed(user):
     command = ("pytest", "test_verdicts.py::test_unproven", "--stress-reuse")
     user.run(*command, expect=1)
     assert "the moon is full" in user.run(*command, "--stress-allow-inconclusive")
+
+
+def test_tier_1_runs_on_an_operator_of_another_shape(maintainer):
+    output = maintainer.run(
+        *("etcd-stress", "run", "-m", "tier1", "-n", "2", "-p", "checks"),
+        "--stress-profile=patient",
+    )
+    ran, skipped = maintainer.scenarios(), maintainer.summary()["skipped"]
+    not_passed = {
+        name: {c["name"]: c["known"] for c in each["checks"] if c["verdict"] != "pass"}
+        for name, each in ran.items()
+    }
+    assert not_passed == {
+        "test_bring_up_keeps_a_keyset[1]": {},
+        "test_bring_up_keeps_a_keyset[3]": {},
+        "test_scale_1_3_1": {},
+        "test_member_is_burstable_with_no_limit": {"qos": "members ask for 20m"},
+    }
+    assert {name.rpartition("::test_")[2]: reason for name, reason in skipped.items()} == {
+        name: f"the target ensemble does not claim {features}"
+        for name, features in {
+            "deleted_pod_returns_with_its_id_and_data": "volumes",
+            "single_member_is_guarded_until_a_maintenance_window": (
+                "disruption-budget, pod-annotations"
+            ),
+            "rollout_of_one_member_is_an_announced_outage": "rollouts, volumes",
+            "unsupported_edits_are_refused_with_a_condition": "spec-validation, upgrades",
+        }.items()
+    }
+    assert "3 passed, 1 failed as expected, 4 skipped" in output
+    stale = "durability passed, but the target lists it as a known failure (mended long ago)"
+    assert " ".join(output.split()).count(stale) == 1
+
+    scaling = ran["test_scale_1_3_1"]
+    checks = checks_of(scaling)
+    assert {"durability", "linearizable", "hashes", "few-elections"} <= checks.keys()
+    assert "2 members added and 2 removed" in checks["identity"]["detail"]
+    assert scaling["metrics"]["etcd_cpu_s"] > 0
+    evidence = maintainer.home / "reports/latest" / scaling["folder"]
+    logs = [file.read_text() for file in evidence.glob("logs/seat*.log")]
+    assert len(logs) >= 3
+    for started_with in ("client-cert-auth = true", '"election-timeout":"2s"'):
+        assert sum(started_with in log for log in logs) >= 3
+    events = Record(read_events(evidence / EVENTS))
+    assert events.of(WalFsync), "etcd's metrics were not read over TLS"
+
+
+def test_scenario_in_the_guide_cuts_that_operators_peer_port(maintainer):
+    maintainer.run("pytest", "test_mine.py")
+    (scenario,) = maintainer.scenarios().values()
+    assert scenario["verdict"] == "pass"
+    assert {"faults", "durability", "linearizable"} <= checks_of(scenario).keys()
+
+
+def test_install_from_a_git_url_runs_a_shipped_scenario(user, tmp_path):
+    # A repository of its own has the work that is not yet committed, and needs no checkout by git.
+    user.run("git", "init", "--bare", tmp_path)
+    git = ("git", "-C", CHECKOUT, f"--git-dir={tmp_path}", f"--work-tree={CHECKOUT}")
+    user.run(*git, "add", "--all")
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    user.run(*git, *author, "commit", "--no-gpg-sign", "--message=all")
+    user.run("pip", "install", "--no-deps", "--force-reinstall", f"git+file://{tmp_path}")
+    assert f"etcd-stress @ git+file://{tmp_path}@" in user.run("pip", "freeze")
+    user.run("etcd-stress", "setup")
+    user.run("etcd-stress", "run", "-k", "burstable", "--stress-reuse")
+    assert [each["verdict"] for each in user.scenarios().values()] == ["pass"]
 
 
 def test_helm_installs_the_chart_and_the_example_applies_as_it_is(user):
