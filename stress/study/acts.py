@@ -15,6 +15,7 @@ from stress.waiting import poll
 WARM_UP_S = 0.3  # the load's first requests open its connections
 IDLE_S = 2.0
 FAULT_S = 3.5
+SLOW_DISK_S = 6.0  # several fsyncs of over a second
 QUIET_MARGIN_S = 0.4
 # Raft counts in heartbeats, so a timer can run out a fifth early. This much is safely under it.
 SAFE_SHARE_OF_TIMEOUT = 0.72
@@ -72,9 +73,9 @@ def _profile(etcd: Scenario, trial: Trial) -> None:
     # Last, because a kernel that can't throttle the disk ends the trial here.
     with ExitStack() as throttles:
         for cluster in clusters:
-            rate = trial.disk_writes_per_s
-            throttles.enter_context(cluster.slow_disk(*cluster.voters(), writes_per_s=rate))
-        _hold(etcd, window.SLOW_DISK, FAULT_S)
+            pods = [cluster.leader()] if trial.slow_disks == "the leader" else cluster.voters()
+            throttles.enter_context(cluster.slow_disk(*pods, writes_per_s=trial.disk_writes_per_s))
+        _hold(etcd, window.SLOW_DISK, SLOW_DISK_S)
 
 
 def _longest_pause_ridden_out(cluster: Cluster, pauses_s: Sequence[float]) -> float:

@@ -119,7 +119,8 @@ def _profile(table: Table) -> Iterator[Answer]:
             "failover": "Fail-over",
             RIDDEN_OUT: "Pause ridden out",
             "idle_p50": "Idle write p50",
-            "disk_elections": f"Elections at {fast.trial.disk_writes_per_s} disk writes a second",
+            "disk_elections": f"Elections with {fast.trial.slow_disks} held to "
+            f"{fast.trial.disk_writes_per_s} disk writes a second",
         }
         evidence = " ".join(_compared(table, w, key, fast, slow) for key, w in subjects.items())
         yield Answer("Which profile?", verdict, evidence, table.budget)

@@ -92,7 +92,7 @@ DESCRIPTIONS: dict[Part, Description] = {
     "profile": Description(
         "Profile",
         "A new cluster of 3 for each profile, side by side. Each has its leader paused for longer "
-        "and longer until it is deposed, then its leader killed; then all get a slow disk. "
+        "and longer until it is deposed, then its leader killed; then a slow disk. "
         "n counts trials.",
         [
             Figure("failover", "fail-over from a killed leader", "ms", 200, decides=True),

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from stress.quantity import millicores
 from stress.study.design import Design, Part
@@ -32,6 +33,7 @@ class Trial:
     request_m: int = 0  # of each member
     profiles: tuple[str, ...] = ()  # a cluster for each, side by side
     disk_writes_per_s: int = 0
+    slow_disks: Literal["every member", "the leader"] = "every member"
     debounce_s: float = 0.0
     edit_bursts: int = 0
     clusters: int = 1
@@ -118,7 +120,9 @@ def _arms(
         timeouts = target.profiles.election_timeouts_ms
         names = tuple(sorted(timeouts, key=timeouts.__getitem__))
         arm = " and ".join(names)
-        yield replace(base, arm=arm, profiles=names, disk_writes_per_s=design.disk_writes_per_s)
+        # A follower that waits for its own disk misses its ticks too, and never times out.
+        slowed = replace(base, disk_writes_per_s=design.disk_writes_per_s, slow_disks="the leader")
+        yield replace(slowed, arm=arm, profiles=names)
     elif part == "footprint" and every_arm:
         yield replace(base, arm="1 and 3 members")
     elif part == "debounce" and every_arm:
