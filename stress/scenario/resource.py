@@ -19,7 +19,7 @@ class Resource:
         self._stage = stage
         self._where = (stage.resource_kind, stage.namespace)
 
-    def create(self, size: int, version: str, storage: bool, profile: str | None) -> None:
+    def create(self, size: int, version: str, storage: bool, profile: str | None = None) -> None:
         stage, resource = self._stage, self._stage.target.resource
         if profile and not resource.paths.profile:
             self.write_profile(profile)
