@@ -12,7 +12,7 @@ from stress.waiting import poll
 
 
 class Members:
-    """Members are named by their pods. Lists are in the order of the pods' ordinals."""
+    """Members are named by their pods. Lists are sorted by name, with `-9` before `-10`."""
 
     def __init__(self, stage: Stage, name: str) -> None:
         self.name = name
@@ -34,6 +34,11 @@ class Members:
 
     def leader(self) -> str:
         return _leader(self.wait_until("the cluster has a leader", _leader))
+
+    def term(self) -> int:
+        """The highest raft term among the members, asked for afresh."""
+        self.probe()
+        return max(status.term for status in self.view().statuses.values())
 
     def followers(self) -> list[str]:
         leader = self.leader()

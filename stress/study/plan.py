@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from stress.quantity import millicores
 from stress.study.design import Design, Part
@@ -32,6 +33,7 @@ class Trial:
     request_m: int = 0  # of each member
     profiles: tuple[str, ...] = ()  # a cluster for each, side by side
     disk_writes_per_s: int = 0
+    slow_disks: Literal["every member", "the leader"] = "every member"
     debounce_s: float = 0.0
     edit_bursts: int = 0
     clusters: int = 1
@@ -68,35 +70,41 @@ class Trial:
 def reason_to_skip(part: Part, target: Target) -> str | None:
     if missing := _NEEDS.get(part, set()) - set(target.features):
         return f"the target {target.name} does not claim {', '.join(sorted(missing))}"
-    if part == "request" and not target.has_setting("cpu_request"):
-        return f"the target {target.name} has no flag that sets the CPU request"
+    if part == "request" and not target.can_set("cpu_request"):
+        return f"the target {target.name} has no flag or field that sets the CPU request"
     if part == "profile" and target.profiles and len(target.profiles.election_timeouts_ms) < 2:
         return f"the target {target.name} has only one profile"
     return None
 
 
 def plan(design: Design, budgets: Sequence[float], target: Target, seed: int) -> list[Trial]:
-    """Each round runs every arm once, in a new order, so that drift falls on all arms alike."""
+    """Each round runs its arms once, in a new order, so that drift falls on all arms alike."""
     trials = []
     for cpus in sorted(budgets, reverse=True):
         for part in design.parts:
             if reason_to_skip(part, target):
                 continue
             arms = list(_arms(part, design, cpus, target, design.full or cpus == max(budgets)))
+            if part == "burst" and cpus > min(budgets) and not design.clusters_under_every_budget:
+                arms = [arm for arm in arms if arm.clusters == max(design.clusters)]
+            rounds = {arm.arm: _rounds(arm, arms, design) for arm in arms}
             chance = random.Random(f"{seed} {cpus:g} {part}")
-            for number in range(1, _rounds(part, design) + 1):
-                for arm in chance.sample(arms, len(arms)):
+            for number in range(1, max(rounds.values(), default=0) + 1):
+                due = [arm for arm in arms if number <= rounds[arm.arm]]
+                for arm in chance.sample(due, len(due)):
                     profiles = tuple(chance.sample(arm.profiles, len(arm.profiles)))
                     trials.append(replace(arm, round=number, profiles=profiles))
     return trials
 
 
-def _rounds(part: Part, design: Design) -> int:
-    if part == "burst":
+def _rounds(arm: Trial, arms: Sequence[Trial], design: Design) -> int:
+    if arm.part == "burst" and design.burst_repeats:
         return design.burst_repeats
-    if part == "debounce":
+    if arm.part == "burst" and sum(each.clusters == arm.clusters for each in arms) == 1:
+        return 1  # it is slow, and no other pool is compared with it
+    if arm.part == "debounce":
         return design.repeats if design.full else 1
-    return 1 if design.quick and part != "request" else design.repeats
+    return 1 if design.quick and arm.part != "request" else design.repeats
 
 
 def _arms(
@@ -112,7 +120,9 @@ def _arms(
         timeouts = target.profiles.election_timeouts_ms
         names = tuple(sorted(timeouts, key=timeouts.__getitem__))
         arm = " and ".join(names)
-        yield replace(base, arm=arm, profiles=names, disk_writes_per_s=design.disk_writes_per_s)
+        # A follower that waits for its own disk misses its ticks too, and never times out.
+        slowed = replace(base, disk_writes_per_s=design.disk_writes_per_s, slow_disks="the leader")
+        yield replace(slowed, arm=arm, profiles=names)
     elif part == "footprint" and every_arm:
         yield replace(base, arm="1 and 3 members")
     elif part == "debounce" and every_arm:
@@ -140,7 +150,7 @@ def _request_arms(base: Trial, design: Design) -> Iterator[Trial]:
 
 
 def _burst_arms(base: Trial, design: Design, target: Target, every_arm: bool) -> Iterator[Trial]:
-    if target.has_setting("cpu_request"):
+    if target.can_set("cpu_request"):
         settings = {"cpu_request": f"{BURST_REQUEST_M}m"}
         base = replace(base, settings=settings, request_m=BURST_REQUEST_M)
     for count in design.clusters:

@@ -1,8 +1,10 @@
 import argparse
+import runpy
 from types import SimpleNamespace
 
 import pytest
 
+from stress import shipped
 from stress.pytest_run import selection
 from stress.pytest_run.warnings import most_clusters_at_once, run_warnings
 from stress.record.summary import ScenarioResult, Summary
@@ -85,6 +87,23 @@ def test_a_skip_gives_the_reason_why_the_cluster_lacks_what_is_marked():
     item = Item(pytest.mark.needs("volumes"), pytest.mark.needs(cgroups=True))
     assert selection.lacked_ability(item, {"node_access": "no nodes"}) is None
     assert selection.lacked_ability(item, {"node_access": "", "cgroups": "why"}) == "why"
+
+
+def test_a_skip_names_the_keys_that_the_target_does_not_give():
+    item = Item(pytest.mark.needs(keys=("resource.paths.size", "events.even_size")))
+    assert selection.reason_to_skip(item, settings(), 1) is None
+    silent = SimpleNamespace(target=settings().target.model_copy(update={"events": {}}))
+    reason = selection.reason_to_skip(item, silent, 1)
+    assert reason == "the target reference does not give events.even_size"
+
+
+def test_the_reference_target_skips_no_shipped_scenario():
+    """A misspelt key would otherwise skip its scenario for ever."""
+    modules = (runpy.run_path(str(file)) for file in shipped.path("tiers").glob("test_*.py"))
+    marks = [m for names in modules for t in names.values() for m in getattr(t, "pytestmark", ())]
+    assert any("keys" in mark.kwargs for mark in marks)
+    everything = Item(*(SimpleNamespace(mark=mark) for mark in marks))
+    assert selection.reason_to_skip(everything, settings(), nodes=4) is None
 
 
 def test_the_etcd_versions_that_a_scenario_needs_are_full_releases():
