@@ -1,12 +1,54 @@
-"""Times when something other than the cluster stood still."""
+"""Times when something other than the cluster stood still, or took its CPU."""
 
-from stress.checks.record import Record
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from stress.checks.record import Record, once_per_cluster
 from stress.checks.timeline import Span, covered_s
-from stress.record.events import Stall
+from stress.record.events import Host, Stall, Usage
+
+# A host is crowded when it is this busy, and other processes have this much of the budget.
+SATURATED = 0.9
+TAKEN_SHARE = 0.5
+
+
+def stalls(record: Record) -> list[Stall]:
+    return _stalls(record, "")
+
+
+@once_per_cluster
+def _stalls(record: Record, _: str) -> list[Stall]:
+    return [*record.of(Stall), *crowdings(record)]
+
+
+def crowdings(record: Record) -> Iterator[Stall]:
+    """A compiler beside the run can starve members, while the observer's weight spares it."""
+    budget = record.begin.cpus
+    samples = [each for each in record.of(Usage) if "node" in each.cpu_s]
+    if not budget or not samples:
+        return
+    for before, after in pairwise(record.of(Host)):
+        seconds = after.t - before.t
+        if not after.cores or seconds <= 0 or before.t < samples[0].t or after.t > samples[-1].t:
+            continue
+        busy = (after.busy_s - before.busy_s) / seconds
+        others = busy - (_own_cpu_s(samples, after.t) - _own_cpu_s(samples, before.t)) / seconds
+        if busy >= SATURATED * after.cores and after.cores - others <= (1 - TAKEN_SHARE) * budget:
+            detail = f"other processes took {others:.1f} of its {after.cores} cores"
+            yield Stall(t=before.t, end=after.t, source="host", detail=detail)
+
+
+def _own_cpu_s(samples: Sequence[Usage], t: float) -> float:
+    """Of the nodes and the observer, between the two samples around `t`."""
+    index = max(1, bisect_left(samples, t, key=lambda sample: sample.t))
+    first, second = samples[index - 1], samples[index]
+    low, high = (each.cpu_s["node"] + each.cpu_s.get("observer", 0.0) for each in (first, second))
+    return low + (high - low) * (t - first.t) / (second.t - first.t) if second.t > first.t else high
 
 
 def stalled_s(record: Record, span: Span) -> float:
-    return covered_s(span, (Span(stall.t, stall.end) for stall in record.of(Stall)))
+    return covered_s(span, (Span(stall.t, stall.end) for stall in stalls(record)))
 
 
 def stall_evidence(record: Record, span: Span, needed_s: float) -> str | None:
@@ -14,8 +56,8 @@ def stall_evidence(record: Record, span: Span, needed_s: float) -> str | None:
     lost = stalled_s(record, span)
     if lost <= 0 or lost < needed_s:
         return None
-    stalls = [stall for stall in record.of(Stall) if span.overlaps(Span(stall.t, stall.end))]
-    longest = max(stalls, key=lambda stall: stall.end - stall.t)
-    sources = " and the ".join(sorted({stall.source for stall in stalls}))
+    inside = [stall for stall in stalls(record) if span.overlaps(Span(stall.t, stall.end))]
+    longest = max(inside, key=lambda stall: stall.end - stall.t)
+    sources = " and the ".join(sorted({stall.source for stall in inside}))
     detail = f" ({longest.detail})" if longest.detail else ""
     return f"the {sources} stalled for {lost * 1000:,.0f} ms of it, from {longest.t:.2f} s{detail}"

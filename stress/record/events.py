@@ -138,6 +138,7 @@ class Host(Event):
     memory_available: int
     harness_cpu_s: float
     harness_memory: int
+    cores: int | None = None
 
 
 # What the observer saw.

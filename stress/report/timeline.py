@@ -10,7 +10,8 @@ from stress.checks import FaultSpan, Record, elections, fault_spans, member_lane
 from stress.checks.cpu import busy_cores
 from stress.checks.gaps import longest_gap_s
 from stress.checks.operations import operations
-from stress.record.events import Cgroup, Desired, Op, Pod, Stall, Step, Usage
+from stress.checks.stalls import stalls
+from stress.record.events import Cgroup, Desired, Op, Pod, Step, Usage
 from stress.record.summary import CheckResult
 from stress.report.redaction import fit_to_publish
 
@@ -37,7 +38,7 @@ def timeline(record: Record, findings: Sequence[CheckResult]) -> Data:
         "faults": [_fault(fault) for fault in fault_spans(record)],
         "stalls": [
             _span(stall.t, stall.end, "stall", f"{stall.source} stalled", stall.detail)
-            for stall in record.of(Stall)
+            for stall in stalls(record)
         ],
         "operator": _operator(record),
         "clusters": [_cluster(record, name) for name in record.clusters],

@@ -24,6 +24,7 @@ def record_host(link: Link, stop: threading.Event) -> None:
                     memory_available=psutil.virtual_memory().available,
                     harness_cpu_s=own.user + own.system,
                     harness_memory=harness.memory_info().rss,
+                    cores=psutil.cpu_count(),
                 )
             )
             stop.wait(PERIOD_S)

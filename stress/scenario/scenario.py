@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from stress.checks import Check, Record
+from stress.checks.stalls import stalls
 from stress.clients.kube import Kind, Object
 from stress.record.codec import read_events
-from stress.record.events import Expectation, Measure, Stall, Verdict
+from stress.record.events import Expectation, Measure, Verdict
 from stress.record.run_folder import EVENTS
 from stress.scenario import node_faults, processes
 from stress.scenario.cluster import Cluster
@@ -102,7 +103,7 @@ class Scenario:
         """
         verdict: Verdict = "pass" if holds else "fail"
         if not holds and timed_since is not None:
-            for stall in self.record().of(Stall):
+            for stall in stalls(self.record()):
                 if stall.end > timed_since:
                     verdict = "inconclusive"
                     detail += f"; the {stall.source} stalled for {stall.end - stall.t:.2f} s"

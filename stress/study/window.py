@@ -7,6 +7,7 @@ from math import ceil, inf
 
 from stress.checks import Record, elections, fault_spans
 from stress.checks.operations import operations
+from stress.checks.stalls import crowdings
 from stress.checks.timeline import Span, covered_s
 from stress.record.events import Cgroup, Settled, Stall, Step, Usage
 
@@ -38,6 +39,9 @@ class Window:
         stalls = (Span(each.t, each.end) for each in record.of(Stall) if each.source == "observer")
         if covered_s(window.span, stalls) > window.seconds / 2:
             raise Unmeasured(f'the observer stood still for most of "{name}"')
+        crowded = (Span(each.t, each.end) for each in crowdings(record))
+        if covered_s(window.span, crowded) > window.seconds / 2:
+            raise Unmeasured(f'other processes took half of the budget for most of "{name}"')
         return window
 
     @property
