@@ -26,6 +26,7 @@ from stress.cluster import (
     plumbing,
     tools,
 )
+from stress.cluster.kind_testbed import KindTestbed
 from stress.cluster.node import nodes_of
 from stress.cluster.preparation import Prepared, prepare
 from stress.cluster.reaper import Reaper
@@ -77,7 +78,7 @@ def running(
         kept = _claim_kept(stack, may_create=settings.keep) if settings.reuse else None
         name = kept or new_name()
         stack.enter_context(reaped(name, borrowed=bool(kept)))
-        testbed = Testbed(name, engine.connect(may_unpack=may_unpack))
+        testbed = KindTestbed(name, engine.connect(may_unpack=may_unpack))
         stack.callback(testbed.close)
         prepared = prepare(testbed.engine, settings, name)
         if kept:
@@ -162,9 +163,11 @@ def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     plumbing.connect_pods(testbed.kube, testbed.nodes)
     if (state / _IN_USE).exists():
         _heal_leftover_faults(testbed, settings)
-    for namespace in testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL):
-        testbed.kube.delete(NAMESPACES, None, namespace["metadata"]["name"])
-    poll(lambda: not testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL), 60)
+    left = [ns["metadata"]["name"] for ns in testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL)]
+    for namespace in left:
+        testbed.kube.delete(NAMESPACES, None, namespace)
+    # Only pods would take CPU from this run. An empty namespace lingers for 5 s or more.
+    poll(lambda: not any(testbed.kube.list(PODS, namespace) for namespace in left), 60)
 
 
 def _heal_leftover_faults(testbed: Testbed, settings: Settings) -> None:

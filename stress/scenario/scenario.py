@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from stress.checks import Check, Record
+from stress.checks.stalls import stalls
 from stress.clients.kube import Kind, Object
 from stress.record.codec import read_events
-from stress.record.events import Expectation, Measure, Stall, Verdict
+from stress.record.events import Expectation, Measure, Verdict
 from stress.record.run_folder import EVENTS
 from stress.scenario import node_faults, processes
 from stress.scenario.cluster import Cluster
@@ -60,9 +61,7 @@ class Scenario:
     def unwatched_resource(self, name: str, size: int = 1, profile: str | None = None) -> Resource:
         """Give the operator a cluster to work on that gets no load and is not judged."""
         resource = Resource(self.stage, name)
-        if profile:
-            resource.write_profile(profile)
-        resource.create(size, self.stage.testbed.etcd_version, storage=False)
+        resource.create(size, self.stage.testbed.etcd_version, storage=False, profile=profile)
         return resource
 
     def objects(self, kind: Kind) -> list[Object]:
@@ -91,6 +90,7 @@ class Scenario:
     def drain(self, node: str) -> None:
         """The node stays cordoned until the scenario ends."""
         self.operator.require_alone()
+        self.stage.testbed.require("node_access")
         self._cordoned.add(node)
         node_faults.drain(self.stage, node, self.clusters)
 
@@ -103,7 +103,7 @@ class Scenario:
         """
         verdict: Verdict = "pass" if holds else "fail"
         if not holds and timed_since is not None:
-            for stall in self.record().of(Stall):
+            for stall in stalls(self.record()):
                 if stall.end > timed_since:
                     verdict = "inconclusive"
                     detail += f"; the {stall.source} stalled for {stall.end - stall.t:.2f} s"

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import ceil
 
 import pytest
 
 from stress import progress
-from stress.clients.kube import NAMESPACES, NODES, PODS
+from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
 from stress.cluster import deploy, lifecycle
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.quantity import millicores
@@ -68,23 +69,28 @@ class Runner:
                 self._skip(trial.id, f"it requests {needed_m}m, and the node has {self._room_m}m")
                 continue
             self._limit(trial.cpus)
-            self._configure_operator(trial.settings)
-            self._perform(trial, hog)
+            target, args = self._settings.target.with_settings(trial.settings)
+            self._configure_operator(args)
+            self._perform(trial, replace(self._settings, target=target), hog)
             if trial.part == "burst" and trial is not trials[-1]:
                 self._await_clearance()
             expected_s += trial.expected_s
         if self._settings.keep or self._settings.reuse:
-            self._configure_operator({})
+            self._configure_operator([])
 
-    def _perform(self, trial: Trial, hog: Hog) -> None:
+    def _perform(self, trial: Trial, settings: Settings, hog: Hog) -> None:
         def act_or_skip(scenario: Scenario) -> None:
             try:
                 act(scenario, trial, hog)
             except pytest.skip.Exception as skip:
                 self._skip(f"qos::the rest of each {trial.part} trial", str(skip))
 
+        def go_on(slow: KubeError) -> None:  # a starved API server must not cost the trials to come
+            progress.say(f"  its clean-up failed: {slow}")
+            self._await_clearance()
+
         unjudged = ScenarioResult(id=trial.id, tier=None, verdict="inconclusive")
-        result = perform_alone(self._testbed, self._settings, self._run, unjudged, act_or_skip)
+        result = perform_alone(self._testbed, settings, self._run, unjudged, act_or_skip, go_on)
         checks = ", ".join(check.name for check in wording.problems(result))
         remark = "; ".join(data_faults(result)) or breakage(result) or checks
         took = wording.duration(result.duration_s)
@@ -101,17 +107,18 @@ class Runner:
             self._settings = replace(self._settings, cpus=cpus, cpu_mode=mode)
             lifecycle.set_budget(self._testbed, cpus, mode)
 
-    def _configure_operator(self, settings: dict[str, str]) -> None:
+    def _configure_operator(self, args: list[str]) -> None:
         """Between trials, not in them: the restart is not measured, and not undone after each."""
         kube, target = self._testbed.kube, self._settings.target
-        if (args := target.setting_args(**settings)) != self._operator_args:
+        if args != self._operator_args:
             self._operator_args = args
             deploy.reconfigure(kube, target, self._testbed.deployment, args, {})
 
     def _await_clearance(self) -> None:
         """Removing this many pods would take CPU from the next trial."""
         kube = self._testbed.kube
-        poll(lambda: not kube.list(NAMESPACES, None, SCENARIO_LABEL), CLEAR_TIMEOUT_S, 0.5)
+        with suppress(KubeError):
+            poll(lambda: not kube.list(NAMESPACES, None, SCENARIO_LABEL), CLEAR_TIMEOUT_S, 0.5)
 
     def _unrequested_m(self) -> int:
         """The scheduler counts the host's cores, whatever the budget."""

@@ -7,6 +7,7 @@ import pytest
 from stress.errors import StressError
 from stress.explore.reading import read_schedule
 from tests.explore.stand_in import REFERENCE, drawn
+from tests.manual import examples
 
 ROOT = Path(__file__).parents[2]
 HEAD = "format: 1\nstart: {size: 3}\nsteps:\n"
@@ -27,7 +28,7 @@ def test_what_is_written_is_read_back(read):
 
 
 def test_the_manual_shows_the_example(read):
-    shown = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/explore.md").read_text(), re.DOTALL)[1]
+    shown = examples("explore.md", "yaml")[0]
     assert read(shown) == read_schedule(ROOT / "examples/schedule.yaml", REFERENCE)
 
 
