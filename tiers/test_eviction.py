@@ -31,7 +31,9 @@ def test_leader_evicted(etcd):
     gap_ms = max(gap.ms for gap in gaps if gap.end > started and gap.start < changes[0])
     # Followers that had to notice the loss for themselves would have waited this long at least.
     shortest_timeout_ms = 0.9 * etcd.target.election_timeout_ms(etcd.settings.profile)
-    etcd.expect("hand-over", gap_ms < shortest_timeout_ms, f"{gap_ms:.0f} ms", timed_since=started)
+    excess_s = (gap_ms - shortest_timeout_ms) / 1000
+    detail = f"{gap_ms:.0f} ms"
+    etcd.expect("hand-over", excess_s < 0, detail, timed_since=started, excess_s=excess_s)
 
 
 @pytest.mark.tier2

@@ -117,7 +117,8 @@ def test_stuck_cluster_does_not_hold_up_the_next(etcd):
         etcd.presume(len(stuck.voters()) == 3, "the first cluster is stuck")
     etcd.measure("time_to_healthy_beside_stuck_s", beside_s)
     detail = f"{beside_s:.1f} s, against {alone_s:.1f} s alone"
-    etcd.expect("not-held-up", beside_s <= 2 * alone_s + 5, detail, timed_since=since)
+    excess_s = beside_s - (2 * alone_s + 5)
+    etcd.expect("not-held-up", excess_s <= 0, detail, timed_since=since, excess_s=excess_s)
 
 
 @pytest.mark.tier2

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from stress.checks import Check, Record
-from stress.checks.stalls import stalls
+from stress.checks.stalls import stall_evidence
+from stress.checks.timeline import Span
 from stress.clients.kube import Kind, Object
 from stress.record.codec import read_events
 from stress.record.events import Expectation, Measure, Verdict
@@ -95,18 +96,24 @@ class Scenario:
         node_faults.drain(self.stage, node, self.clusters)
 
     def expect(
-        self, name: str, holds: object, detail: str, *, timed_since: float | None = None
+        self,
+        name: str,
+        holds: object,
+        detail: str,
+        *,
+        timed_since: float | None = None,
+        excess_s: float = 0.0,
     ) -> None:
         """Record a check of the scenario's own, and go on. `detail` says what was seen.
 
-        If it rests on timing, a stall after `timed_since` makes its failure inconclusive.
+        If it rests on timing, stalls after `timed_since` make its failure inconclusive, provided
+        that they add up to `excess_s`: the time by which it missed.
         """
         verdict: Verdict = "pass" if holds else "fail"
         if not holds and timed_since is not None:
-            for stall in stalls(self.record()):
-                if stall.end > timed_since:
-                    verdict = "inconclusive"
-                    detail += f"; the {stall.source} stalled for {stall.end - stall.t:.2f} s"
+            record = self.record()
+            if stall := stall_evidence(record, Span(timed_since, record.duration), excess_s):
+                verdict, detail = "inconclusive", f"{detail}, but {stall}"
         self.stage.link.mark(Expectation(name=name, verdict=verdict, detail=detail))
 
     def eventually(
