@@ -7,9 +7,9 @@ from typing import Literal
 
 from stress.checks.faults import GRACEFUL_FAULTS, faults_on
 from stress.checks.history import SKEW_S, History, history_of, quorum
-from stress.checks.outages import Outage, back_at, gone_at, outages
+from stress.checks.outages import Outage, gone_at, outages
 from stress.checks.record import Record, once_per_cluster
-from stress.checks.stops import member_stops
+from stress.checks.stops import downtime, member_stops
 from stress.checks.timeline import Span, merged, pieces
 
 
@@ -102,20 +102,11 @@ def _denies_quorum(history: History, every: list[Outage], t: float) -> bool:
     latest = max(outage.span.start for outage in active)
     for stop in member_stops(history.record, history.cluster):
         planned = stop.cause == "rollout" and stop.t <= latest + SKEW_S
-        if planned and _restart_span(history, stop.pod.name, stop.t, stop.deleted).holds(t):
+        if planned and downtime(history, stop).holds(t):
             down.add(stop.pod.name)
     partitions = [outage.fault for outage in active if outage.fault.kind == "partition"]
     sides = Counter(tuple(pod in each.pods for each in partitions) for pod in voters - down)
     return max(sides.values(), default=0) < quorum(len(voters))
-
-
-def _restart_span(history: History, pod: str, t: float, deleted: bool) -> Span:
-    if deleted:
-        return Span(t - SKEW_S, back_at(history, pod, Span(t, gone_at(history, pod, t))))
-    # A container's restart is counted only once it is over.
-    silences = [each for each in history.silences.get(pod, ()) if each.start <= t + SKEW_S]
-    start, end = silences[-1] if silences else (t, t)
-    return Span(start - SKEW_S, min(end, history.end))
 
 
 def _small_rollouts(history: History) -> Iterator[Allowance]:
@@ -123,5 +114,5 @@ def _small_rollouts(history: History) -> Iterator[Allowance]:
         voters = history.voters_at(stop.t)
         name = stop.pod.name
         if stop.cause == "rollout" and len(voters) <= 2 and any(v.pod == name for v in voters):
-            span = _restart_span(history, name, stop.t, stop.deleted)
+            span = downtime(history, stop)
             yield Allowance("no quorum", span, f"a rollout of {name} with no voter to spare")

@@ -8,6 +8,7 @@ from stress.checks.allowances import allowances
 from stress.checks.history import History, history_of
 from stress.checks.operations import operations
 from stress.checks.record import Record
+from stress.checks.recovery import free_to_recover_at
 from stress.checks.results import Results, failed, for_each_cluster, inconclusive, passed
 from stress.checks.stalls import stall_evidence
 from stress.checks.timeline import Span, covered_s
@@ -85,11 +86,12 @@ def _budget(history: History, gap: Span) -> tuple[float, str]:
     limits = history.record.begin
     timeout = max(history.election_timeouts_s(gap))
     apply = [a for a in allowances(history.record, history.cluster) if a.span.overlaps(gap)]
-    no_quorum_s = covered_s(gap, (each.span for each in apply if each.kind == "no quorum"))
+    denied = [each.span for each in apply if each.kind == "no quorum"]
+    imposed = [Span(start, min(end, free_to_recover_at(history, start))) for start, end in denied]
     budgets = {
         "hand-over": (limits.planned_gap_timeouts + 1) * timeout,
         "election": limits.leader_loss_gap_timeouts * timeout,
-        "no quorum": no_quorum_s + limits.recovery_s,
+        "no quorum": covered_s(gap, imposed) + limits.recovery_s,
     }
     planned = (limits.planned_gap_timeouts * timeout, "no fault took the leader or quorum")
     return max([planned, *((budgets[each.kind], each.reason) for each in apply)])

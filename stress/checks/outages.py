@@ -13,6 +13,7 @@ class Outage:
     fault: FaultSpan
     pod: str
     span: Span  # until the fault is undone and the member answers again, or is removed
+    released: float  # when the fault was undone, and a pod that it deleted had gone
 
 
 @once_per_cluster
@@ -25,7 +26,7 @@ def outages(record: Record, cluster: str) -> list[Outage]:
             if fault.kind in GRACEFUL_FAULTS:
                 last_effect = max(last_effect, gone_at(history, pod, fault.start))
             back = back_at(history, pod, Span(fault.start, last_effect))
-            found.append(Outage(fault, pod, Span(fault.start, back)))
+            found.append(Outage(fault, pod, Span(fault.start, back), last_effect))
     return found
 
 

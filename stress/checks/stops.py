@@ -6,7 +6,7 @@ from math import inf
 from typing import Literal
 
 from stress.checks.history import SKEW_S, History, history_of
-from stress.checks.outages import gone_at, outages
+from stress.checks.outages import back_at, gone_at, outages
 from stress.checks.record import Record, once_per_cluster
 from stress.checks.timeline import Span
 from stress.record.events import Pod
@@ -74,6 +74,22 @@ def member_stops(record: Record, cluster: str) -> list[Stop]:
             rolled.add(turn)
             stop.cause = "rollout"
     return stops
+
+
+def downtime(history: History, stop: Stop) -> Span:
+    """From the earliest that the member may have stopped, until it answered or was removed."""
+    name, t = stop.pod.name, stop.t
+    if stop.deleted:
+        return Span(t - SKEW_S, back_at(history, name, Span(t, gone_at(history, name, t))))
+    start, end = restart_silence(history, stop) or (t, t)
+    return Span(start - SKEW_S, min(end, history.end))
+
+
+def restart_silence(history: History, stop: Stop) -> Span | None:
+    """A container's restart is counted only once it is over. A quick one may show no silence."""
+    lately = Span(stop.t - KUBELET_LAG_S, stop.t + SKEW_S)
+    silences = history.silences.get(stop.pod.name, ())
+    return max((each for each in silences if each.overlaps(lately)), default=None)
 
 
 def _follows_fault(history: History, stop: Stop) -> bool:

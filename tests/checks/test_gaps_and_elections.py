@@ -84,11 +84,65 @@ def test_a_member_returning_from_a_partition_may_raise_the_term():
 
 
 @pytest.mark.parametrize(("recovery", "expected"), [(29, {}), (32, GAP)])
-def test_faults_combine_to_deny_quorum_until_a_member_answers_again(recovery, expected):
+def test_faults_combine_to_deny_quorum_while_a_member_is_yet_to_answer(recovery, expected):
     story = Story()
     story.heal(story.fault("kill", 1)).wait(0.2).down(1).wait(5)
-    story.freeze(40 + recovery).heal(story.fault("kill", 2)).wait(0.2).down(2)
-    story.wait(39.8).restart(1).restart(2).up(1, 2).elect(1).wait(recovery)
+    fault = story.fault("pause", 2)
+    story.freeze(40 + recovery).wait(0.2).down(2).wait(39.8).heal(fault)
+    story.restart(1).up(1, 2).elect(1).wait(recovery)
+    assert alarms(story) == expected
+
+
+def both_killed(story, seconds):
+    return story.heal(story.fault("kill", 0, 1)).freeze(seconds).down(0, 1)
+
+
+def back(story):
+    return story.restart(0).restart(1).up(0, 1).elect(1).wait(1)
+
+
+@pytest.mark.parametrize(
+    ("earlier_kills", "seconds", "expected"),
+    [(0, 29, {}), (0, 32, GAP), (1, 39, {}), (1, 42, GAP), (3, 69, {}), (3, 72, GAP)],
+)
+def test_recovery_is_timed_from_the_kill_and_the_kubelets_back_off(
+    earlier_kills, seconds, expected
+):
+    story = Story()
+    for _ in range(earlier_kills):
+        back(both_killed(story, 2).wait(2))
+    assert alarms(back(both_killed(story, seconds).wait(seconds))) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "after", "expected"),
+    [
+        ("hold_down", 20, {}),
+        ("api_outage", 20, {}),
+        ("operator_stall", 20, {}),
+        ("api_outage", 35, GAP),
+        ("hog", 20, GAP),
+    ],
+)
+def test_a_further_fault_puts_recovery_off_unless_it_was_overdue(kind, after, expected):
+    story = both_killed(Story(), after + 40).wait(after)
+    fault = story.fault(kind)
+    assert alarms(back(story.wait(20).heal(fault).wait(20))) == expected
+
+
+@pytest.mark.parametrize(("killed", "expected"), [(True, {}), (False, GAP)])
+def test_a_member_that_its_probe_killed_in_a_pause_has_its_back_off(killed, expected):
+    story = Story(1)
+    fault = story.fault("pause", 0)
+    story.freeze(55).down(0).wait(10).restart(0).restart(0).change_pod(0, running=not killed)
+    story.heal(fault).wait(45).change_pod(0, running=True).up(0).wait(1)
+    assert alarms(story) == expected
+
+
+@pytest.mark.parametrize(("to_go", "to_return", "expected"), [(25, 25, {}), (1, 35, GAP)])
+def test_a_lone_members_rollout_is_timed_from_when_its_pod_went(to_go, to_return, expected):
+    story = Story(1).desire(rollout=True).wait(1).freeze(to_go + to_return + 0.6)
+    story.change_pod(0, terminating=True).down(0).wait(to_go).replace_pod(0, to_return)
     assert alarms(story) == expected
 
 
