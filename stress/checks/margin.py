@@ -1,6 +1,7 @@
 """Whether the operator ever took away a voter that quorum needed, outage or not."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from stress.checks.faults import FaultSpan
 from stress.checks.history import SKEW_S, History, history_of, quorum
@@ -16,9 +17,21 @@ from stress.checks.results import (
     passed,
 )
 from stress.checks.stalls import stall_evidence
-from stress.checks.stops import member_stops
+from stress.checks.stops import Stop, member_stops, restart_silence
 from stress.checks.timeline import Span
 from stress.record.events import Member
+
+# No container is back this soon, so members that fall silent this close were down together.
+TOGETHER_S = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    t: float
+    decided: float  # the operator need not have known of anything later
+    verb: str
+    member: Member
+    outcomes: list[list[Member]]  # the voters that there may have been afterwards
 
 
 @for_each_cluster
@@ -28,40 +41,47 @@ def quorum_margin(record: Record, cluster: str) -> Results:
         yield inconclusive("members, their pods or their statuses were never seen")
         return
     judged = 0
-    for t, verb, member, outcomes in (*_stops(history), *_removals(history)):
+    for step in (*_stops(history), *_removals(history)):
+        t, member = step.t, step.member
         if member.learner or not _was_healthy(history, member, t):
             continue
         judged += 1
         # The list may have changed just before the step, so every reading must lack quorum.
-        shortfalls = [_shortfall(history, member, voters, t) for voters in outcomes]
+        shortfalls = [_shortfall(history, step, voters) for voters in step.outcomes]
         if all(shortfalls):
-            what = f"the operator {verb} the healthy voter {member.pod}, {shortfalls[0]}"
+            what = f"the operator {step.verb} the healthy voter {member.pod}, {shortfalls[0]}"
             stall = stall_evidence(record, Span(t - SKEW_S, t + SKEW_S), SKEW_S / 2)
             yield inconclusive(f"{what}, but {stall}", t) if stall else failed(what, t)
     yield passed(f"{count(judged, 'healthy voter')} stopped or removed, each with quorum to spare")
-
-
-# When, what was done, to whom, and the voters that there may have been afterwards.
-_Step = tuple[float, str, Member, list[list[Member]]]
 
 
 def _voters(members: list[Member]) -> list[Member]:
     return [member for member in members if not member.learner]
 
 
+def _stopped_at(history: History, stop: Stop) -> float | None:
+    """When the operator stopped the member, if it did and the record shows when."""
+    if stop.deleted:
+        return None if stop.cause == "fault" else stop.t
+    silence = restart_silence(history, stop) if stop.cause == "rollout" else None
+    return silence.start if silence else None
+
+
 def _stops(history: History) -> Iterator[_Step]:
     for stop in member_stops(history.record, history.cluster):
-        member = history.member_at(stop.pod.name, stop.t)
-        if not stop.deleted or stop.cause == "fault" or member is None:
+        t = _stopped_at(history, stop)
+        if t is None or (member := history.member_at(stop.pod.name, t)) is None:
             continue
-        outcomes = [_voters(each) for each in history.members.during(stop.t, stop.t + SKEW_S)]
+        outcomes = [_voters(each) for each in history.members.during(t, t + SKEW_S)]
         if stop.cause != "rollout" or len(outcomes[0]) > 2:
-            yield stop.t, "stopped", member, outcomes
+            # A restart in place shows only once the kubelet has acted on the operator's edit.
+            yield _Step(t, t if stop.deleted else t - SKEW_S, "stopped", member, outcomes)
 
 
 def _removals(history: History) -> Iterator[_Step]:
     for removal in history.removals:
-        yield removal.t, "removed", removal.member, [history.voters_at(removal.t)]
+        t = removal.t
+        yield _Step(t, t, "removed", removal.member, [history.voters_at(t)])
 
 
 def _was_healthy(history: History, member: Member, t: float) -> bool:
@@ -75,9 +95,9 @@ def _was_healthy(history: History, member: Member, t: float) -> bool:
     return history.answer_at(member.pod, lately.start) is not None
 
 
-def _shortfall(history: History, taken: Member, voters: list[Member], t: float) -> str | None:
-    others = [voter for voter in voters if voter.id != taken.id]
-    down = {voter.pod for voter in others if _was_certainly_down(history, voter.pod, t)}
+def _shortfall(history: History, step: _Step, voters: list[Member]) -> str | None:
+    others = [voter for voter in voters if voter.id != step.member.id]
+    down = {voter.pod for voter in others if _was_certainly_down(history, voter.pod, step)}
     up, needed = len(others) - len(down), quorum(len(voters))
     if up >= needed:
         return None
@@ -85,32 +105,33 @@ def _shortfall(history: History, taken: Member, voters: list[Member], t: float) 
     return f"which left {up} of {len(voters)} voters up where {needed} are needed{also}"
 
 
-def _was_certainly_down(history: History, pod: str, t: float) -> bool:
-    """For long enough before `t` that the operator could know, and after it that we can."""
+def _was_certainly_down(history: History, pod: str, step: _Step) -> bool:
+    """For long enough before the step that the operator could know, and after it that we can."""
+    t = step.t
     if any(
-        outage.pod == pod and _held_away(history, outage.fault, t)
+        outage.pod == pod and _held_away(history, outage.fault, step)
         for outage in outages(history.record, history.cluster)
     ):
         return True
-    own = [
-        stop
-        for stop in member_stops(history.record, history.cluster)
-        if stop.pod.name == pod and stop.deleted and stop.cause != "fault" and stop.t <= t
-    ]
-    # The operator needs no time to learn of a pod that it deleted itself.
-    if own and t <= gone_at(history, pod, own[-1].born):
+    # The operator needs no time to learn of a member that it stopped itself.
+    own: list[Span] = []
+    for stop in member_stops(history.record, history.cluster):
+        at = _stopped_at(history, stop) if stop.pod.name == pod else None
+        if at is not None and at <= t:
+            until = gone_at(history, pod, stop.born) if stop.deleted else at + TOGETHER_S
+            own.append(Span(at, until))
+    if own and t <= own[-1].end:
         return True
     for silence in history.silences.get(pod, ()):
-        known = silence.start + SKEW_S <= t or any(
-            silence.overlaps(Span(stop.t, gone_at(history, pod, stop.born))) for stop in own
-        )
+        known = silence.start + SKEW_S <= step.decided or any(map(silence.overlaps, own))
         if known and silence.start <= t and t + SKEW_S <= silence.end:
             return True
     return False
 
 
-def _held_away(history: History, fault: FaultSpan, t: float) -> bool:
-    if fault.confirmed is None or not fault.confirmed + SKEW_S <= t <= fault.end - SKEW_S:
+def _held_away(history: History, fault: FaultSpan, step: _Step) -> bool:
+    known = fault.confirmed is not None and fault.confirmed + SKEW_S <= step.decided
+    if not known or step.t > fault.end - SKEW_S:
         return False
     if fault.kind == "partition":
         voters = history.voters_at(fault.start)

@@ -193,6 +193,36 @@ def test_a_rollout_that_does_not_wait_fails_even_with_no_outage(stall, verdict):
     assert alarms(story) == {"quorum-margin": verdict}
 
 
+@pytest.mark.parametrize(
+    ("victims", "apart", "seconds", "expected"),
+    [
+        ((2, 3, 4), 0, 0.6, {"quorum-margin": "fail"}),
+        ((2, 3, 4), 1, 3, {"quorum-margin": "fail"}),
+        ((3, 4), 0, 3, {}),
+    ],
+)
+def test_restarts_in_place_need_slack_too(victims, apart, seconds, expected):
+    story = Story(5).desire(rollout=True).wait(1)
+    for index in victims:
+        story.down(index).wait(apart)
+    story.wait(seconds).up(*victims).wait(4)
+    for index in victims:
+        story.restart(index)
+    assert alarms(story) == expected
+
+
+def test_restarts_in_place_may_follow_closely_and_be_counted_late():
+    story = Story().desire(rollout=True).wait(1).down(2).wait(2).down(1).wait(0.3).up(2)
+    assert alarms(story.wait(2).up(1).wait(3).restart(2).restart(1)) == {}
+
+
+@pytest.mark.parametrize(("down_for", "verdict"), [(5, "fail"), (3, "pass")])
+def test_a_restart_in_place_may_have_been_ordered_before_a_fault_showed(down_for, verdict):
+    story, fault = with_one_held_down(3, down_for)
+    story.desire(rollout=True).down(2).wait(3).restart(2).up(2).heal(fault).up(1)
+    assert results(story)["quorum-margin"].verdict == verdict
+
+
 def test_a_member_seen_to_return_just_after_the_next_stop_was_not_certainly_down():
     story = Story().desire(rollout=True).wait(1).delete_pod(2).new_pod(2).wait(4)
     story.change_pod(1, terminating=True).wait(1).up(2).replace_pod(1)
