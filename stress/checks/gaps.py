@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from stress.checks.allowances import allowances
+from stress.checks.failed_writes import most_writes_succeed
 from stress.checks.history import History, history_of
 from stress.checks.operations import operations
 from stress.checks.record import Record
@@ -103,7 +104,8 @@ def write_gap(record: Record, cluster: str) -> Results:
     if longest is None:
         yield inconclusive("there was no load")
         return
-    timers = history_of(record, cluster).election_timeouts_s(Span(0.0, record.duration))
+    history = history_of(record, cluster)
+    timers = history.election_timeouts_s(Span(0.0, record.duration))
     least_budget_s = min(timers) * record.begin.planned_gap_timeouts
     gaps = write_gaps(record, cluster, min(longest, least_budget_s) * 1000 - 1e-3)
     ops = operations(record, cluster)
@@ -122,6 +124,7 @@ def write_gap(record: Record, cluster: str) -> Results:
             result = failed(what, gap.start)
         result.step = gap.step
         yield result
+    yield from most_writes_succeed(history, gap_spans(record, cluster, least_budget_s))
     if not ops.acked:
         yield inconclusive("no write was acknowledged")
     worst = max(gaps, key=lambda gap: gap.ms)

@@ -2,7 +2,7 @@ import pytest
 
 from stress.checks import Record, elections, write_gaps
 from stress.record import events as ev
-from tests.checks.story import Story, alarms, results
+from tests.checks.story import Story, alarms, only, results
 
 GAP = {"write-gap": "fail"}
 BOTH = {"write-gap": "fail", "elections": "fail"}
@@ -23,6 +23,51 @@ def test_an_undeclared_freeze_is_reported_with_its_time_and_step():
     assert "3,000 ms" in result.detail
     [gap] = write_gaps(Record(events), "c", at_least_ms=100)
     assert (gap.budget_ms, gap.verdict, gap.step) == (1000, "fail", "scale")
+
+
+def spoiled(story, *, between=(17, 29), one_good_in=20, **changes):
+    events = story.finish()
+    [contents] = only(events, ev.Contents)
+    for index, op in enumerate(only(events, ev.Op)):
+        if between[0] <= op.t < between[1] and index % one_good_in:
+            del contents.values[op.key]
+            for name, value in ({"outcome": "failed"} | changes).items():
+                setattr(op, name, value)
+    return events
+
+
+@pytest.mark.parametrize("outcome", ["failed", "unknown"])
+def test_most_writes_may_not_fail_though_the_gaps_are_short(outcome):
+    events = spoiled(Story().wait(120), outcome=outcome)
+    assert alarms(events) == GAP
+    assert "writes in 10 s failed" in results(events)["write-gap"].detail
+
+
+def test_planned_steps_in_a_row_may_each_cost_writes():
+    story = Story()
+    for _ in range(8):
+        story.freeze(0.9).wait(2.5)
+    assert alarms(story) == {}
+
+
+def test_a_swap_that_misses_has_not_failed():
+    events = spoiled(Story().wait(20), outcome="ok", kind="cas")
+    assert results(events)["write-gap"].verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent_to", "expected"),
+    [("slow_disk", "c-0", {}), ("partition", "c-2", {}), ("partition", "c-0", GAP)],
+)
+def test_a_fault_excuses_only_the_writes_that_it_bears_on(kind, sent_to, expected):
+    story = Story()
+    fault = story.fault(kind, 2)
+    assert alarms(spoiled(story.wait(12).heal(fault), pod=sent_to)) == expected
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(12, "inconclusive"), (0.5, "fail")])
+def test_failed_writes_in_a_stall_are_inconclusive(seconds, verdict):
+    assert alarms(spoiled(Story().stall(seconds).wait(20))) == {"write-gap": verdict}
 
 
 def test_the_edges_of_the_load_count():
