@@ -22,6 +22,7 @@ from stress.checks.margin import quorum_margin
 from stress.checks.record import Record
 from stress.checks.restarts import restarts
 from stress.checks.results import Check, inconclusive
+from stress.checks.silences import voters_answer
 from stress.checks.status import status
 from stress.checks.volumes import volumes
 from stress.record.events import Expectation, Verdict
@@ -41,6 +42,7 @@ STANDING_CHECKS: Mapping[str, Check] = {
     "quorum-margin": quorum_margin,
     "elections": no_unplanned_election,
     "restarts": restarts,
+    "voters-answer": voters_answer,
     "identity": identity,
     "status": status,
     "disruption-budget": disruption_budget,

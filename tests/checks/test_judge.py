@@ -31,7 +31,7 @@ def test_missing_evidence_is_inconclusive(kind):
     [
         (ev.Members, "converged hashes learners members-match-pods quorum-margin identity status"),
         (ev.Pod, "members-match-pods quorum-margin restarts"),
-        (ev.MemberStatus, "quorum-margin elections"),
+        (ev.MemberStatus, "quorum-margin elections voters-answer"),
         (ev.Settled, "converged"),
         (ev.Hash, "hashes"),
         (ev.Claims, "volumes"),

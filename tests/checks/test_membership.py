@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from stress.record import events as ev
 from tests.checks.story import Story, alarms, only, results
 
+SILENT = {"voters-answer": "fail"}
+
 
 @pytest.mark.parametrize(
     "change",
@@ -155,6 +157,38 @@ def test_a_new_member_may_stumble_but_not_crash_loop(crashes, expected):
     for _ in range(crashes):
         story.wait(2).restart(2, exit_code=1)
     assert alarms(story.wait(1).start(2)) == expected
+
+
+@pytest.mark.parametrize(
+    ("seconds", "stall", "expected"),
+    [(9, 0, {}), (60, 0, SILENT), (60, 5, SILENT), (14, 5, {"voters-answer": "inconclusive"})],
+)
+def test_voters_may_not_go_dark_for_no_reason(seconds, stall, expected):
+    assert alarms(Story(5).down(3, 4).stall(stall).wait(seconds).up(3, 4)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "victim", "expected"),
+    [("pause", 4, {}), ("slow_disk", 4, {}), ("pause", 3, SILENT), ("hog", 4, SILENT)],
+)
+def test_a_fault_explains_the_silence_of_the_member_that_it_stopped(kind, victim, expected):
+    story = Story(5)
+    fault = story.fault(kind, victim)
+    assert alarms(story.down(4).wait(40).heal(fault).wait(5).up(4)) == expected
+
+
+def test_a_later_fault_or_restart_does_not_explain_an_earlier_silence():
+    story = Story(5).down(4).wait(20)
+    assert alarms(story.heal(story.fault("kill", 4)).wait(2).up(4)) == SILENT
+    story = Story(5).down(4).wait(20).up(4).wait(20)
+    assert alarms(story.desire(rollout=True).restart(4)) == SILENT
+
+
+def test_a_member_may_be_slow_to_join_to_roll_or_to_go():
+    story = Story(features=[]).desire(size=4).add(3, learner=False).wait(25).start(3)
+    story.desire(rollout=True).wait(3).replace_pod(3, seconds=25).wait(3)
+    story.down(2).wait(25).restart(2).up(2).settle().wait(3)
+    assert alarms(story.desire(size=3).down(3).wait(1).remove(3).wait(25).delete_pod(3)) == {}
 
 
 def test_the_operator_may_restart_only_in_a_fault():
