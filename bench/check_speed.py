@@ -26,6 +26,7 @@ FEATURES = ["learners", "volume-cleanup", "status", "disruption-budget"]
 def healthy_cluster() -> Iterator[ev.Event]:
     yield ev.Begin(format=FORMAT, scenario="bench", started=0, cpus=2, seed=1, features=FEATURES)
     yield ev.Desired(cluster="c", size=len(PODS), version="3.5.16", election_timeout_ms=1000)
+    yield ev.Pod(cluster="", name="operator", uid="operator", running=True)
     members = [
         ev.Member(id=member, pod=pod, peer_url=pod, learner=False, started=True)
         for pod, member in PODS.items()

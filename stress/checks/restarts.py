@@ -1,6 +1,6 @@
 """Whether anything restarted that had no reason to."""
 
-from stress.checks.faults import OPERATOR_FAULTS, fault_spans
+from stress.checks.faults import fault_spans
 from stress.checks.history import history_of
 from stress.checks.record import Record
 from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
@@ -9,6 +9,8 @@ from stress.record.events import Pod
 
 # An operator that lost its Lease in a fault exits when it finds out, which may be afterwards.
 LEASE_S = 15.0
+# A slow reconcile or a member out of reach costs an operator neither its process nor its Lease.
+FATAL_TO_THE_OPERATOR = frozenset({"operator_crash", "api_outage"})
 
 
 def restarts(record: Record) -> Results:
@@ -38,7 +40,9 @@ def _of_members(record: Record, cluster: str) -> Results:
 
 
 def _of_the_operator(record: Record) -> Results:
-    faults = [f for f in fault_spans(record) if f.kind in OPERATOR_FAULTS and not f.refused]
+    if not record.of(Pod, ""):
+        yield inconclusive("the operator's pod was never seen")
+    faults = [fault for fault in fault_spans(record) if fault.kind in FATAL_TO_THE_OPERATOR]
     end = max(history_of(record, cluster).end for cluster in record.clusters)
     # The operator outlives scenarios, so the restarts that it came with are not this one's.
     for stop in pod_stops(record.of(Pod, ""), count_earlier_restarts=False):
@@ -46,4 +50,5 @@ def _of_the_operator(record: Record) -> Results:
         if stop.deleted or stop.t > end:
             continue
         if not any(f.start <= stop.t <= f.end + LEASE_S + KUBELET_LAG_S for f in faults):
-            yield failed(f"the operator {_what_happened(stop)} outside any fault", stop.t)
+            why = "with no injected crash or API outage to explain it"
+            yield failed(f"the operator {_what_happened(stop)} {why}", stop.t)

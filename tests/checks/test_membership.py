@@ -200,6 +200,27 @@ def test_the_operator_may_restart_only_in_a_fault():
     assert alarms(replaced.emit(replace(crashed, name="next", uid="op2", restarts=4))) == {}
 
 
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("api_outage", {}),
+        ("operator_stall", {"restarts": "fail"}),
+        ("partition_operator", {"restarts": "fail"}),
+    ],
+)
+def test_an_operator_that_keeps_its_lease_has_no_reason_to_restart(kind, expected):
+    story = Story()
+    fault = story.fault(kind)
+    story.wait(2).emit(ev.Pod(cluster="", name="operator", uid="op", restarts=1))
+    assert alarms(story.wait(2).heal(fault)) == expected
+
+
+def test_an_operator_that_was_never_seen_may_have_restarted():
+    events = Story().finish()
+    events.remove(next(pod for pod in only(events, ev.Pod) if not pod.cluster))
+    assert alarms(events) == {"restarts": "inconclusive"}
+
+
 def with_one_held_down(size, seconds=5):
     story = Story(size)
     fault = story.fault("hold_down", 1)
