@@ -7,7 +7,7 @@ from stress.checks.allowances import allowances
 from stress.checks.gaps import gap_spans
 from stress.checks.history import SKEW_S, History, Leader, history_of
 from stress.checks.operations import operations
-from stress.checks.outages import outages
+from stress.checks.outages import Outage, outages
 from stress.checks.record import Record, once_per_cluster
 from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
 from stress.checks.stalls import stall_evidence
@@ -15,6 +15,8 @@ from stress.checks.timeline import Span
 
 # Raft counts its timeout in ticks, so a timer can run out a heartbeat early: a fifth at most.
 TIMED_OUT = 0.8
+# etcd gives up on a peer's connection after this long. Until then it may hand over to that peer.
+PEER_TIMEOUT_S = 5.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,9 +63,17 @@ def _explained(history: History, gaps: list[Span], t: float, old: Leader, new: L
         why += f", when the leader {history.name_of(old.id)} was removed with no transfer"
     else:
         for outage in outages(record, cluster):
-            if outage.span.overlaps(lead_up):
+            if any(span.overlaps(lead_up) for span in _upheavals(history, outage)):
                 return election(True, f"during the {outage.fault.label}")
     return election(False, why, stall_evidence(record, gap, gap.end - gap.start - timed_out_s))
+
+
+def _upheavals(history: History, outage: Outage) -> list[Span]:
+    """A follower can unsettle the leader as it goes or returns, but not by staying away."""
+    start, end = outage.span
+    edges = (t for silence in history.silences.get(outage.pod, ()) for t in silence)
+    moments = (start, outage.released, end, *filter(outage.span.holds, edges))
+    return [Span(max(t - SKEW_S, start), min(t + PEER_TIMEOUT_S, end)) for t in moments]
 
 
 @for_each_cluster

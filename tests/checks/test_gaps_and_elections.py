@@ -247,6 +247,22 @@ def test_removing_the_leader_with_no_transfer_fails(seconds, follower_down):
     assert "removed with no transfer" in result.detail
 
 
+@pytest.mark.parametrize("kind", ["hold_down", "pause", "partition"])
+@pytest.mark.parametrize(("after", "expected"), [(3, {}), (20, {"elections": "fail"}), (38, {})])
+def test_a_follower_explains_an_election_only_as_it_goes_or_returns(kind, after, expected):
+    story = Story(5)
+    fault = story.fault(kind, 4)
+    story.down(4).wait(after).freeze(0.9).wait(0.9).elect(1).wait(39.1 - after)
+    assert alarms(story.heal(fault).up(4)) == expected
+
+
+def test_a_second_fault_explains_an_election_deep_in_the_first():
+    story = Story(5)
+    first = story.fault("hold_down", 4)
+    story.down(4).wait(20).heal(story.fault("kill", 3)).down(3).freeze(0.9).wait(0.9).elect(1)
+    assert alarms(story.up(3).wait(20).heal(first).up(4)) == {}
+
+
 def test_an_election_after_a_stall_is_inconclusive():
     story = Story().freeze(1.5).stall(1.2, "host").wait(1.5).elect(1)
     assert alarms(story) == {"write-gap": "inconclusive", "elections": "inconclusive"}
