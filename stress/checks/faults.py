@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from stress.checks.history import history_of, quorum
 from stress.checks.record import Record
 from stress.checks.results import Results, count, inconclusive, passed
 from stress.checks.timeline import Span
-from stress.record.events import Fault, FaultKind
+from stress.record.events import Expectation, Fault, FaultKind
 
 GRACEFUL_FAULTS = frozenset({"evict", "delete_pod"})
 MEMBER_FAULTS = GRACEFUL_FAULTS | {"kill", "pause", "hold_down", "wipe", "partition"}
@@ -77,6 +78,24 @@ def faults(record: Record) -> Results:
         if fault.confirmed is None and not fault.refused:
             why = f" ({fault.detail})" if fault.detail else ""
             yield inconclusive(f"the {fault.label} was begun but never confirmed{why}", fault.start)
-    if spans:
-        refused = sum(fault.refused for fault in spans)
-        yield passed(f"{count(len(spans) - refused, 'fault')} delivered, {refused} refused")
+    if not spans:
+        return
+    refused = sum(fault.refused for fault in spans)
+    if refused == len(spans) and not any(_refusal_is_a_result(record, each) for each in spans):
+        yield inconclusive(
+            f"no fault was delivered: the {spans[0].label} was refused with a voter to spare. "
+            "If the refusal is the point, follow it with `etcd.expect`",
+            spans[0].start,
+        )
+    yield passed(f"{count(len(spans) - refused, 'fault')} delivered, {refused} refused")
+
+
+def _refusal_is_a_result(record: Record, fault: FaultSpan) -> bool:
+    """Whether the scenario went on to judge it, or it kept a voter that quorum needed."""
+    if any(each.t >= fault.start for each in record.of(Expectation)):
+        return True
+    history = history_of(record, fault.cluster)
+    voters = history.voters_at(fault.start)
+    others = (history.pod_at(v.pod, fault.start) for v in voters if v.pod not in fault.pods)
+    ready = sum(pod.ready and not pod.terminating for pod in others if pod)
+    return ready < quorum(len(voters))

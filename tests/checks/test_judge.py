@@ -64,9 +64,25 @@ def test_a_fault_must_be_confirmed_or_refused():
     story = Story()
     story.heal(story.fault("operator_crash", confirmed=False))
     assert alarms(story) == {"faults": "inconclusive"}
-    story = Story()
-    story.emit(replace(story.fault("evict", 1, confirmed=False), phase="refused"))
-    assert alarms(story) == {}
+
+
+def refused_eviction(story):
+    return story.emit(replace(story.fault("evict", 1, confirmed=False), phase="refused")).wait(1)
+
+
+def test_a_refusal_alone_delivers_nothing():
+    earlier = ev.Expectation(name="budget", verdict="pass", detail="")
+    assert alarms(refused_eviction(Story().emit(earlier).wait(1))) == {"faults": "inconclusive"}
+    story = refused_eviction(Story())
+    fault = story.fault("evict", 1)
+    assert alarms(story.replace_pod(1).heal(fault)) == {}
+
+
+def test_a_refusal_is_a_result_if_it_is_expected_or_kept_quorum():
+    expected = ev.Expectation(name="refused", verdict="pass", detail="")
+    assert alarms(refused_eviction(Story()).emit(expected)) == {}
+    assert alarms(refused_eviction(Story(2))) == {}
+    assert alarms(refused_eviction(Story().change_pod(2, ready=False))) == {}
 
 
 def test_a_scenario_with_no_cluster_is_judged_on_its_expectations():

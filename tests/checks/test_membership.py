@@ -134,7 +134,7 @@ def test_a_fault_explains_a_late_count_but_not_another_crash_or_pod():
 def test_a_refused_eviction_explains_nothing():
     story = Story()
     story.emit(replace(story.fault("evict", 2, confirmed=False), phase="refused"))
-    assert alarms(story.replace_pod(2)) == {"restarts": "fail"}
+    assert alarms(story.replace_pod(2)) == {"restarts": "fail", "faults": "inconclusive"}
 
 
 def test_a_rollout_restarts_each_member_once():
