@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from stress.checks.durability import final_contents
 from stress.checks.history import history_of
 from stress.checks.record import Record
 from stress.checks.results import (
@@ -31,6 +32,7 @@ def hashes(record: Record, cluster: str) -> Results:
     last = {each.pod: each for each in history.of(Hash)}
     pods = {member.pod or member.id for member in history.members_at(history.end)}
     missing = {pod for pod in pods if pod not in last or last[pod].hash is None}
+    read_at = max((page.revision for page in final_contents(record, cluster)), default=0)
     if not pods:
         yield inconclusive("no member list was seen")
     elif missing:
@@ -39,5 +41,9 @@ def hashes(record: Record, cluster: str) -> Results:
     elif len(points := {(last[p].revision, last[p].compact_revision) for p in pods}) > 1:
         taken = listed(f"revision {at} compacted at {compacted}" for at, compacted in points)
         yield inconclusive(f"the hashes cannot be compared: {taken}", history.end)
+    elif (hashed_at := min(points)[0]) < read_at:
+        yield inconclusive(
+            f"the hashes are of revision {hashed_at}, and the final read of {read_at}", history.end
+        )
     else:
-        yield passed(f"one hash from {count(len(pods), 'member')} at revision {min(points)[0]}")
+        yield passed(f"one hash from {count(len(pods), 'member')} at revision {hashed_at}")

@@ -77,3 +77,10 @@ def test_hashes_are_compared_only_where_they_can_be(events, change, verdict):
     one = only(events, ev.Hash)[0]
     events[events.index(one)] = replace(one, **change)
     assert alarms(events) == {"hashes": verdict}
+
+
+@pytest.mark.parametrize(("ahead", "expected"), [(-1, {"hashes": "inconclusive"}), (5, {})])
+def test_hashes_must_cover_the_final_read(events, ahead, expected):
+    for each in only(events, ev.Hash):
+        each.revision += ahead
+    assert alarms(events) == expected
