@@ -1,7 +1,9 @@
 """Whether the cluster really had no more CPU than the record says."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
+from stress.checks.history import history_of
 from stress.checks.record import Record
 from stress.checks.results import Results, inconclusive, passed
 from stress.checks.stalls import stalled_s
@@ -13,6 +15,7 @@ WINDOW_S = 1.0
 SAMPLING_ERROR_S = 0.05
 # A window can hold the whole quota of one period more than fit in it.
 CFS_PERIOD_S = 0.1
+LONGEST_UNSAMPLED_S = 5.0
 
 
 def busy_cores(record: Record) -> Iterator[tuple[Span, float]]:
@@ -28,6 +31,15 @@ def busy_cores(record: Record) -> Iterator[tuple[Span, float]]:
         yield Span(start, end), (used - used_before) / (end - start)
 
 
+def _unsampled(record: Record) -> Results:
+    audited = max(history_of(record, cluster).end for cluster in record.clusters)
+    times = [each.t for each in record.of(Usage) if "node" in each.cpu_s and each.t < audited]
+    for start, end in pairwise([0.0, *times, audited]):
+        excess_s = end - start - LONGEST_UNSAMPLED_S
+        if excess_s > 0 and excess_s > stalled_s(record, Span(start, end)):
+            yield inconclusive(f"the node's CPU was not sampled for {end - start:.1f} s", start)
+
+
 def cpu_budget(record: Record) -> Results:
     if not record.clusters:
         return
@@ -35,6 +47,7 @@ def cpu_budget(record: Record) -> Results:
     if not windows:
         yield inconclusive(f"the node's CPU was not sampled over {WINDOW_S:g} s")
         return
+    yield from _unsampled(record)
     quota = any(each.role == "node" and each.quota_cores for each in record.of(Cgroup))
     error_s = SAMPLING_ERROR_S + (CFS_PERIOD_S if quota else 0.0)
     for window, cores in windows:

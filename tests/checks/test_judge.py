@@ -60,6 +60,22 @@ def test_a_slow_load_is_inconclusive():
     assert "under 20" in results(events)["evidence"].detail
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "stall", "expected"),
+    [
+        (2, 99, 0, {"cpu-budget": "inconclusive"}),
+        (0, 20, 0, {"cpu-budget": "inconclusive"}),
+        (17, 27, 0, {"cpu-budget": "inconclusive"}),
+        (17, 27, 9, {}),
+        (17, 20, 0, {}),
+    ],
+)
+def test_cpu_samples_must_cover_the_scenario(start, end, stall, expected):
+    events = Story().stall(stall).wait(20).finish()
+    kept = [e for e in events if not (isinstance(e, ev.Usage) and start <= e.t < end)]
+    assert alarms(kept) == expected
+
+
 def test_a_fault_must_be_confirmed_or_refused():
     story = Story()
     story.heal(story.fault("operator_crash", confirmed=False))
