@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from math import inf
 
 from stress.checks.faults import OPERATOR_FAULTS, faults_on
-from stress.checks.history import History, history_of, quorum
+from stress.checks.history import SKEW_S, History, history_of, quorum
 from stress.checks.record import Record
 from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
-from stress.checks.timeline import Timeline, pieces
+from stress.checks.timeline import Span, Timeline, pieces
 from stress.record.events import End, ResourceStatus
 
 
@@ -17,6 +17,7 @@ class Fact:
     about: str
     said: object
     true: tuple[object, ...]  # any of these is right
+    of_the_list: bool = False  # every member that has the latest member list agrees on it
 
 
 @for_each_cluster
@@ -28,8 +29,9 @@ def status(record: Record, cluster: str) -> Results:
     if history.in_service is None or not said.changes or not history.members.changes:
         yield inconclusive("no status of a healthy cluster was seen")
         return
-    excused = [f.span for f in faults_on(record, cluster, OPERATOR_FAULTS | {"partition"})]
-    cuts = [*history.change_times, *said.times, *(t for span in excused for t in span)]
+    excused = [fault.span for fault in faults_on(record, cluster, OPERATOR_FAULTS)]
+    partitions = [fault.span for fault in faults_on(record, cluster, {"partition"})]
+    cuts = [*history.change_times, *said.times, *(t for span in excused + partitions for t in span)]
     wrong: dict[str, tuple[float, Fact]] = {}
     last_true: dict[tuple[str, object], float] = {}
     compared: set[str] = set()
@@ -39,6 +41,7 @@ def status(record: Record, cluster: str) -> Results:
             wrong = {}
             continue
         facts = list(_facts(history, claim, start)) if claim else [_NO_STATUS]
+        facts = _on_every_side(history, facts, partitions, (start + end) / 2)
         compared.update(fact.about for fact in facts if claim)
         wrong = {
             fact.about: (wrong.get(fact.about, (start,))[0], fact)
@@ -65,6 +68,17 @@ def status(record: Record, cluster: str) -> Results:
 _NO_STATUS = Fact("whether there is a status", False, (True,))
 
 
+def _on_every_side(
+    history: History, facts: list[Fact], partitions: list[Span], t: float
+) -> list[Fact]:
+    """In a partition the operator may ask either side, and one side may have an old list."""
+    since = min((span.start for span in partitions if span.holds(t)), default=None)
+    if since is None:
+        return facts
+    one_list = len(history.members.during(since - SKEW_S, t)) == 1
+    return [fact for fact in facts if fact.of_the_list and one_list]
+
+
 def _described(fact: Fact) -> str:
     return f"the status gave {fact.said!r} for {fact.about}, and etcd {fact.true[0]!r}"
 
@@ -77,7 +91,8 @@ def _facts(history: History, claim: ResourceStatus, t: float) -> Iterator[Fact]:
     quorate = len(serving) >= quorum(len(voters))
 
     if claim.member_count is not None:
-        yield Fact("the number of members", claim.member_count, (len(members), len(voters)))
+        sizes = (len(members), len(voters))
+        yield Fact("the number of members", claim.member_count, sizes, of_the_list=True)
     if claim.leader is not None and quorate and (leader := history.leaders.at(t)):
         yield Fact("the leader", claim.leader, (leader.id, history.pod_of.get(leader.id)))
     if claim.available is not None:
@@ -92,10 +107,12 @@ def _facts(history: History, claim: ResourceStatus, t: float) -> Iterator[Fact]:
         name, member = history.name_of(each), members.get(each)
         # Without quorum an operator may be unable to list the members.
         if claim.member_ids is not None and (quorate or each in claim.member_ids):
-            yield Fact(f"whether {name} is a member", each in claim.member_ids, (bool(member),))
+            said = each in claim.member_ids
+            yield Fact(f"whether {name} is a member", said, (bool(member),), of_the_list=True)
         if claim.learner_ids is not None and quorate:
             learner = member is not None and member.learner
-            yield Fact(f"whether {name} is a learner", each in claim.learner_ids, (learner,))
+            said = each in claim.learner_ids
+            yield Fact(f"whether {name} is a learner", said, (learner,), of_the_list=True)
         if claim.healthy_ids is not None:
             certain = quorate and member in serving
             true = (True,) if certain else (True, False) if answers.get(each) else (False,)

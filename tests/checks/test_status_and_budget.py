@@ -47,6 +47,23 @@ def test_views_may_differ_in_some_faults(kind, expected):
     assert alarms(story) == expected
 
 
+@pytest.mark.parametrize("lie", LIES, ids=lambda lie: next(iter(lie)))
+def test_a_partition_excuses_no_lie_about_the_member_list(lie):
+    story = Story()
+    fault = story.fault("partition", 2)
+    story.emit(replace(story.claim, **lie)).wait(30).heal(fault).wait(10).publish()
+    of_the_list = lie.keys() <= {"member_count", "member_ids", "learner_ids"}
+    assert alarms(story) == (STATUS if of_the_list else {})
+
+
+def test_a_member_that_is_cut_off_may_give_the_operator_an_old_list():
+    story = Story(5)
+    story.truthful, fault = False, story.fault("partition", 2)
+    story.wait(5).scale(4).wait(30).heal(fault).wait(10)
+    story.truthful = True
+    assert alarms(story.publish()) == {}
+
+
 @pytest.mark.parametrize(("trails", "expected"), [(True, {}), (False, STATUS)])
 def test_a_status_that_trails_growth_is_not_one_that_is_stuck(trails, expected):
     story = Story(1).desire(size=7)
