@@ -7,7 +7,7 @@ from stress.checks.history import SKEW_S, History, history_of, only_in
 from stress.checks.record import Record
 from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
 from stress.checks.stops import member_stops
-from stress.record.events import MemberStatus
+from stress.record.events import Member, MemberStatus
 
 # An operator may finish a step towards the old size this long after an edit.
 IN_FLIGHT_S = 15.0
@@ -30,6 +30,16 @@ def _lost_its_data(history: History, member_id: str, by: float) -> bool:
         if not any(pod.claims for pod in history.pods[stop.pod.name].values)
         for member in history.members_at(stop.t)
     )
+
+
+def _was_given_up_on(history: History, member: Member, t: float) -> bool:
+    """A learner that never started holds nothing, but its pod gets the time to come."""
+    if member.started or not member.learner:
+        return False
+    if any(status.id == member.id for status in history.of(MemberStatus)):
+        return False
+    first_seen = next(at for at, listed in history.members.changes if not only_in([member], listed))
+    return t - first_seen >= history.record.begin.recovery_s - SKEW_S
 
 
 @for_each_cluster
@@ -57,7 +67,7 @@ def _changes_were_called_for(history: History) -> Results:
         wanted = [each.size for each in history.desired.during(t - IN_FLIGHT_S, t)] or sizes
         going_on = f"there were {len(before)} members and {sizes[-1]} were asked for"
         for member in leaving:
-            if _lost_its_data(history, member.id, t):
+            if _lost_its_data(history, member.id, t) or _was_given_up_on(history, member, t):
                 replaced += 1
                 continue
             removed += 1

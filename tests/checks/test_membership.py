@@ -89,6 +89,17 @@ def test_a_late_learner_removed_as_an_orphan_fails():
     assert alarms(story) == {"identity": "fail"}
 
 
+@pytest.mark.parametrize(
+    ("seconds", "started", "expected"),
+    [(30, False, {}), (25, False, {"identity": "fail"}), (30, True, {"identity": "fail"})],
+)
+def test_a_learner_that_never_starts_may_be_tried_again_in_time(seconds, started, expected):
+    story = Story().desire(size=4).add(3)
+    if started:
+        story.start(3, learner=True)
+    assert alarms(story.wait(seconds).leave(3, keep_claim=True).join(3)) == expected
+
+
 def test_a_second_add_or_remove_fails():
     assert alarms(Story().desire(size=4).join(3).join(4).leave(4)) == {"identity": "fail"}
     assert alarms(Story(5).desire(size=4).leave(4).leave(3).join(3)) == {"identity": "fail"}
