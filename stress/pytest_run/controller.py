@@ -30,6 +30,7 @@ class Controller:
         self._stack = ExitStack()
         self._run: RunFolder | None = None
         self._notes: list[str] = []
+        self._finished_tests: set[str] = set()
         config.add_cleanup(self._close)
 
     def start(self) -> None:
@@ -66,11 +67,16 @@ class Controller:
             return "inconclusive", "I", ("INCONCLUSIVE", {"yellow": True})
         return None
 
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self._finished_tests.add(nodeid)
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._run is None:
             return
         with self._run.edit() as summary:
-            summary.duration_s = time.time() - summary.started
+            # A run that a signal or `-x` stopped early gets no end, so it can't pass for whole.
+            if len(self._finished_tests) >= session.testscollected:
+                summary.duration_s = time.time() - summary.started
             summary.warnings += run_warnings(
                 summary, self._settings.target, self._settings.operator_args
             )
