@@ -8,7 +8,7 @@ from stress.checks.faults import OPERATOR_FAULTS, faults_on
 from stress.checks.history import SKEW_S, History, history_of, quorum
 from stress.checks.record import Record
 from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
-from stress.checks.timeline import Span, Timeline, pieces
+from stress.checks.timeline import Timeline, pieces
 from stress.record.events import End, ResourceStatus
 
 
@@ -35,13 +35,19 @@ def status(record: Record, cluster: str) -> Results:
     wrong: dict[str, tuple[float, Fact]] = {}
     last_true: dict[tuple[str, object], float] = {}
     compared: set[str] = set()
+    list_agreed = history.in_service.start
     for start, end in pieces(history.in_service, cuts):
         claim = said.at(start)
         if any(span.holds((start + end) / 2) for span in excused):
             wrong = {}
             continue
         facts = list(_facts(history, claim, start)) if claim else [_NO_STATUS]
-        facts = _on_every_side(history, facts, partitions, (start + end) / 2)
+        if any(span.holds((start + end) / 2) for span in partitions):
+            # The operator may ask either side or none, and so may have any list since it was right.
+            same_list = _list_held(history, list_agreed - SKEW_S, start)
+            facts = [fact for fact in facts if fact.of_the_list and same_list]
+        elif all(fact.said in fact.true for fact in facts if fact.of_the_list):
+            list_agreed = end
         compared.update(fact.about for fact in facts if claim)
         wrong = {
             fact.about: (wrong.get(fact.about, (start,))[0], fact)
@@ -68,15 +74,9 @@ def status(record: Record, cluster: str) -> Results:
 _NO_STATUS = Fact("whether there is a status", False, (True,))
 
 
-def _on_every_side(
-    history: History, facts: list[Fact], partitions: list[Span], t: float
-) -> list[Fact]:
-    """In a partition the operator may ask either side, and one side may have an old list."""
-    since = min((span.start for span in partitions if span.holds(t)), default=None)
-    if since is None:
-        return facts
-    one_list = len(history.members.during(since - SKEW_S, t)) == 1
-    return [fact for fact in facts if fact.of_the_list and one_list]
+def _list_held(history: History, start: float, end: float) -> bool:
+    lists = history.members.during(start, end)
+    return len({frozenset((m.id, m.learner) for m in members) for members in lists}) == 1
 
 
 def _described(fact: Fact) -> str:

@@ -51,9 +51,18 @@ def test_views_may_differ_in_some_faults(kind, expected):
 def test_a_partition_excuses_no_lie_about_the_member_list(lie):
     story = Story()
     fault = story.fault("partition", 2)
-    story.emit(replace(story.claim, **lie)).wait(30).heal(fault).wait(10).publish()
+    story.publish().emit(replace(story.claim, **lie)).wait(30).heal(fault).wait(10).publish()
     of_the_list = lie.keys() <= {"member_count", "member_ids", "learner_ids"}
     assert alarms(story) == (STATUS if of_the_list else {})
+
+
+def test_a_status_that_trailed_when_a_partition_began_may_not_catch_up_in_it():
+    story = Story(5)
+    story.truthful = False
+    fault = story.scale(4).wait(8).fault("partition", 2, 3)
+    story.wait(30).heal(fault).wait(10)
+    story.truthful = True
+    assert alarms(story.publish()) == {}
 
 
 def test_a_member_that_is_cut_off_may_give_the_operator_an_old_list():
