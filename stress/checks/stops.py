@@ -88,8 +88,14 @@ def downtime(history: History, stop: Stop) -> Span:
 def restart_silence(history: History, stop: Stop) -> Span | None:
     """A container's restart is counted only once it is over. A quick one may show no silence."""
     lately = Span(stop.t - KUBELET_LAG_S, stop.t + SKEW_S)
-    silences = history.silences.get(stop.pod.name, ())
-    return max((each for each in silences if each.overlaps(lately)), default=None)
+    name = stop.pod.name
+    faulty = [each.span for each in outages(history.record, history.cluster) if each.pod == name]
+    silences = [
+        silence
+        for silence in history.silences.get(name, ())
+        if silence.overlaps(lately) and not any(span.holds(silence.start) for span in faulty)
+    ]
+    return max(silences, default=None)
 
 
 def _follows_fault(history: History, stop: Stop) -> bool:

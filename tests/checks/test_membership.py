@@ -195,6 +195,12 @@ def test_a_later_fault_or_restart_does_not_explain_an_earlier_silence():
     assert alarms(story.desire(rollout=True).restart(4)) == SILENT
 
 
+def test_a_restart_in_place_is_not_dated_by_the_silence_of_a_fault_that_follows():
+    story = Story().desire(rollout=True).down(2).wait(12).restart(2).up(2).wait(1)
+    fault = story.fault("pause", 2)
+    assert alarms(story.down(2).wait(5).heal(fault).up(2)) == {}
+
+
 def test_a_member_may_be_slow_to_join_to_roll_or_to_go():
     story = Story(features=[]).desire(size=4).add(3, learner=False).wait(25).start(3)
     story.desire(rollout=True).wait(3).replace_pod(3, seconds=25).wait(3)
