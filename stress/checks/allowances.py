@@ -101,8 +101,10 @@ def _denies_quorum(history: History, every: list[Outage], t: float) -> bool:
     # A member that planned work had already stopped counts too. One stopped later does not.
     latest = max(outage.span.start for outage in active)
     for stop in member_stops(history.record, history.cluster):
-        planned = stop.cause == "rollout" and stop.t <= latest + SKEW_S
-        if planned and downtime(history, stop).holds(t):
+        if stop.cause != "rollout":
+            continue
+        stopped = downtime(history, stop)
+        if stopped.start <= latest and stopped.holds(t):
             down.add(stop.pod.name)
     partitions = [outage.fault for outage in active if outage.fault.kind == "partition"]
     sides = Counter(tuple(pod in each.pods for each in partitions) for pod in voters - down)

@@ -205,6 +205,19 @@ def test_a_fault_combines_with_a_rollout_that_came_first():
     assert alarms(story) == {}
 
 
+@pytest.mark.parametrize(("rollout_first", "verdict"), [(True, "pass"), (False, "fail")])
+def test_a_restart_in_place_combines_with_a_fault_by_when_it_began(rollout_first, verdict):
+    story = Story().desire(rollout=True)
+    if rollout_first:
+        story.down(2).wait(5)
+        fault = story.fault("pause", 1)
+    else:
+        fault = story.fault("pause", 1)
+        story.down(1).wait(5)
+    story.down(1, 2).freeze(6).wait(6).restart(2).up(2).heal(fault).up(1)
+    assert results(story)["write-gap"].verdict == verdict
+
+
 @pytest.mark.parametrize(("size", "expected"), [(1, {}), (2, {}), (3, BOTH)])
 def test_a_rollout_is_an_outage_only_at_one_or_two_voters(size, expected):
     story = Story(size).desire(rollout=True).wait(1).freeze(6).replace_pod(size - 1, seconds=5)
