@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from stress.checks.allowances import allowances
+from stress.checks.failed_writes import most_writes_succeed
 from stress.checks.history import History, history_of
 from stress.checks.operations import operations
 from stress.checks.record import Record
+from stress.checks.recovery import free_to_recover_at
 from stress.checks.results import Results, failed, for_each_cluster, inconclusive, passed
 from stress.checks.stalls import stall_evidence
 from stress.checks.timeline import Span, covered_s
@@ -85,11 +87,12 @@ def _budget(history: History, gap: Span) -> tuple[float, str]:
     limits = history.record.begin
     timeout = max(history.election_timeouts_s(gap))
     apply = [a for a in allowances(history.record, history.cluster) if a.span.overlaps(gap)]
-    no_quorum_s = covered_s(gap, (each.span for each in apply if each.kind == "no quorum"))
+    denied = [each.span for each in apply if each.kind == "no quorum"]
+    imposed = [Span(start, min(end, free_to_recover_at(history, start))) for start, end in denied]
     budgets = {
         "hand-over": (limits.planned_gap_timeouts + 1) * timeout,
         "election": limits.leader_loss_gap_timeouts * timeout,
-        "no quorum": no_quorum_s + limits.recovery_s,
+        "no quorum": covered_s(gap, imposed) + limits.recovery_s,
     }
     planned = (limits.planned_gap_timeouts * timeout, "no fault took the leader or quorum")
     return max([planned, *((budgets[each.kind], each.reason) for each in apply)])
@@ -101,7 +104,8 @@ def write_gap(record: Record, cluster: str) -> Results:
     if longest is None:
         yield inconclusive("there was no load")
         return
-    timers = history_of(record, cluster).election_timeouts_s(Span(0.0, record.duration))
+    history = history_of(record, cluster)
+    timers = history.election_timeouts_s(Span(0.0, record.duration))
     least_budget_s = min(timers) * record.begin.planned_gap_timeouts
     gaps = write_gaps(record, cluster, min(longest, least_budget_s) * 1000 - 1e-3)
     ops = operations(record, cluster)
@@ -120,6 +124,7 @@ def write_gap(record: Record, cluster: str) -> Results:
             result = failed(what, gap.start)
         result.step = gap.step
         yield result
+    yield from most_writes_succeed(history, gap_spans(record, cluster, least_budget_s))
     if not ops.acked:
         yield inconclusive("no write was acknowledged")
     worst = max(gaps, key=lambda gap: gap.ms)

@@ -2,7 +2,7 @@ import pytest
 
 from stress.checks import Record, elections, write_gaps
 from stress.record import events as ev
-from tests.checks.story import Story, alarms, results
+from tests.checks.story import Story, alarms, only, results
 
 GAP = {"write-gap": "fail"}
 BOTH = {"write-gap": "fail", "elections": "fail"}
@@ -23,6 +23,51 @@ def test_an_undeclared_freeze_is_reported_with_its_time_and_step():
     assert "3,000 ms" in result.detail
     [gap] = write_gaps(Record(events), "c", at_least_ms=100)
     assert (gap.budget_ms, gap.verdict, gap.step) == (1000, "fail", "scale")
+
+
+def spoiled(story, *, between=(17, 29), one_good_in=20, **changes):
+    events = story.finish()
+    [contents] = only(events, ev.Contents)
+    for index, op in enumerate(only(events, ev.Op)):
+        if between[0] <= op.t < between[1] and index % one_good_in:
+            del contents.values[op.key]
+            for name, value in ({"outcome": "failed"} | changes).items():
+                setattr(op, name, value)
+    return events
+
+
+@pytest.mark.parametrize("outcome", ["failed", "unknown"])
+def test_most_writes_may_not_fail_though_the_gaps_are_short(outcome):
+    events = spoiled(Story().wait(120), outcome=outcome)
+    assert alarms(events) == GAP
+    assert "writes in 10 s failed" in results(events)["write-gap"].detail
+
+
+def test_planned_steps_in_a_row_may_each_cost_writes():
+    story = Story()
+    for _ in range(8):
+        story.freeze(0.9).wait(2.5)
+    assert alarms(story) == {}
+
+
+def test_a_swap_that_misses_has_not_failed():
+    events = spoiled(Story().wait(20), outcome="ok", kind="cas")
+    assert results(events)["write-gap"].verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent_to", "expected"),
+    [("slow_disk", "c-0", {}), ("partition", "c-2", {}), ("partition", "c-0", GAP)],
+)
+def test_a_fault_excuses_only_the_writes_that_it_bears_on(kind, sent_to, expected):
+    story = Story()
+    fault = story.fault(kind, 2)
+    assert alarms(spoiled(story.wait(12).heal(fault), pod=sent_to)) == expected
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(12, "inconclusive"), (0.5, "fail")])
+def test_failed_writes_in_a_stall_are_inconclusive(seconds, verdict):
+    assert alarms(spoiled(Story().stall(seconds).wait(20))) == {"write-gap": verdict}
 
 
 def test_the_edges_of_the_load_count():
@@ -84,11 +129,65 @@ def test_a_member_returning_from_a_partition_may_raise_the_term():
 
 
 @pytest.mark.parametrize(("recovery", "expected"), [(29, {}), (32, GAP)])
-def test_faults_combine_to_deny_quorum_until_a_member_answers_again(recovery, expected):
+def test_faults_combine_to_deny_quorum_while_a_member_is_yet_to_answer(recovery, expected):
     story = Story()
     story.heal(story.fault("kill", 1)).wait(0.2).down(1).wait(5)
-    story.freeze(40 + recovery).heal(story.fault("kill", 2)).wait(0.2).down(2)
-    story.wait(39.8).restart(1).restart(2).up(1, 2).elect(1).wait(recovery)
+    fault = story.fault("pause", 2)
+    story.freeze(40 + recovery).wait(0.2).down(2).wait(39.8).heal(fault)
+    story.restart(1).up(1, 2).elect(1).wait(recovery)
+    assert alarms(story) == expected
+
+
+def both_killed(story, seconds):
+    return story.heal(story.fault("kill", 0, 1)).freeze(seconds).down(0, 1)
+
+
+def back(story):
+    return story.restart(0).restart(1).up(0, 1).elect(1).wait(1)
+
+
+@pytest.mark.parametrize(
+    ("earlier_kills", "seconds", "expected"),
+    [(0, 29, {}), (0, 32, GAP), (1, 39, {}), (1, 42, GAP), (3, 69, {}), (3, 72, GAP)],
+)
+def test_recovery_is_timed_from_the_kill_and_the_kubelets_back_off(
+    earlier_kills, seconds, expected
+):
+    story = Story()
+    for _ in range(earlier_kills):
+        back(both_killed(story, 2).wait(2))
+    assert alarms(back(both_killed(story, seconds).wait(seconds))) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "after", "expected"),
+    [
+        ("hold_down", 20, {}),
+        ("api_outage", 20, {}),
+        ("operator_stall", 20, {}),
+        ("api_outage", 35, GAP),
+        ("hog", 20, GAP),
+    ],
+)
+def test_a_further_fault_puts_recovery_off_unless_it_was_overdue(kind, after, expected):
+    story = both_killed(Story(), after + 40).wait(after)
+    fault = story.fault(kind)
+    assert alarms(back(story.wait(20).heal(fault).wait(20))) == expected
+
+
+@pytest.mark.parametrize(("killed", "expected"), [(True, {}), (False, GAP)])
+def test_a_member_that_its_probe_killed_in_a_pause_has_its_back_off(killed, expected):
+    story = Story(1)
+    fault = story.fault("pause", 0)
+    story.freeze(55).down(0).wait(10).restart(0).restart(0).change_pod(0, running=not killed)
+    story.heal(fault).wait(45).change_pod(0, running=True).up(0).wait(1)
+    assert alarms(story) == expected
+
+
+@pytest.mark.parametrize(("to_go", "to_return", "expected"), [(25, 25, {}), (1, 35, GAP)])
+def test_a_lone_members_rollout_is_timed_from_when_its_pod_went(to_go, to_return, expected):
+    story = Story(1).desire(rollout=True).wait(1).freeze(to_go + to_return + 0.6)
+    story.change_pod(0, terminating=True).down(0).wait(to_go).replace_pod(0, to_return)
     assert alarms(story) == expected
 
 
@@ -104,6 +203,19 @@ def test_a_fault_combines_with_a_rollout_that_came_first():
     fault = story.fault("pause", 1)
     story.freeze(6).wait(1).down(1).wait(5).up(2).heal(fault).up(1)
     assert alarms(story) == {}
+
+
+@pytest.mark.parametrize(("rollout_first", "verdict"), [(True, "pass"), (False, "fail")])
+def test_a_restart_in_place_combines_with_a_fault_by_when_it_began(rollout_first, verdict):
+    story = Story().desire(rollout=True)
+    if rollout_first:
+        story.down(2).wait(5)
+        fault = story.fault("pause", 1)
+    else:
+        fault = story.fault("pause", 1)
+        story.down(1).wait(5)
+    story.down(1, 2).freeze(6).wait(6).restart(2).up(2).heal(fault).up(1)
+    assert results(story)["write-gap"].verdict == verdict
 
 
 @pytest.mark.parametrize(("size", "expected"), [(1, {}), (2, {}), (3, BOTH)])
@@ -146,6 +258,22 @@ def test_removing_the_leader_with_no_transfer_fails(seconds, follower_down):
     result = results(story)["elections"]
     assert result.verdict == "fail"
     assert "removed with no transfer" in result.detail
+
+
+@pytest.mark.parametrize("kind", ["hold_down", "pause", "partition"])
+@pytest.mark.parametrize(("after", "expected"), [(3, {}), (20, {"elections": "fail"}), (38, {})])
+def test_a_follower_explains_an_election_only_as_it_goes_or_returns(kind, after, expected):
+    story = Story(5)
+    fault = story.fault(kind, 4)
+    story.down(4).wait(after).freeze(0.9).wait(0.9).elect(1).wait(39.1 - after)
+    assert alarms(story.heal(fault).up(4)) == expected
+
+
+def test_a_second_fault_explains_an_election_deep_in_the_first():
+    story = Story(5)
+    first = story.fault("hold_down", 4)
+    story.down(4).wait(20).heal(story.fault("kill", 3)).down(3).freeze(0.9).wait(0.9).elect(1)
+    assert alarms(story.up(3).wait(20).heal(first).up(4)) == {}
 
 
 def test_an_election_after_a_stall_is_inconclusive():

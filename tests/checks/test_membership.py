@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from stress.record import events as ev
 from tests.checks.story import Story, alarms, only, results
 
+SILENT = {"voters-answer": "fail"}
+
 
 @pytest.mark.parametrize(
     "change",
@@ -87,6 +89,17 @@ def test_a_late_learner_removed_as_an_orphan_fails():
     assert alarms(story) == {"identity": "fail"}
 
 
+@pytest.mark.parametrize(
+    ("seconds", "started", "expected"),
+    [(30, False, {}), (25, False, {"identity": "fail"}), (30, True, {"identity": "fail"})],
+)
+def test_a_learner_that_never_starts_may_be_tried_again_in_time(seconds, started, expected):
+    story = Story().desire(size=4).add(3)
+    if started:
+        story.start(3, learner=True)
+    assert alarms(story.wait(seconds).leave(3, keep_claim=True).join(3)) == expected
+
+
 def test_a_second_add_or_remove_fails():
     assert alarms(Story().desire(size=4).join(3).join(4).leave(4)) == {"identity": "fail"}
     assert alarms(Story(5).desire(size=4).leave(4).leave(3).join(3)) == {"identity": "fail"}
@@ -132,7 +145,7 @@ def test_a_fault_explains_a_late_count_but_not_another_crash_or_pod():
 def test_a_refused_eviction_explains_nothing():
     story = Story()
     story.emit(replace(story.fault("evict", 2, confirmed=False), phase="refused"))
-    assert alarms(story.replace_pod(2)) == {"restarts": "fail"}
+    assert alarms(story.replace_pod(2)) == {"restarts": "fail", "faults": "inconclusive"}
 
 
 def test_a_rollout_restarts_each_member_once():
@@ -157,6 +170,44 @@ def test_a_new_member_may_stumble_but_not_crash_loop(crashes, expected):
     assert alarms(story.wait(1).start(2)) == expected
 
 
+@pytest.mark.parametrize(
+    ("seconds", "stall", "expected"),
+    [(9, 0, {}), (60, 0, SILENT), (60, 5, SILENT), (14, 5, {"voters-answer": "inconclusive"})],
+)
+def test_voters_may_not_go_dark_for_no_reason(seconds, stall, expected):
+    assert alarms(Story(5).down(3, 4).stall(stall).wait(seconds).up(3, 4)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "victim", "expected"),
+    [("pause", 4, {}), ("slow_disk", 4, {}), ("pause", 3, SILENT), ("hog", 4, SILENT)],
+)
+def test_a_fault_explains_the_silence_of_the_member_that_it_stopped(kind, victim, expected):
+    story = Story(5)
+    fault = story.fault(kind, victim)
+    assert alarms(story.down(4).wait(40).heal(fault).wait(5).up(4)) == expected
+
+
+def test_a_later_fault_or_restart_does_not_explain_an_earlier_silence():
+    story = Story(5).down(4).wait(20)
+    assert alarms(story.heal(story.fault("kill", 4)).wait(2).up(4)) == SILENT
+    story = Story(5).down(4).wait(20).up(4).wait(20)
+    assert alarms(story.desire(rollout=True).restart(4)) == SILENT
+
+
+def test_a_restart_in_place_is_not_dated_by_the_silence_of_a_fault_that_follows():
+    story = Story().desire(rollout=True).down(2).wait(12).restart(2).up(2).wait(1)
+    fault = story.fault("pause", 2)
+    assert alarms(story.down(2).wait(5).heal(fault).up(2)) == {}
+
+
+def test_a_member_may_be_slow_to_join_to_roll_or_to_go():
+    story = Story(features=[]).desire(size=4).add(3, learner=False).wait(25).start(3)
+    story.desire(rollout=True).wait(3).replace_pod(3, seconds=25).wait(3)
+    story.down(2).wait(25).restart(2).up(2).settle().wait(3)
+    assert alarms(story.desire(size=3).down(3).wait(1).remove(3).wait(25).delete_pod(3)) == {}
+
+
 def test_the_operator_may_restart_only_in_a_fault():
     crashed = ev.Pod(cluster="", name="operator", uid="op", restarts=1, last_exit_code=2)
     assert alarms(Story().emit(crashed)) == {"restarts": "fail"}
@@ -164,6 +215,27 @@ def test_the_operator_may_restart_only_in_a_fault():
     assert alarms(story.heal(story.fault("operator_crash")).wait(1).emit(crashed)) == {}
     replaced = Story().emit(replace(crashed, restarts=0, terminating=True))
     assert alarms(replaced.emit(replace(crashed, name="next", uid="op2", restarts=4))) == {}
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("api_outage", {}),
+        ("operator_stall", {"restarts": "fail"}),
+        ("partition_operator", {"restarts": "fail"}),
+    ],
+)
+def test_an_operator_that_keeps_its_lease_has_no_reason_to_restart(kind, expected):
+    story = Story()
+    fault = story.fault(kind)
+    story.wait(2).emit(ev.Pod(cluster="", name="operator", uid="op", restarts=1))
+    assert alarms(story.wait(2).heal(fault)) == expected
+
+
+def test_an_operator_that_was_never_seen_may_have_restarted():
+    events = Story().finish()
+    events.remove(next(pod for pod in only(events, ev.Pod) if not pod.cluster))
+    assert alarms(events) == {"restarts": "inconclusive"}
 
 
 def with_one_held_down(size, seconds=5):
@@ -191,6 +263,36 @@ def test_a_rollout_that_does_not_wait_fails_even_with_no_outage(stall, verdict):
     story = Story().desire(rollout=True).wait(1).stall(stall).change_pod(2, terminating=True)
     story.wait(0.1).change_pod(1, terminating=True).wait(0.1).replace_pod(2).replace_pod(1)
     assert alarms(story) == {"quorum-margin": verdict}
+
+
+@pytest.mark.parametrize(
+    ("victims", "apart", "seconds", "expected"),
+    [
+        ((2, 3, 4), 0, 0.6, {"quorum-margin": "fail"}),
+        ((2, 3, 4), 1, 3, {"quorum-margin": "fail"}),
+        ((3, 4), 0, 3, {}),
+    ],
+)
+def test_restarts_in_place_need_slack_too(victims, apart, seconds, expected):
+    story = Story(5).desire(rollout=True).wait(1)
+    for index in victims:
+        story.down(index).wait(apart)
+    story.wait(seconds).up(*victims).wait(4)
+    for index in victims:
+        story.restart(index)
+    assert alarms(story) == expected
+
+
+def test_restarts_in_place_may_follow_closely_and_be_counted_late():
+    story = Story().desire(rollout=True).wait(1).down(2).wait(2).down(1).wait(0.3).up(2)
+    assert alarms(story.wait(2).up(1).wait(3).restart(2).restart(1)) == {}
+
+
+@pytest.mark.parametrize(("down_for", "verdict"), [(5, "fail"), (3, "pass")])
+def test_a_restart_in_place_may_have_been_ordered_before_a_fault_showed(down_for, verdict):
+    story, fault = with_one_held_down(3, down_for)
+    story.desire(rollout=True).down(2).wait(3).restart(2).up(2).heal(fault).up(1)
+    assert results(story)["quorum-margin"].verdict == verdict
 
 
 def test_a_member_seen_to_return_just_after_the_next_stop_was_not_certainly_down():
