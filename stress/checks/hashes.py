@@ -30,7 +30,8 @@ def hashes(record: Record, cluster: str) -> Results:
             yield failed(f"hashes differ at revision {revision}: {figures}", group[-1].t)
 
     last = {each.pod: each for each in history.of(Hash)}
-    pods = {member.pod or member.id for member in history.members_at(history.end)}
+    # etcd refuses to hash a learner, and one that is left at the end fails `converged`.
+    pods = {member.pod or member.id for member in history.voters_at(history.end)}
     missing = {pod for pod in pods if pod not in last or last[pod].hash is None}
     read_at = max((page.revision for page in final_contents(record, cluster)), default=0)
     if not pods:

@@ -84,3 +84,11 @@ def test_hashes_must_cover_the_final_read(events, ahead, expected):
     for each in only(events, ev.Hash):
         each.revision += ahead
     assert alarms(events) == expected
+
+
+def test_learner_left_at_the_end_fails_convergence_and_owes_no_hash():
+    events = Story().desire(size=4).wait(0.1).add(3).finish()
+    only(events, ev.Hash)[-1].hash = None
+    found = alarms(events)
+    assert found["converged"] == "fail"
+    assert "hashes" not in found

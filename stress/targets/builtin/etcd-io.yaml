@@ -1,4 +1,4 @@
-# etcd-io/etcd-operator, written from its source at commit 77c7f10.
+# etcd-io/etcd-operator, as of commit 77c7f10.
 # Give it --stress-operator-image and --stress-operator-manifests.
 name: etcd-io
 
@@ -55,3 +55,35 @@ limits:
   create_s: 420
 
 features: [learners, status, volumes, upgrades]
+
+# docs/etcd-io.md shows each without the harness.
+known_failures:
+  - &leader {scenario: test_scale_in_when_the_leaver_leads, check: elections,
+             reason: the leader is removed with no transfer}
+  - {<<: *leader, check: write-gap}
+
+  - &volume {scenario: test_3_1_3_on_volumes, check: converged,
+             reason: a new member gets the volume of a removed one}
+  - {<<: *volume, check: restarts}
+  - {<<: *volume, check: status}
+  - {<<: *volume, scenario: test_3_2_and_3_again_at_once}
+  - {<<: *volume, scenario: test_3_2_and_3_again_at_once, check: restarts}
+  - {<<: *volume, scenario: test_3_2_and_3_again_at_once, check: status}
+
+  - &version {scenario: test_edit_of_the_version_alone_reaches_every_member, check: converged,
+              reason: an edit of the version alone is ignored}
+  - {<<: *version, scenario: test_minor_upgrade_of_a_grown_cluster}
+
+  - {scenario: test_scale_in_with_the_top_member_down, check: converged,
+     reason: one dead member blocks scaling}
+
+  - &dead {scenario: test_status_shows_a_member_that_is_down, check: status,
+           reason: a dead member reads as healthy for 30 s}
+  - {<<: *dead, scenario: test_scale_in_with_the_top_member_down}
+  - {<<: *dead, scenario: test_scale_in_keeps_quorum_when_a_survivor_is_down}
+
+  - {scenario: test_stuck_cluster_does_not_hold_up_the_next, check: not-held-up,
+     reason: its one worker waits for the members that it cannot reach}
+
+  - {scenario: test_leader_partitioned, check: status,
+     reason: the status keeps the old leader}
