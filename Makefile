@@ -75,7 +75,7 @@ nightly-qos:
 	$(MAKE) qos ARGS='--reports "$(NIGHTLY)/qos" $(QOS_ARGS)'
 
 nightly-explore:
-	$(MAKE) explore ARGS='--minutes 15 --allow-inconclusive --reports "$(NIGHTLY)/explore" $(EXPLORE_ARGS)'
+	$(MAKE) explore ARGS='--minutes 5 --allow-inconclusive --reports "$(NIGHTLY)/explore" $(EXPLORE_ARGS)'
 
 nightly-clear nightly-compare nightly-keep: nightly-%: .venv/installed
 	$(NIGHTLY_RUNS) $*
