@@ -24,7 +24,8 @@ def operator_workers(target: Target, args: Sequence[str]) -> int | None:
 
 def run_warnings(summary: Summary, target: Target, args: Sequence[str] = ()) -> list[str]:
     workers, clusters = operator_workers(target, args), most_clusters_at_once(summary)
-    if workers is None or clusters <= workers:
+    of_one_scenario = max((each.clusters for each in summary.scenarios), default=0)
+    if workers is None or clusters <= max(workers, of_one_scenario):
         return []
     return [
         f"{clusters} clusters overlapped, and the operator has {workers} workers, so some "

@@ -137,5 +137,6 @@ def test_the_most_clusters_at_once(spans, most):
 def test_more_clusters_than_workers_is_warned_of():
     target = settings().target
     assert run_warnings(summary((0, 5, 3), (1, 5, 2)), target) == []
+    assert run_warnings(summary((0, 5, 6)), target) == [], "no -n could have helped"
     (warning,) = run_warnings(summary((0, 5, 3), (1, 5, 3)), target)
     assert "6 clusters overlapped, and the operator has 5 workers" in warning
