@@ -15,7 +15,7 @@ from types import SimpleNamespace
 from stress.cluster import lifecycle
 
 def pytest_configure(config):
-    testbed = SimpleNamespace(environment={}, save=lambda path: None)
+    testbed = SimpleNamespace(environment={}, warnings=[], save=lambda path: None)
     lifecycle.running = lambda settings: nullcontext(testbed)
 
 def pytest_collection_modifyitems(config):
