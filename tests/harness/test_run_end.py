@@ -13,10 +13,12 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 from stress.cluster import lifecycle
+from stress.pytest_run.meeting import Briefing
 
 def pytest_configure(config):
-    testbed = SimpleNamespace(environment={}, warnings=[], save=lambda path: None)
+    testbed = SimpleNamespace(environment={}, warnings=[])
     lifecycle.running = lambda settings: nullcontext(testbed)
+    Briefing.post = lambda self, place: None  # no test here reads it
 
 def pytest_collection_modifyitems(config):
     from stress.plugin import _MEETING_PLACE
