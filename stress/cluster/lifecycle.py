@@ -37,6 +37,8 @@ from stress.waiting import poll
 
 LENT_VARIABLE = "ETCD_STRESS_CLUSTER"
 
+_PROCESSOR = r"sed -n '/^model name/{s/^[^:]*: //p;q}' /proc/cpuinfo"  # arm64 names none
+
 # Files in a cluster's state folder.
 _CORES = "cores"  # what the nodes could use before any limit
 _SHAPE = "shape"  # a digest of what can't change without a new cluster
@@ -214,6 +216,7 @@ def _describe(
         "nodes": len(testbed.nodes),
         "node_image": prepared.node_image,
         "machine": f"{platform.system()}, {host['NCPU']} cores, {host['MemTotal'] / 2**30:.0f} GiB",
+        "processor": testbed.nodes[0].shell(_PROCESSOR).strip() or None,
     }
 
 

@@ -24,7 +24,8 @@ class Answer:
 
 def measured_on(summary: Summary) -> str:
     known = summary.environment
-    return f"cgroup v{known.get('cgroup', '?')}; {known.get('machine', 'an unknown machine')}"
+    machine = (known.get("machine", "an unknown machine"), known.get("processor"))
+    return f"cgroup v{known.get('cgroup', '?')}; {', '.join(map(str, filter(None, machine)))}"
 
 
 def answers(tables: list[Table]) -> list[Answer]:
