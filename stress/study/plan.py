@@ -63,7 +63,7 @@ class Trial:
             "profile": 18 * len(self.profiles),
             "debounce": 10 + 3 * self.edit_bursts,
             "footprint": 10,
-            "burst": 38 + self.clusters * (4 + 6 / self.cpus),
+            "burst": 35 + 11 * self.clusters**2 / self.cpus,
         }[self.part]
 
 

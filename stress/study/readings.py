@@ -10,6 +10,7 @@ from stress.checks import Record, elections, fault_spans, write_gaps
 from stress.checks.cpu import busy_cores
 from stress.checks.history import history_of
 from stress.checks.operations import operations
+from stress.checks.timeline import Span
 from stress.record.events import Measure, Verdict
 from stress.record.summary import worst
 from stress.study.figures import DELAY, RECONCILES, RIDDEN_OUT
@@ -87,9 +88,12 @@ def _profile(reading: Reading, trial: Trial, record: Record) -> None:
         for prefix, step in (("idle_", IDLE), ("disk_", SLOW_DISK)):
             with reading.if_measured():
                 window = Window.of_step(record, step)
+                counted = window
                 if step == SLOW_DISK:
-                    window.require_fault("slow_disk", cluster)
-                held = window.elections(cluster, until_settled=step == SLOW_DISK)
+                    # A leader can be deposed while its throttle is still being confirmed.
+                    began = window.require_fault("slow_disk", cluster)
+                    counted = Window(record, Span(began, window.span.end))
+                held = counted.elections(cluster, until_settled=step == SLOW_DISK)
                 reading.add(profile, window.writes(cluster) | {"elections": held}, prefix)
 
 

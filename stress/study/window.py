@@ -48,16 +48,18 @@ class Window:
     def seconds(self) -> float:
         return self.span.end - self.span.start
 
-    def require_fault(self, kind: str, cluster: str) -> None:
-        if not any(
-            fault.kind == kind
-            and fault.cluster in ("", cluster)
-            and fault.confirmed is not None
-            and fault.confirmed <= self.span.start
-            and fault.end >= self.span.end
-            for fault in fault_spans(self.record)
-        ):
-            raise Unmeasured(f"the fault {kind} was not seen to be in force")
+    def require_fault(self, kind: str, cluster: str) -> float:
+        """Return when it began."""
+        for fault in fault_spans(self.record):
+            if (
+                fault.kind == kind
+                and fault.cluster in ("", cluster)
+                and fault.confirmed is not None
+                and fault.confirmed <= self.span.start
+                and fault.end >= self.span.end
+            ):
+                return fault.start
+        raise Unmeasured(f"the fault {kind} was not seen to be in force")
 
     def writes(self, cluster: str) -> dict[str, float]:
         """A write that the window did not see acknowledged takes for ever, whatever came later."""

@@ -87,3 +87,13 @@ def test_clusters_that_grow_together_are_each_judged_and_charged():
     assert (found["healthy_min"], found["healthy_max"]) == pytest.approx((32.1, 35.2))
     assert (found["sound"], found["gap"]) == pytest.approx((1, 3000), rel=0.02)
     assert found["cluster_cpu"] == pytest.approx(42.1)
+
+
+def test_leader_deposed_before_the_slow_disks_window_opens_is_counted():
+    story = new_story(cluster="default")
+    disk = story.fault("slow_disk", 0)
+    story.freeze(1.2).wait(1.2).elect(1).wait(1)
+    with step(story, window.SLOW_DISK):
+        story.wait(3)
+    found, _ = figures(story.heal(disk).finish(), "profile", profiles=("default",))
+    assert found["disk_elections"] == 1
