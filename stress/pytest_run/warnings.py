@@ -17,13 +17,8 @@ def most_clusters_at_once(summary: Summary) -> int:
     )
 
 
-def operator_workers(target: Target, args: Sequence[str]) -> int | None:
-    given = target.setting_in("workers", [*target.operator.args, *args]) or ""
-    return max(1, int(given)) if given.isdecimal() else target.operator.workers
-
-
 def run_warnings(summary: Summary, target: Target, args: Sequence[str] = ()) -> list[str]:
-    workers, clusters = operator_workers(target, args), most_clusters_at_once(summary)
+    workers, clusters = target.workers_with(args), most_clusters_at_once(summary)
     of_one_scenario = max((each.clusters for each in summary.scenarios), default=0)
     if workers is None or clusters <= max(workers, of_one_scenario):
         return []

@@ -14,7 +14,6 @@ from stress.errors import StressError
 from stress.gate import Gate
 from stress.pytest_run import selection
 from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
-from stress.pytest_run.warnings import operator_workers
 from stress.record.summary import CheckResult, ScenarioResult, worst
 from stress.report.terminal import explain
 from stress.scenario import Scenario
@@ -48,7 +47,7 @@ class Worker:
             self._record_skip(item, reason)
             pytest.skip(reason)
         # One scenario's fault can hold a worker for minutes, and another's deadline would run out.
-        workers = operator_workers(settings.target, settings.operator_args)
+        workers = settings.target.workers_with(settings.operator_args)
         gate = Gate(self._place / "gate", settings.tier2_slots, at_most=workers)
         for version in selection.etcd_versions_of(item):
             self._load_etcd(gate, item, version)

@@ -142,6 +142,11 @@ class Target(Section):
         given = [arg for arg in args if arg.startswith(before)]
         return given[-1].removeprefix(before).removesuffix(after) if given else None
 
+    def workers_with(self, args: Sequence[str]) -> int | None:
+        """How many clusters the operator reconciles at once, given these further flags."""
+        given = self.setting_in("workers", [*self.operator.args, *args]) or ""
+        return max(1, int(given)) if given.isdecimal() else self.operator.workers
+
     def known_failure(self, scenario_id: str, check: str) -> str | None:
         """The reason, if this check is expected to fail in this scenario."""
         listed = (known for known in self.known_failures if known.covers(scenario_id, check))
