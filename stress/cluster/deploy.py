@@ -103,10 +103,14 @@ def free_stale_lease(kube: BlockingKube, target: Target, live_pods: Sequence[str
         return False
     if holder.startswith(tuple(live_pods)):
         return True
-    # The version keeps us from deleting a Lease that the new process has just taken.
-    unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
+    # Released, not deleted: a process that has seen the Lease held would still wait it out.
+    # The version keeps us from releasing one that the new process has just taken.
+    release = {
+        "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},
+        "spec": {"holderIdentity": ""},
+    }
     with contextlib.suppress(KubeError):
-        kube.request("DELETE", LEASES.path(operator.namespace, operator.lease), unchanged)
+        kube.patch(LEASES, operator.namespace, operator.lease, release)
     return False
 
 

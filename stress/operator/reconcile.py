@@ -20,6 +20,8 @@ from stress.operator.status import status_of
 from stress.operator.steps import AddLearner, Plan, WriteRoster
 
 MAX_ROUNDS = 6  # then other clusters get their turn
+# A silent member costs each round a second or two, and the status must not wait for them all.
+REPORT_EVERY_S = 2.0
 
 # What follows a step usually comes within seconds. A longer wait is an outage, and is polled less.
 EAGER_REQUEUE_S = 0.1
@@ -60,6 +62,7 @@ class Reconciler:
 
     async def reconcile(self, key: Key) -> float | None:
         """Return how soon to come back, or None if the cluster has settled."""
+        reported_at = time.monotonic()
         look = await self._look(self._cache.read(key))
         if look and not may_trust_cache(look.planned, self._last_plan.pop(key, None)):
             look = await self._look(await read_live(self._kube, key))
@@ -69,6 +72,8 @@ class Reconciler:
         for _ in range(MAX_ROUNDS):
             if not look or not look.planned.steps or edited:
                 break
+            if time.monotonic() - reported_at > REPORT_EVERY_S:
+                look, reported_at = await self._report(look), time.monotonic()
             outcomes = await self._act(look.seen, look.planned)
             failures = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
             if True not in outcomes:
@@ -114,10 +119,11 @@ class Reconciler:
                 return [True, *await self._act(seen, plan(seen))]
         return outcomes
 
-    async def _report(self, look: Look) -> None:
+    async def _report(self, look: Look) -> Look:
+        """Return the same look, with the status that the resource now has."""
         old, new, cluster = look.old_status, look.new_status(), look.seen.cluster
         if new == old:
-            return
+            return look
         # A status made from the cache must not replace a newer one.
         guard = "uid" if look.objects.live else "resourceVersion"
         patch = {
@@ -128,12 +134,14 @@ class Reconciler:
             await self._kube.patch(CLUSTERS, cluster.namespace, cluster.name, patch, "status")
         except KubeError as error:
             if error.status in (404, 409):
-                return  # the next reconcile or poll has the newer object
+                return look  # the next reconcile or poll has the newer object
             raise
         await sites.AFTER_STATUS_WRITE.hit_async()
         refusal = admission.refusal(look.seen)
         if refusal and old.get("observedGeneration") != new["observedGeneration"]:
             await events.record(self._kube, cluster, refusal.reason, refusal.message, warning=True)
+        resource = look.objects.resource | {"status": new}
+        return replace(look, objects=replace(look.objects, resource=resource))
 
     def _requeue_after(self, key: Key, planned: Plan) -> float | None:
         if planned.settled:

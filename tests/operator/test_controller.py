@@ -8,7 +8,7 @@ import pytest
 
 from failpoints import Site
 from stress.clients.etcd import EtcdError, Member, Status
-from stress.operator import controller, settings, sites
+from stress.operator import controller, reconcile, settings, sites
 from stress.operator.connections import Connections
 from stress.operator.names import Cluster
 from stress.operator.runtime.metrics import Metrics
@@ -170,6 +170,22 @@ def test_status_follows_etcd_with_no_event(run):
         rig.frozen.add("c-1")
         await until(lambda: rig.status.get("leaderID") == "a")
         assert [member["isHealthy"] for member in rig.status["members"]] == [True, False, True]
+
+    run(story)
+
+
+def test_a_long_reconcile_reports_before_it_ends(run, monkeypatch):
+    async def story(rig):
+        async def hang_at_the_second_removal(self):
+            if self is sites.AFTER_MEMBER_DELETE:
+                await asyncio.sleep(0.05 if len(rig.members) == 4 else 3600)
+
+        await rig.create(5)
+        monkeypatch.setattr(reconcile, "REPORT_EVERY_S", 0.02)
+        monkeypatch.setattr(Site, "hit_async", hang_at_the_second_removal)
+        rig.edit(size=3)
+        await until(lambda: len(rig.members) == 3)
+        assert rig.status["memberCount"] == 4
 
     run(story)
 

@@ -2,9 +2,11 @@
 
 import asyncio
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
+from stress.cluster.deploy import free_stale_lease
 from stress.operator.runtime.debounce import Debouncer
 from stress.operator.runtime.election import Election
 from stress.operator.runtime.metrics import Metrics
@@ -183,6 +185,27 @@ def test_a_standby_waits_until_the_lease_is_released_even_if_it_is_deleted():
             await first
         await replicas.only("b")
         assert not second.done()
+
+    asyncio.run(story())
+
+
+def test_the_harness_frees_a_dead_process_s_lease_for_one_that_has_seen_it_held():
+    async def story():
+        replicas = Replicas()
+        spec = {"holderIdentity": "dead", "leaseDurationSeconds": 3600}
+        replicas.kube.put("leases", {"metadata": {"name": LEASE[1]}, "spec": spec})
+        replica = replicas.start("a")
+        await asyncio.sleep(0.05)
+        assert not replicas.working
+        harness = SimpleNamespace(
+            get=lambda kind, namespace, name: replicas.kube.objects[kind.plural, name],
+            patch=lambda kind, namespace, name, patch: replicas.kube.edit(kind.plural, name, patch),
+        )
+        target = SimpleNamespace(operator=SimpleNamespace(namespace="ns", lease=LEASE[1]))
+        assert not free_stale_lease(harness, target, live_pods=["a"])
+        await replicas.only("a")
+        assert free_stale_lease(harness, target, live_pods=["a"])
+        replica.cancel()
 
     asyncio.run(story())
 
