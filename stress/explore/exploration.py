@@ -2,8 +2,9 @@
 
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stress import progress
 from stress.explore.findings import Finding, Results
@@ -31,18 +32,26 @@ class Exploration:
     play_candidate: Callable[[str, Schedule], Outcome]
     save: Callable[[], object]
     clock: Callable[[], float] = time.monotonic
+    _started: float = field(default=0.0, init=False)
 
     def run(self) -> None:
-        started = self.clock()
+        self._started = self.clock()
         for number in itertools.count(1):
             plan = self.generator.draw()
             outcome = self.play(str(number), plan.schedule)
             self._count(number, plan, outcome)
-            self._follow_up(number, plan.schedule, outcome, self.clock() - started)
+            self._follow_up(number, plan.schedule, outcome)
             self.save()
-            enough = len(self.results.findings) == self.limits.findings
-            if enough or self.clock() - started >= self.limits.explore_s:
+            if self._has_enough or self._time_is_up:
                 return
+
+    @property
+    def _has_enough(self) -> bool:
+        return len(self.results.findings) == self.limits.findings
+
+    @property
+    def _time_is_up(self) -> bool:
+        return self.clock() - self._started >= self.limits.explore_s
 
     def _count(self, number: int, plan: Plan, outcome: Outcome) -> None:
         results = self.results
@@ -55,34 +64,54 @@ class Exploration:
             if each.missed
         ]
 
-    def _follow_up(self, number: int, schedule: Schedule, outcome: Outcome, now_s: float) -> None:
-        check = next((check.name for check in outcome.failed_checks), "")
-        failure, findings = outcome.failure(check), self.results.findings
-        if not failure:
-            return
-        if known := next((each for each in findings if each.accounts_for(check, schedule)), None):
-            progress.say(f"  the same as finding {findings.index(known) + 1}")
-            known.seen_in.append(number)
-            return
-        finding = Finding(check, now_s, [number], Shrunk(schedule, failure))
+    def _follow_up(self, number: int, schedule: Schedule, outcome: Outcome) -> None:
+        """Every failed check needs a finding that fails it too, or one bug could hide another."""
+        now_s = self.clock() - self._started
+        explained: set[str] = set()
+        for check, failure in outcome.failures().items():
+            if check in explained or self._has_enough:
+                continue
+            finding = self._known(check, schedule)
+            if not finding:
+                finding = Finding(check, now_s, [number], Shrunk(schedule, failure))
+                finding = self._add(finding, shrink=not (explained and self._time_is_up))
+            if number not in finding.seen_in:
+                finding.seen_in.append(number)
+            explained |= finding.checks
+
+    def _known(self, check: str, schedule: Schedule) -> Finding | None:
+        for index, finding in enumerate(self.results.findings, 1):
+            if finding.accounts_for(check, schedule):
+                progress.say(f"  {check}: the same as finding {index}")
+                return finding
+        return None
+
+    def _add(self, finding: Finding, shrink: bool) -> Finding:
+        """Returns an earlier one if this shrinks to it."""
+        findings = self.results.findings
         findings.append(finding)
         self.save()
-        self._shrink(finding)
+        if shrink:
+            self._shrink(finding)
         for earlier in findings[:-1]:
             if finding.repeats(earlier):
-                earlier.seen_in.append(number)
                 findings.pop()
-                return
+                return earlier
+        return finding
 
     def _shrink(self, finding: Finding) -> None:
         tries = itertools.count(1)
+        failed_together: dict[Schedule, set[str]] = defaultdict(set)
 
         def play(candidate: Schedule) -> Failure | None:
-            name = f"{finding.seen_in[0]}-shrink-{next(tries)}"
-            return self.play_candidate(name, candidate).failure(finding.check)
+            name = f"{finding.seen_in[0]}-{finding.check}-{next(tries)}"
+            failures = self.play_candidate(name, candidate).failures()
+            if finding.check in failures:
+                failed_together[candidate].update(failures)
+            return failures.get(finding.check)
 
         def keep(shrunk: Shrunk) -> None:
-            finding.shrunk = shrunk
+            finding.shrunk, finding.wake = shrunk, failed_together[shrunk.schedule]
             self.save()
 
         progress.say(f"shrinking the failure of {finding.check}")

@@ -14,6 +14,11 @@ class Finding:
     found_after_s: float
     seen_in: list[int]  # the schedules' numbers
     shrunk: Shrunk
+    wake: set[str] = field(default_factory=set)  # the checks that fail with it, once shrunk
+
+    @property
+    def checks(self) -> set[str]:
+        return {self.check, *self.wake}
 
     def repeats(self, earlier: "Finding") -> bool:
         """Shrinking never moves the first leader, so that alone tells no two apart."""
@@ -24,7 +29,7 @@ class Finding:
     def accounts_for(self, check: str, schedule: Schedule) -> bool:
         """Whether the schedule holds this one's actions in order, and would shrink to it again."""
         mine, theirs = self.shrunk.schedule, iter(_actions(schedule))
-        if check != self.check or mine.start.storage != schedule.start.storage:
+        if check not in self.checks or mine.start.storage != schedule.start.storage:
             return False
         return self.shrunk.failed > 0 and all(
             any(action == other or action == other[:1] for other in theirs)

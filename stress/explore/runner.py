@@ -33,13 +33,14 @@ class Outcome:
         failed = [check for check in wording.problems(self.result) if check.verdict == "fail"]
         return sorted(failed, key=lambda c: (c.name in _CONSEQUENCES, c.t is None, c.t))
 
-    def failure(self, name: str) -> Failure | None:
+    def failures(self) -> dict[str, Failure]:
+        """By check, in that order."""
+        skipped = frozenset(index for index, each in enumerate(self.played) if not each.pair)
+        failures: dict[str, Failure] = {}
         for check in self.failed_checks:
-            if check.name == name:
-                begun = sum(check.t is None or each.t <= check.t for each in self.played)
-                skipped = (index for index, each in enumerate(self.played) if not each.pair)
-                return Failure(check.detail, self.evidence, begun, frozenset(skipped))
-        return None
+            begun = sum(check.t is None or each.t <= check.t for each in self.played)
+            failures.setdefault(check.name, Failure(check.detail, self.evidence, begun, skipped))
+        return failures
 
 
 def act_out(etcd: Scenario, schedule: Schedule, played: list[Played], strict: bool) -> None:

@@ -20,6 +20,7 @@ EXAMPLE = str(Path(__file__).parents[2] / "examples/schedule.yaml")
 @pytest.fixture
 def bench(monkeypatch, tmp_path):
     bench = SimpleNamespace(verdict="fail", otherwise="pass", known=None, runs=0, stop_at=None)
+    bench.more_checks = lambda calls, shrinks: []
 
     def perform(testbed, settings, run, unjudged, act):
         bench.runs += 1
@@ -29,7 +30,9 @@ def bench(monkeypatch, tmp_path):
         sizes = [call[1] for call in etcd.calls if call[0] in ("create", "scale")]
         verdict = bench.verdict if sizes != sorted(sizes) else bench.otherwise
         check = CheckResult(name="volumes", verdict=verdict, detail="<b>left", known=bench.known)
-        return replace(unjudged, verdict=verdict, checks=[check], duration_s=1.0)
+        names = bench.more_checks({call[0] for call in etcd.calls}, sizes != sorted(sizes))
+        more = [CheckResult(name=name, verdict="fail", detail="") for name in names]
+        return replace(unjudged, verdict=verdict, checks=[check, *more], duration_s=1.0)
 
     testbed = SimpleNamespace(environment={"seed": 1}, has_image=lambda _: True)
     monkeypatch.setattr(command.lifecycle, "running", lambda _: nullcontext(testbed))
@@ -60,6 +63,20 @@ def test_many_failures_of_one_kind_are_one_finding_that_replays(bench, capsys):
         assert (bench.folder / name).exists()
     assert cli.main(["replay", str(bench.folder / "finding-1.yaml"), "--times=2"]) == 1
     assert "volumes failed 2 of 2" in capsys.readouterr().out
+
+
+def test_a_check_that_only_follows_another_is_no_finding_of_its_own(bench):
+    bench.more_checks = lambda calls, shrinks: ["converged"] * shrinks
+    assert cli.main(["explore", "--minutes=5", "--seed=1"]) == 1
+    assert [finding["check"] for finding in bench.data()["findings"]] == ["volumes"]
+
+
+def test_a_bug_that_shows_only_beside_a_known_one_is_still_found(bench):
+    bench.more_checks = lambda calls, shrinks: ["durability"] * (shrinks and "crash" in calls)
+    assert cli.main(["explore", "--minutes=10", "--seed=1"]) == 1
+    first, *later = bench.data()["findings"]
+    assert (first["check"], first["schedule"]) == ("volumes", "start at 2; scale 1")
+    assert {finding["check"] for finding in later} == {"durability"}
 
 
 def test_an_interruption_while_shrinking_keeps_the_finding(bench):
