@@ -11,7 +11,7 @@ from stress.explore.findings import Finding, Results
 from stress.explore.generator import Generator, Plan
 from stress.explore.runner import Outcome
 from stress.explore.schedule import Schedule
-from stress.explore.shrinker import Failure, Shrinker, Shrunk
+from stress.explore.shrinker import Failure, Shrinker, Shrunk, Undecided
 from stress.targets.target import Target
 
 
@@ -66,25 +66,20 @@ class Exploration:
 
     def _follow_up(self, number: int, schedule: Schedule, outcome: Outcome) -> None:
         """Every failed check needs a finding that fails it too, or one bug could hide another."""
-        now_s = self.clock() - self._started
+        now_s, failures = self.clock() - self._started, outcome.failures()
         explained: set[str] = set()
-        for check, failure in outcome.failures().items():
-            if check in explained or self._has_enough:
-                continue
-            finding = self._known(check, schedule)
-            if not finding:
+        for index, known in enumerate(self.results.findings, 1):
+            if known.check in failures and known.accounts_for(schedule):
+                progress.say(f"  {known.check}: the same as finding {index}")
+                known.seen_in.append(number)
+                explained |= known.checks
+        for check, failure in failures.items():
+            if check not in explained and not self._has_enough:
                 finding = Finding(check, now_s, [number], Shrunk(schedule, failure))
                 finding = self._add(finding, shrink=not (explained and self._time_is_up))
-            if number not in finding.seen_in:
-                finding.seen_in.append(number)
-            explained |= finding.checks
-
-    def _known(self, check: str, schedule: Schedule) -> Finding | None:
-        for index, finding in enumerate(self.results.findings, 1):
-            if finding.accounts_for(check, schedule):
-                progress.say(f"  {check}: the same as finding {index}")
-                return finding
-        return None
+                if number not in finding.seen_in:
+                    finding.seen_in.append(number)
+                explained |= finding.checks
 
     def _add(self, finding: Finding, shrink: bool) -> Finding:
         """Returns an earlier one if this shrinks to it."""
@@ -105,7 +100,10 @@ class Exploration:
 
         def play(candidate: Schedule) -> Failure | None:
             name = f"{finding.seen_in[0]}-{finding.check}-{next(tries)}"
-            failures = self.play_candidate(name, candidate).failures()
+            outcome = self.play_candidate(name, candidate)
+            if not outcome.decides(finding.check):
+                raise Undecided
+            failures = outcome.failures()
             if finding.check in failures:
                 failed_together[candidate].update(failures)
             return failures.get(finding.check)

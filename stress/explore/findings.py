@@ -26,10 +26,10 @@ class Finding:
         start = mine.start.model_copy(update={"leader": theirs.start.leader})
         return (self.check, start, mine.steps) == (earlier.check, theirs.start, theirs.steps)
 
-    def accounts_for(self, check: str, schedule: Schedule) -> bool:
+    def accounts_for(self, schedule: Schedule) -> bool:
         """Whether the schedule holds this one's actions in order, and would shrink to it again."""
         mine, theirs = self.shrunk.schedule, iter(_actions(schedule))
-        if check not in self.checks or mine.start.storage != schedule.start.storage:
+        if mine.start.storage != schedule.start.storage:
             return False
         return self.shrunk.failed > 0 and all(
             any(action == other or action == other[:1] for other in theirs)

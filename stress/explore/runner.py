@@ -42,6 +42,13 @@ class Outcome:
             failures.setdefault(check.name, Failure(check.detail, self.evidence, begun, skipped))
         return failures
 
+    def decides(self, check: str) -> bool:
+        """Whether the run shows that the check fails, or that it holds."""
+        verdicts = {each.verdict for each in self.result.checks if each.name == check}
+        if not verdicts:  # it did not apply, unless the run broke off before it could
+            return wording.outcome(self.result) != "inconclusive"
+        return "fail" in verdicts or "inconclusive" not in verdicts
+
 
 def act_out(etcd: Scenario, schedule: Schedule, played: list[Played], strict: bool) -> None:
     """`played` is filled even if the scenario stops."""

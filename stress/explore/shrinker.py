@@ -1,9 +1,9 @@
 """Cuts a failing schedule down within a time budget, allowing for failures that come and go."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stress.explore.candidates import candidates
 from stress.explore.schedule import Schedule
@@ -13,6 +13,11 @@ RATE_RUNS = 5
 MISSES_ALLOWED = 1  # of those, in a schedule that counts as reliable
 WARY_FAILURES = 3  # in a row, once a single failure has proved to be luck
 PATIENT_TRIES = 4  # for each candidate, where no schedule fails reliably
+UNDECIDED_ALLOWED = 2  # in a search, runs of one candidate that are simply made again
+
+
+class Undecided(Exception):
+    """A run shows neither that the check fails nor that it holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,7 @@ class Shrunk:
     failure: Failure
     failed: int = 0
     runs: int = 0
+    undecided: int = 0  # further runs, which count neither way
 
     @property
     def reliable(self) -> bool:
@@ -40,11 +46,12 @@ class Shrunk:
 
     @property
     def rate(self) -> str:
-        return f"failed {self.failed} of {self.runs}" if self.runs else "rate not measured"
+        rate = f"failed {self.failed} of {self.runs}" if self.runs else "rate not measured"
+        return f"{rate}, with {self.undecided} more inconclusive" if self.undecided else rate
 
 
 class Shrinker:
-    """`keep` hears of each better result, so that an interruption loses none."""
+    """`play` may raise `Undecided`. `keep` hears of each better result, in case of a kill."""
 
     def __init__(
         self,
@@ -60,6 +67,7 @@ class Shrinker:
         self._clock = clock
         self._deadline = clock() + budget_s
         self._runs: dict[Schedule, list[Failure | None]] = defaultdict(list)
+        self._undecided: Counter[Schedule] = Counter()
 
     def shrink(self, schedule: Schedule, failure: Failure) -> Shrunk:
         """The budget bounds the search. A measuring that has begun is finished."""
@@ -112,18 +120,30 @@ class Shrinker:
         while runs.count(None) <= tries - failures:
             if len(seen := list(filter(None, runs))) >= failures:
                 return seen[-1]
-            if not self._has_time():
+            if not self._has_time() or self._undecided[schedule] > UNDECIDED_ALLOWED:
                 break
-            runs.append(self._play(schedule))
+            try:
+                runs.append(self._play(schedule))
+            except Undecided:
+                self._undecided[schedule] += 1
         return None
 
     def _measure(self, of: Shrunk, keep: Callable[[Shrunk], None] = lambda _: None) -> Shrunk:
         so_far = Shrunk(of.schedule, of.failure)
-        for runs in range(1, RATE_RUNS + 1):
-            failure = self._play(of.schedule)
-            self._runs[of.schedule].append(failure)
-            failed = so_far.failed + bool(failure)
-            keep(so_far := Shrunk(of.schedule, failure or so_far.failure, failed, runs))
+        while max(so_far.runs, so_far.undecided) < RATE_RUNS:
+            try:
+                failure = self._play(of.schedule)
+            except Undecided:
+                so_far = replace(so_far, undecided=so_far.undecided + 1)
+            else:
+                self._runs[of.schedule].append(failure)
+                so_far = replace(
+                    so_far,
+                    failure=failure or so_far.failure,
+                    failed=so_far.failed + bool(failure),
+                    runs=so_far.runs + 1,
+                )
+            keep(so_far)
         return so_far
 
     def _has_time(self) -> bool:

@@ -91,8 +91,10 @@ def problems(result: ScenarioResult) -> list[CheckResult]:
 
 def outcome(result: ScenarioResult) -> str:
     """The verdict, or `known` where nothing but expected failures went wrong."""
-    only_known = any(map(is_known_failure, result.checks)) and not problems(result)
-    return "known" if only_known and result.verdict != "inconclusive" else result.verdict
+    if not any(map(is_known_failure, result.checks)) or result.verdict == "inconclusive":
+        return result.verdict
+    rest = problems(result)
+    return rest[0].verdict if rest else "known"
 
 
 def failures_first(scenarios: Sequence[ScenarioResult]) -> list[ScenarioResult]:

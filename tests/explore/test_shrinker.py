@@ -4,7 +4,7 @@ import statistics
 import pytest
 
 from stress.explore.candidates import candidates, weight
-from stress.explore.shrinker import RATE_RUNS, Failure, Shrinker
+from stress.explore.shrinker import RATE_RUNS, Failure, Shrinker, Undecided
 from tests.explore.judge_of_fairness import assert_fair
 from tests.explore.stand_in import REFERENCE, drawn, schedule
 
@@ -27,13 +27,15 @@ def has(each, action):
     return any(step.do == action for step in each.steps)
 
 
-def shrink(chance, seed=0, budget_s=1000, begun=5):
+def shrink(chance, seed=0, budget_s=1000, begun=5, undecided=lambda run: False):
     """Each run takes a second."""
     rng, played, kept = random.Random(seed), [], []
 
     def play(candidate):
         assert_fair(candidate)
         played.append(candidate)
+        if undecided(len(played)):
+            raise Undecided
         return Failure("", "", len(candidate.steps)) if rng.random() < chance(candidate) else None
 
     shrinker = Shrinker(REFERENCE, play, kept.append, budget_s, clock=lambda: len(played))
@@ -77,6 +79,18 @@ def test_a_failure_that_shows_half_the_time_still_shrinks_and_its_rate_is_honest
     assert all(shrinks(each.schedule) and each.runs == RATE_RUNS for each in results)
     assert statistics.median(len(each.schedule.steps) for each in results) == 1
     assert 2 < sum(each.failed for each in results) / len(results) < 3.5
+
+
+def test_an_inconclusive_run_is_made_again_and_is_no_pass():
+    result, _ = shrink(shrinks, begun=3, undecided=lambda run: run % 3 == 1)
+    assert str(result.schedule) == "start at 2; scale 1"
+    assert result.rate == "failed 5 of 5, with 3 more inconclusive"
+
+
+def test_runs_that_are_all_inconclusive_give_no_rate():
+    result, played = shrink(shrinks, budget_s=20, undecided=lambda run: True)
+    assert (result.schedule, result.rate) == (LONG, "rate not measured, with 5 more inconclusive")
+    assert len(played) == 20 + RATE_RUNS
 
 
 @pytest.mark.parametrize("budget_s", [0, 3, 20])
