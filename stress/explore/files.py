@@ -4,10 +4,7 @@ import json
 import os
 import textwrap
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
-
-from markupsafe import Markup
 
 from stress.checks.results import count
 from stress.explore.coverage import grid
@@ -18,7 +15,7 @@ from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
 from stress.record.summary import Summary
 from stress.report import wording
-from stress.report.html import asset, page_environment
+from stress.report.html import render_page
 from stress.report.markdown import escaped, fenced, table_row
 from stress.report.redaction import fit_to_publish
 from stress.settings import Settings
@@ -140,18 +137,13 @@ def _markdown(summary: Summary, results: Results, entries: list[_Entry]) -> str:
 
 
 def _html(summary: Summary, results: Results, entries: list[_Entry]) -> str:
-    template = (files("stress.explore") / "page" / PAGE).read_text(encoding="utf-8")
-    return (
-        page_environment()
-        .from_string(template)
-        .render(
-            summary=summary,
-            headline=_headline(summary, results),
-            entries=entries,
-            coverage=f"{_coverage(results)} {LEGEND}",
-            grid=grid(results.pairs),
-            missed=results.missed,
-            wording=wording,
-            style=Markup(asset("report.css")),
-        )
+    return render_page(
+        "stress.explore",
+        PAGE,
+        summary=summary,
+        headline=_headline(summary, results),
+        entries=entries,
+        coverage=f"{_coverage(results)} {LEGEND}",
+        grid=grid(results.pairs),
+        missed=results.missed,
     )

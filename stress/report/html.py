@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stress.record.events import End
@@ -44,28 +44,31 @@ def html_report(run: RunFolder, summary: Summary) -> str:
     ordered = wording.failures_first(summary.scenarios)
     sections = [_section(run, result, f"s{number}") for number, result in enumerate(ordered)]
     script = asset("report.js")
-    environment = page_environment()
-    environment.filters["short_name"] = wording.short_name
-    return environment.from_string(asset("report.html")).render(
+    return render_page(
+        "stress.report",
+        "report.html",
         summary=summary,
         started=f"{datetime.fromtimestamp(summary.started, UTC):%Y-%m-%d %H:%M} UTC",
         scenarios=sections,
         troubled=[section for section in sections if section.outcome != "pass"],
-        wording=wording,
-        style=Markup(asset("report.css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
 
 
-def page_environment() -> Environment:
-    return Environment(
+def render_page(package: str, name: str, /, **values: object) -> str:
+    """Fills a template of the package's `page` folder, which extends base.html."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(each, "page") for each in (package, "stress.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: fit_to_publish(value) if type(value) is str else value,
     )
+    environment.filters["short_name"] = wording.short_name
+    style = Markup(asset("report.css"))
+    return environment.get_template(name).render(values, wording=wording, style=style)
 
 
 def asset(name: str) -> str:

@@ -3,7 +3,6 @@
 import csv
 import io
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from markupsafe import Markup
 
 from stress.record.run_folder import RunFolder
 from stress.report import wording
-from stress.report.html import asset, page_environment
+from stress.report.html import asset, render_page
 from stress.report.markdown import escaped, table_row
 from stress.report.spreadsheet import inert
 from stress.study.answers import answers, measured_on
@@ -94,21 +93,17 @@ def _member_rows(results: Results) -> list[list[str]]:
 
 
 def _html(results: Results, sections: list[_Section]) -> str:
-    template = (files("stress.study") / "page" / "study.html").read_text(encoding="utf-8")
     by_question = groupby(answers(results.tables), lambda answer: answer.question)
-    return (
-        page_environment()
-        .from_string(template)
-        .render(
-            results=results,
-            questions={question: list(found) for question, found in by_question},
-            measured_on=measured_on(results.summary),
-            sections=sections,
-            members=_member_rows(results),
-            how_to_read=HOW_TO_READ,
-            wording=wording,
-            style=Markup(asset("report.css") + STYLE),
-        )
+    return render_page(
+        "stress.study",
+        "study.html",
+        results=results,
+        questions={question: list(found) for question, found in by_question},
+        measured_on=measured_on(results.summary),
+        sections=sections,
+        members=_member_rows(results),
+        how_to_read=HOW_TO_READ,
+        chart_style=Markup(STYLE),
     )
 
 
