@@ -68,11 +68,11 @@ def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
         )
         try:
             exploration.run()
-            _mark_ended(run)
+            run.mark_ended()
         finally:
             print(save(), flush=True)
             if (run.path / SHRINKING / SUMMARY).exists():
-                _mark_ended(shrinking())
+                shrinking().mark_ended()
                 write_reports(shrinking())
     if not results.covered:
         progress.say("no step was taken, so this exploration proves nothing")
@@ -94,7 +94,7 @@ def replay(args: argparse.Namespace, words: Sequence[str]) -> int:
             failures.update(check.name for check in outcome.failed_checks)
             if account := explain(outcome.result, run.evidence_folder(outcome.result)):
                 print(redact(account), end="\n\n")
-        _mark_ended(run)
+        run.mark_ended()
     for check, failed in failures.items():
         print(f"{check} failed {failed} of {times}")
     print(f"{count(times, 'run')}: {wording.counts(run.summary())}")
@@ -121,11 +121,6 @@ def _recorded(
         finally:
             write_junit(run)
             write_reports(run)
-
-
-def _mark_ended(run: RunFolder) -> None:
-    with run.edit() as summary:
-        summary.duration_s = time.time() - summary.started
 
 
 def _exit_code(run: RunFolder, settings: Settings) -> int:

@@ -83,12 +83,12 @@ class Controller:
         if self._run is None:
             return
         with self._run.edit() as summary:
-            # A run that a signal or `-x` stopped early gets no end, so it can't pass for whole.
-            if len(self._finished_tests) >= session.testscollected:
-                summary.duration_s = time.time() - summary.started
             summary.warnings += run_warnings(
                 summary, self._settings.target, self._settings.operator_args
             )
+        # A run that a signal or `-x` stopped early gets no end, so it can't pass for whole.
+        if len(self._finished_tests) >= session.testscollected:
+            self._run.mark_ended()
         if not summary.scenarios and session.exitstatus == pytest.ExitCode.OK:
             self._notes.append("Every scenario was skipped, so this run proves nothing.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -71,6 +72,11 @@ class RunFolder:
             summary = self.summary()
             yield summary
             self._write(summary)
+
+    def mark_ended(self, since: float | None = None) -> None:
+        """Says that the run is whole. Its duration counts from `since`, or else from its start."""
+        with self.edit() as summary:
+            summary.duration_s = time.time() - (summary.started if since is None else since)
 
     def put(self, result: ScenarioResult) -> None:
         """Adds a scenario, or replaces the one with its id."""

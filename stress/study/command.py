@@ -114,8 +114,7 @@ def _carry_out(runner: Runner, run: RunFolder, started: float) -> None:
         if isinstance(error, KubeError | ObserverError):
             raise StressError(str(error)) from None
         raise
-    with run.edit() as summary:
-        summary.duration_s = time.time() - started
+    run.mark_ended(since=started)
 
 
 def _report(run: RunFolder) -> int:

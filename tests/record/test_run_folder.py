@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -23,6 +24,14 @@ def test_runs_get_names_that_sort_by_age_and_latest_follows(tmp_path):
     paths = [RunFolder.create(tmp_path, Summary()).path for _ in range(20)]
     assert sorted(set(paths)) == paths
     assert RunFolder.open(tmp_path / "latest").path == paths[-1]
+
+
+def test_an_end_counts_from_the_start_unless_a_resumed_run_names_another(tmp_path):
+    run = RunFolder.create(tmp_path, Summary(started=time.time() - 1000))
+    run.mark_ended()
+    assert run.summary().duration_s == pytest.approx(1000, abs=60)
+    run.mark_ended(since=time.time() - 100)
+    assert run.summary().duration_s == pytest.approx(100, abs=60)
 
 
 def test_runs_that_start_together_do_not_collide(tmp_path):
