@@ -18,7 +18,7 @@ class Record:
     def __init__(self, events: Iterable[Event]) -> None:
         self._by_type: dict[type[Event], list[Any]] = defaultdict(list)
         self._by_cluster: dict[type[Event], dict[str, list[Any]]] = {}
-        self.derived: dict[tuple[object, str], Any] = {}
+        self._derived: dict[tuple[object, ...], Any] = {}
         for event in events:
             self._by_type[type(event)].append(event)
         for of_type in self._by_type.values():
@@ -70,14 +70,18 @@ class Record:
         return Timeline(changes)
 
 
-def once_per_cluster(derive: Callable[[Record, str], T]) -> Callable[[Record, str], T]:
+def once_per_record(derive: Callable[[Record], T]) -> Callable[[Record], T]:
     """Keeps with the record what several checks derive from it."""
+    return wraps(derive)(lambda record: _remembered(derive, record))
 
-    @wraps(derive)
-    def remembered(record: Record, cluster: str) -> T:
-        if (derive, cluster) not in record.derived:
-            record.derived[derive, cluster] = derive(record, cluster)
-        value: T = record.derived[derive, cluster]
-        return value
 
-    return remembered
+def once_per_cluster(derive: Callable[[Record, str], T]) -> Callable[[Record, str], T]:
+    return wraps(derive)(lambda record, cluster: _remembered(derive, record, cluster))
+
+
+def _remembered(derive: Callable[..., T], record: Record, *arguments: str) -> T:
+    key = (derive, *arguments)
+    if key not in record._derived:
+        record._derived[key] = derive(record, *arguments)
+    value: T = record._derived[key]
+    return value

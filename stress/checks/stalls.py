@@ -1,10 +1,10 @@
 """Times when something other than the cluster stood still, or took its CPU."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
-from stress.checks.record import Record, once_per_cluster
+from stress.checks.record import Record, once_per_record
 from stress.checks.timeline import Span, covered_s
 from stress.record.events import Host, Stall, Usage
 
@@ -13,21 +13,19 @@ SATURATED = 0.9
 TAKEN_SHARE = 0.5
 
 
+@once_per_record
 def stalls(record: Record) -> list[Stall]:
-    return _stalls(record, "")
-
-
-@once_per_cluster
-def _stalls(record: Record, _: str) -> list[Stall]:
     return [*record.of(Stall), *crowdings(record)]
 
 
-def crowdings(record: Record) -> Iterator[Stall]:
+@once_per_record
+def crowdings(record: Record) -> list[Stall]:
     """A compiler beside the run can starve members, while the observer's weight spares it."""
     budget = record.begin.cpus
     samples = [each for each in record.of(Usage) if "node" in each.cpu_s]
     if not budget or not samples:
-        return
+        return []
+    found = []
     for before, after in pairwise(record.of(Host)):
         seconds = after.t - before.t
         if not after.cores or seconds <= 0 or before.t < samples[0].t or after.t > samples[-1].t:
@@ -36,7 +34,8 @@ def crowdings(record: Record) -> Iterator[Stall]:
         others = busy - (_own_cpu_s(samples, after.t) - _own_cpu_s(samples, before.t)) / seconds
         if busy >= SATURATED * after.cores and after.cores - others <= (1 - TAKEN_SHARE) * budget:
             detail = f"other processes took {others:.1f} of its {after.cores} cores"
-            yield Stall(t=before.t, end=after.t, source="host", detail=detail)
+            found.append(Stall(t=before.t, end=after.t, source="host", detail=detail))
+    return found
 
 
 def _own_cpu_s(samples: Sequence[Usage], t: float) -> float:
