@@ -16,7 +16,7 @@ from stress.record.run_folder import RunFolder
 from stress.record.summary import Summary
 from stress.report import wording
 from stress.report.html import render_page
-from stress.report.markdown import escaped, fenced, table_row
+from stress.report.markdown import circumstances, document, escaped, fenced, text_table
 from stress.report.redaction import fit_to_publish
 from stress.settings import Settings
 
@@ -123,17 +123,14 @@ def _terminal(summary: Summary, results: Results, entries: list[_Entry], page: P
 
 def _markdown(summary: Summary, results: Results, entries: list[_Entry]) -> str:
     blocks = [f"## etcd-stress explore: {_headline(summary, results)}"]
-    blocks += [escaped(summary.command), escaped(wording.environment_line(summary))]
-    blocks += [f"> **Warning:** {escaped(warning)}" for warning in wording.warnings(summary)]
+    blocks += [escaped(summary.command), *circumstances(summary)]
     for entry in entries:
         blocks += [f"### {escaped(entry.headline)}", escaped(entry.detail)]
         blocks += [fenced(entry.replay), fenced(entry.scenario.rstrip())]
-    headings, *rows = grid(results.pairs)
-    lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
     blocks += ["### Coverage", f"{_coverage(results)} {LEGEND}"]
-    blocks.append("\n".join(table_row(map(escaped, line)) for line in lines))
+    blocks.append(text_table(grid(results.pairs), numbers_from=1))
     blocks.append("\n".join(f"- {escaped(step)}" for step in results.missed))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return document(blocks)
 
 
 def _html(summary: Summary, results: Results, entries: list[_Entry]) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 
 from stress.record.redaction import redact
 from stress.record.summary import Summary
@@ -22,12 +23,16 @@ def scenarios_csv(summary: Summary) -> str:
                 *map(result.metrics.get, metrics),
             ]
         )
+    return csv_text(rows)
+
+
+def csv_text(rows: Iterable[Iterable[str | float | None]]) -> str:
     out = io.StringIO()
-    csv.writer(out).writerows(map(inert, row) for row in rows)
+    csv.writer(out).writerows(map(_inert, row) for row in rows)
     return out.getvalue()
 
 
-def inert(cell: str | float | None) -> str | float | None:
+def _inert(cell: str | float | None) -> str | float | None:
     """Spreadsheets run text that starts like a formula."""
     if not isinstance(cell, str):
         return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

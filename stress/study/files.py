@@ -1,7 +1,5 @@
 """The study's reports: study.html, study.md, study.csv and study.svg."""
 
-import csv
-import io
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -11,8 +9,8 @@ from markupsafe import Markup
 from stress.record.run_folder import RunFolder
 from stress.report import wording
 from stress.report.html import asset, render_page
-from stress.report.markdown import escaped, table_row
-from stress.report.spreadsheet import inert
+from stress.report.markdown import document, escaped, text_table
+from stress.report.spreadsheet import csv_text
 from stress.study.answers import answers, measured_on
 from stress.study.chart import STYLE, chart
 from stress.study.plan import CONTROL
@@ -122,10 +120,9 @@ def _markdown(results: Results, sections: list[_Section]) -> str:
     blocks += [HOW_TO_READ, *(f"> {escaped(note)}" for note in results.notes)]
     for section in sections:
         blocks += [f"### {section.title}", section.method]
-        for budget, (headings, *rows) in section.grids.items():
-            lines = [headings, ["---"] * len(headings), *rows]
-            blocks += [f"On {budget}:", "\n".join(table_row(map(escaped, row)) for row in lines)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        for budget, rows in section.grids.items():
+            blocks += [f"On {budget}:", text_table(rows)]
+    return document(blocks)
 
 
 def _csv(results: Results) -> str:
@@ -141,6 +138,4 @@ def _csv(results: Results) -> str:
             [trial.part, trial.cpus, trial.round, arm, key, round(value, 4)]
             for arm, key, value in (*reading.values, *members)
         ]
-    out = io.StringIO()
-    csv.writer(out).writerows(map(inert, row) for row in rows)
-    return out.getvalue()
+    return csv_text(rows)
