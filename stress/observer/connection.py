@@ -12,7 +12,8 @@ from stress.observer.recorder import Recorder
 from stress.observer.session import CALLS, LiveSession
 from stress.observer.shared import Shared
 from stress.observer.tasks import Tasks
-from stress.record.codec import RecordError, from_dict
+from stress.record import RecordError
+from stress.record.codec import from_dict
 
 log = logging.getLogger(__name__)
 

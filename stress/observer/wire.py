@@ -4,15 +4,12 @@ The harness sends `{"id", "call", "args"}`. The observer sends events, and for e
 `{"reply": id}` with a `result` or an `error`. Calls run concurrently.
 """
 
-import json
 from typing import Any
 
-from stress.record.codec import to_dict
+from stress.record.codec import dumps
 
 REPLY_PREFIX = b'{"reply":'
 EVENT_PREFIX = b'{"type":'
-
-_dumps = json.JSONEncoder(separators=(",", ":"), default=to_dict).encode
 
 
 class Refusal(Exception):
@@ -20,15 +17,15 @@ class Refusal(Exception):
 
 
 def request_line(number: int, call: str, args: dict[str, Any]) -> str:
-    return _dumps({"id": number, "call": call, "args": args})
+    return dumps({"id": number, "call": call, "args": args})
 
 
 def result_line(number: int, result: Any) -> str:
-    return _dumps({"reply": number, "result": result})
+    return dumps({"reply": number, "result": result})
 
 
 def error_line(number: int, error: str) -> str:
-    return _dumps({"reply": number, "error": error})
+    return dumps({"reply": number, "error": error})
 
 
 def keyset_time_limit(count: int, value_bytes: int) -> float:

@@ -14,8 +14,6 @@ from typing import Any, Literal, TypeVar
 from stress.record import FORMAT, RecordError, events
 from stress.record.events import Begin, Event
 
-__all__ = ["RecordError", "decode", "encode", "from_dict", "read_events", "to_dict"]
-
 T = TypeVar("T")
 Converter = Callable[[Any], Any]
 
@@ -41,7 +39,7 @@ _CLASSES = {name: cls for cls, name in _NAMES.items()}
 
 def encode(event: Event) -> str:
     """One line, with no newline. Fields at their defaults are left out."""
-    return _dumps({"type": _NAMES[type(event)], **to_dict(event)})
+    return dumps({"type": _NAMES[type(event)], **to_dict(event)})
 
 
 def decode(line: str | bytes) -> Event | None:
@@ -112,7 +110,7 @@ def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
         raise RecordError(str(error).replace(".__init__()", ":")) from None
 
 
-_dumps = json.JSONEncoder(separators=(",", ":"), default=to_dict).encode
+dumps = json.JSONEncoder(separators=(",", ":"), default=to_dict).encode
 
 
 def _is_json(line: bytes) -> bool:

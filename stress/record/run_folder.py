@@ -133,9 +133,13 @@ def _parse_summary(data: object, file: Path) -> Summary:
     try:
         return _SUMMARY_SHAPE.validate_python(_plain_numbers(data))
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise RecordError(f"{file} is broken at {where}: {first['msg']}") from error
+        raise broken(file, error) from error
+
+
+def broken(file: Path, error: ValidationError) -> RecordError:
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"])) or "its start"
+    return RecordError(f"{file} is broken at {where}: {first['msg']}")
 
 
 def _plain_numbers(value: Any) -> Any:

@@ -16,7 +16,7 @@ from stress.report.comparison_text import comparison_text
 from stress.report.files import PAGE, is_stripped, write_reports
 from stress.report.junit import write_junit
 from stress.report.rejudging import rejudge
-from stress.report.runs import find_runs, merge
+from stress.report.runs import find_all_runs, find_runs, merge
 from stress.report.terminal import explain, summary_table
 
 OK, NOT_PASSED, UNUSABLE = 0, 1, 2
@@ -62,7 +62,7 @@ def check(run: Path, allow_inconclusive: bool) -> int:
 @_explains_bad_input
 def report(runs: list[Path], into: Path | None) -> int:
     """Draws each run again where it is, or all of them as one in `into`."""
-    found = list(dict.fromkeys(run for path in runs for run in find_runs(path)))
+    found = find_all_runs(runs)
     if into:
         found = [run for run in found if run.path != into.resolve()]
     if not found:

@@ -30,6 +30,11 @@ def find_runs(path: Path) -> list[RunFolder]:
     return [run for run in runs if not _repeats(run, [other for other in runs if other != run])]
 
 
+def find_all_runs(paths: Sequence[Path]) -> list[RunFolder]:
+    """A run that several of the paths lead to comes once."""
+    return list(dict.fromkeys(run for path in paths for run in find_runs(path)))
+
+
 def _repeats(run: RunFolder, others: list[RunFolder]) -> bool:
     """Counting a run twice would make its noise look like agreement."""
     if (run.path / MERGED_FROM).is_file():

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import TypeAdapter, ValidationError
 
 from stress.record import RecordError
-from stress.record.run_folder import RunFolder
+from stress.record.run_folder import RunFolder, broken
+from stress.settings import CpuMode
 from stress.study.plan import Trial
 
 STUDY = "study.json"
@@ -15,7 +16,7 @@ STUDY = "study.json"
 @dataclass(frozen=True)
 class Budget:
     cpus: float
-    mode: Literal["cpuset", "quota"]
+    mode: CpuMode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +34,7 @@ class Study:
         except FileNotFoundError:
             raise RecordError(f"{run.path} is not a study: it has no {STUDY}") from None
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "its start"
-            raise RecordError(f"{file} is broken at {where}: {first['msg']}") from None
+            raise broken(file, error) from None
 
     def save(self, run: RunFolder) -> None:
         run.write(STUDY, TypeAdapter(Study).dump_json(self, indent=1).decode() + "\n")

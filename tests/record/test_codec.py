@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from stress.record import FORMAT
-from stress.record.codec import RecordError, decode, encode, read_events
+from stress.record import FORMAT, RecordError
+from stress.record.codec import decode, encode, read_events
 from stress.record.events import Begin, Contents, End, Member, Members, Op, ResourceStatus
 
 PUT = Op(t=1.0, end=1.5, cluster="c", pod="c-0", kind="put", key="once/1", outcome="ok", value="")
