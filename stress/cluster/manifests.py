@@ -5,16 +5,14 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import yaml
 
+from stress.clients.kube import Object
 from stress.cluster import programs, tools
 from stress.errors import StressError
 from stress.targets.target import Target
 from stress.userfile import read_text
-
-Object = dict[str, Any]
 
 _NO_CLUSTER = {"KUBECONFIG": os.devnull}
 _MAX_BYTES = 16 * 2**20  # a CRD that embeds a pod template takes half a MiB

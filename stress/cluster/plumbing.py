@@ -10,6 +10,7 @@ from stress.errors import StressError
 from stress.waiting import poll
 
 STORAGE_CLASSES = Kind("storage.k8s.io/v1", "storageclasses")
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 READY_TIMEOUT_S = 120
 
 # No `forward`, since nothing may leave; no `cache`, since a pod's name must follow its address.
@@ -85,14 +86,13 @@ def provide_volumes(kube: BlockingKube) -> None:
     """A stock node's provisioner ties a volume to its node, so use the shared folder instead."""
     kube.delete(NAMESPACES, None, "local-path-storage")
     kube.delete(STORAGE_CLASSES, None, "standard")
-    default = {"storageclass.kubernetes.io/is-default-class": "true"}
     kube.create(
         STORAGE_CLASSES,
         None,
         {
             "apiVersion": STORAGE_CLASSES.api_version,
             "kind": "StorageClass",
-            "metadata": {"name": "standard", "annotations": default},
+            "metadata": {"name": "standard", "annotations": {DEFAULT_CLASS: "true"}},
             "provisioner": "kubernetes.io/host-path",
         },
     )

@@ -3,12 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from stress.clients.kube import Object
 from stress.cluster import manifests, tools
 from stress.cluster.engine import Engine
 from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.slim import DEBIAN_ETCD_VERSION
 from stress.cluster.images.source import Images
-from stress.cluster.manifests import Object
 from stress.errors import StressError
 from stress.settings import Settings
 

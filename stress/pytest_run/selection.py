@@ -37,8 +37,8 @@ def _needed(item: pytest.Item, keyword: str) -> list[str]:
 def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | None:
     target = settings.target
     for mark in item.iter_markers("needs"):
-        if missing := set(mark.args) - target.features:
-            return f"the target {target.name} does not claim {', '.join(sorted(missing))}"
+        if reason := target.unclaimed(mark.args):
+            return reason
         if (wanted := mark.kwargs.get("nodes", 1)) > nodes:
             if settings.existing:
                 return f"it needs {wanted} nodes, and {nodes} of the cluster's take pods"

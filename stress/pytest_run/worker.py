@@ -16,6 +16,7 @@ from stress.pytest_run import selection
 from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
 from stress.record.summary import CheckResult, ScenarioResult, worst
 from stress.report.terminal import explain
+from stress.report.wording import is_known_failure
 from stress.scenario import Scenario
 from stress.scenario.performance import Performance
 from stress.scenario.timeline import Stopped
@@ -80,7 +81,7 @@ class Worker:
         except (Exception, pytest.fail.Exception) as raised:
             error = raised
         result = performance.conclude(error)
-        unexpected = [c for c in result.checks if not (c.known and c.verdict == "fail")]
+        unexpected = [c for c in result.checks if not is_known_failure(c)]
         verdict = worst(check.verdict for check in unexpected)
         item.user_properties.append((VERDICT, verdict))
         if verdict == "pass":

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from stress.checks.results import count
 from stress.quantity import millicores
 from stress.study.design import Design, Part
 from stress.targets.target import Target
@@ -68,8 +69,8 @@ class Trial:
 
 
 def reason_to_skip(part: Part, target: Target) -> str | None:
-    if missing := _NEEDS.get(part, set()) - set(target.features):
-        return f"the target {target.name} does not claim {', '.join(sorted(missing))}"
+    if reason := target.unclaimed(_NEEDS.get(part, ())):
+        return reason
     if part == "request" and not target.can_set("cpu_request"):
         return f"the target {target.name} has no flag or field that sets the CPU request"
     if part == "profile" and target.profiles and len(target.profiles.election_timeouts_ms) < 2:
@@ -153,12 +154,12 @@ def _burst_arms(base: Trial, design: Design, target: Target, every_arm: bool) ->
     if target.can_set("cpu_request"):
         settings = {"cpu_request": f"{BURST_REQUEST_M}m"}
         base = replace(base, settings=settings, request_m=BURST_REQUEST_M)
-    for count in design.clusters:
-        arm = replace(base, arm=f"{count} cluster{'s' * (count > 1)}", clusters=count)
+    for clusters in design.clusters:
+        arm = replace(base, arm=count(clusters, "cluster"), clusters=clusters)
         if "worker-pool" not in target.features:
             yield arm
             continue
-        compares_pools = design.full or (every_arm and count == max(design.clusters))
+        compares_pools = design.full or (every_arm and clusters == max(design.clusters))
         for pool in design.pools if compares_pools else [max(design.pools)]:
             settings = arm.settings | {"workers": str(pool)}
             yield replace(arm, arm=f"{arm.arm}, pool {pool}", settings=settings, pool=pool)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, inf
 
-from stress.checks import Record, elections, fault_spans
+from stress.checks import Record, elections
+from stress.checks.faults import faults_on
 from stress.checks.operations import operations
 from stress.checks.stalls import crowdings
 from stress.checks.timeline import Span, covered_s
@@ -50,11 +51,9 @@ class Window:
 
     def require_fault(self, kind: str, cluster: str) -> float:
         """Return when it began."""
-        for fault in fault_spans(self.record):
+        for fault in faults_on(self.record, cluster, {kind}):
             if (
-                fault.kind == kind
-                and fault.cluster in ("", cluster)
-                and fault.confirmed is not None
+                fault.confirmed is not None
                 and fault.confirmed <= self.span.start
                 and fault.end >= self.span.end
             ):

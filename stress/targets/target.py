@@ -1,6 +1,6 @@
 """Everything that the harness knows about one operator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -109,6 +109,11 @@ class Target(Section):
         for key in dotted_key.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         return bool(value)
+
+    def unclaimed(self, features: Iterable[str]) -> str | None:
+        """The reason to skip what needs these features, if it lacks any."""
+        missing = ", ".join(sorted(set(features) - self.features))
+        return f"the target {self.name} does not claim {missing}" if missing else None
 
     def has_setting(self, name: str) -> bool:
         return name in self.settings

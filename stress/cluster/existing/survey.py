@@ -7,13 +7,12 @@ from stress.clients.kube import NAMESPACES, NODES, Kind, KubeError, Object
 from stress.cluster import deploy, tools
 from stress.cluster.existing.ownership import CRDS, HOLD_KINDS, run_of
 from stress.cluster.existing.removal import command_to_remove
-from stress.cluster.plumbing import STORAGE_CLASSES
+from stress.cluster.plumbing import DEFAULT_CLASS, STORAGE_CLASSES
 from stress.errors import StressError
 from stress.kubeconfig import Kubeconfig
 from stress.targets.target import Target
 
 _REVIEWS = Kind("authorization.k8s.io/v1", "selfsubjectaccessreviews")
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 _OWNER_VERBS = ("create", "list", "delete")
 
 
@@ -62,7 +61,7 @@ def require_volumes(kube: BlockingKube, target: Target) -> None:
     if not storage or "storageclass" in str(storage).lower():
         return
     marks = (each["metadata"].get("annotations") or {} for each in kube.list(STORAGE_CLASSES, None))
-    if not any(mark.get(_DEFAULT_CLASS) == "true" for mark in marks):
+    if not any(mark.get(DEFAULT_CLASS) == "true" for mark in marks):
         raise StressError(
             "the cluster has no default StorageClass. Mark one as the default, or name one "
             "under `resource.storage` in a target file."
