@@ -79,7 +79,7 @@ def add_to_pytest(parser: pytest.Parser) -> None:
 def add_to_argparse(parser: argparse.ArgumentParser, names: Iterable[str] | None = None) -> None:
     """Add the named options, or all. Each answers to both `--cpus` and `--stress-cpus`."""
     for name in BY_NAME if names is None else names:
-        option = BY_NAME[name.replace("_", "-")]
+        option = BY_NAME[name]
         parser.add_argument(f"--{option.name}", option.flag, **_keywords(option))
 
 

@@ -70,7 +70,6 @@ class Settings:
 
     @classmethod
     def from_pytest(cls, config: "pytest.Config") -> Self:
-        """On an xdist worker, `workerinput["stress_seed"]` is the seed that the controller drew."""
         import pytest  # here, so that the command line does not pay for it
 
         file = config.inipath
@@ -80,12 +79,10 @@ class Settings:
             with suppress(TypeError, pytest.UsageError):
                 if (value := config.getini(option.key)) is not None:
                     stored[option.key] = value
-        typed = dict(vars(config.option))
+        typed = vars(config.option)
         for option in map(BY_NAME.__getitem__, TYPED_ONLY):
             if typed.get(option.key) and not is_among(option.flag, config.invocation_params.args):
                 raise _not_typed(f"{option.flag} in addopts or PYTEST_ADDOPTS", option.flag)
-        if (seed := getattr(config, "workerinput", {}).get("stress_seed")) is not None:
-            typed["stress_seed"] = seed
         return cls._from(_Given(typed, config.invocation_params.dir, stored, file))
 
     @classmethod

@@ -56,7 +56,7 @@ class Connection:
         except Exception as error:
             self._calls.report(call, error)
             line = wire.error_line(number, f"the observer crashed: {error!r}")
-        except asyncio.CancelledError:  # as when the cluster is unwatched under the call
+        except asyncio.CancelledError:  # as when the session closes under the call
             self._recorder.reply(wire.error_line(number, "the call was cut short"))
             raise
         self._recorder.reply(line)

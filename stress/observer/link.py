@@ -80,10 +80,6 @@ class Link:
     def watch(self, watch: Watch) -> None:
         self._call("watch", watch=watch)
 
-    def unwatch(self, cluster: str) -> None:
-        """Stop the cluster's load too, if it runs."""
-        self._call("unwatch", cluster=cluster)
-
     def view(self, cluster: str, after_serial: int = -1, timeout: float = 0.0) -> View:
         """Wait up to `timeout` for a serial above `after_serial`; return the view either way."""
         limit = CALL_TIMEOUT_S + timeout

@@ -23,7 +23,7 @@ from stress.record.codec import decode, from_dict
 from stress.record.events import Cgroup, Pod
 
 CALLS = frozenset(
-    {"now", "mark", "watch", "unwatch", "view", "probe", "start_load", "stop_load", "write_keys"}
+    {"now", "mark", "watch", "view", "probe", "start_load", "stop_load", "write_keys"}
     | {"audit", "move_leader", "http", "operator_pods", "close"}
 )
 CONTROL_PLANE_NAMESPACE = "kube-system"
@@ -87,10 +87,6 @@ class LiveSession:
         except Refusal:
             await self._drop(name)
             raise
-
-    async def unwatch(self, cluster: str) -> None:
-        await self._cluster(cluster).finish()
-        await self._drop(cluster)
 
     async def view(self, cluster: str, after: int, timeout: float) -> View:
         return await self._cluster(cluster).watcher.view(after, timeout)

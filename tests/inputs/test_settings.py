@@ -28,14 +28,12 @@ def from_cli(*args):
     return Settings.from_args(parser.parse_args(args))
 
 
-def from_pytest(*args, workerinput=None):
+def from_pytest(*args):
     class Plugin:
         def pytest_addoption(self, parser):
             options.add_to_pytest(parser)
 
     config = _prepareconfig([*args, "--capture=no", "--assert=plain"], [Plugin()])
-    if workerinput:
-        config.workerinput = workerinput
     try:
         return Settings.from_pytest(config)
     finally:
@@ -132,10 +130,6 @@ def test_rerun_args_give_the_same_settings_from_another_folder(tmp_path, monkeyp
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path / "elsewhere")
     assert dataclasses.replace(from_pytest(*first.rerun_args()), reports=first.reports) == first
-
-
-def test_a_worker_takes_the_controllers_seed():
-    assert from_pytest(workerinput={"stress_seed": 0}).seed == 0
 
 
 @either_way
