@@ -77,7 +77,8 @@ def test_each_scenario_is_in_exactly_one_shard(monkeypatch, count):
 
 def test_a_skip_names_the_feature_or_the_nodes_that_are_missing():
     item = Item(pytest.mark.needs("volumes"), pytest.mark.needs("spread", nodes=4))
-    lacking = SimpleNamespace(target=SimpleNamespace(name="mine", features={"volumes"}))
+    mine = settings().target.model_copy(update={"name": "mine", "features": {"volumes"}})
+    lacking = SimpleNamespace(target=mine)
     assert selection.reason_to_skip(item, lacking, 4) == "the target mine does not claim spread"
     assert "needs 4 nodes" in selection.reason_to_skip(item, settings(), 3)
     assert selection.reason_to_skip(item, settings(), 4) is None
