@@ -4,10 +4,7 @@ import json
 import os
 import textwrap
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
-
-from markupsafe import Markup
 
 from stress.checks.results import count
 from stress.explore.coverage import grid
@@ -18,8 +15,8 @@ from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
 from stress.record.summary import Summary
 from stress.report import wording
-from stress.report.html import asset, page_environment
-from stress.report.markdown import escaped, fenced, table_row
+from stress.report.html import render_page
+from stress.report.markdown import circumstances, document, escaped, fenced, text_table
 from stress.report.redaction import fit_to_publish
 from stress.settings import Settings
 
@@ -126,32 +123,24 @@ def _terminal(summary: Summary, results: Results, entries: list[_Entry], page: P
 
 def _markdown(summary: Summary, results: Results, entries: list[_Entry]) -> str:
     blocks = [f"## etcd-stress explore: {_headline(summary, results)}"]
-    blocks += [escaped(summary.command), escaped(wording.environment_line(summary))]
-    blocks += [f"> **Warning:** {escaped(warning)}" for warning in wording.warnings(summary)]
+    blocks += [escaped(summary.command), *circumstances(summary)]
     for entry in entries:
         blocks += [f"### {escaped(entry.headline)}", escaped(entry.detail)]
         blocks += [fenced(entry.replay), fenced(entry.scenario.rstrip())]
-    headings, *rows = grid(results.pairs)
-    lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
     blocks += ["### Coverage", f"{_coverage(results)} {LEGEND}"]
-    blocks.append("\n".join(table_row(map(escaped, line)) for line in lines))
+    blocks.append(text_table(grid(results.pairs), numbers_from=1))
     blocks.append("\n".join(f"- {escaped(step)}" for step in results.missed))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return document(blocks)
 
 
 def _html(summary: Summary, results: Results, entries: list[_Entry]) -> str:
-    template = (files("stress.explore") / "page" / PAGE).read_text(encoding="utf-8")
-    return (
-        page_environment()
-        .from_string(template)
-        .render(
-            summary=summary,
-            headline=_headline(summary, results),
-            entries=entries,
-            coverage=f"{_coverage(results)} {LEGEND}",
-            grid=grid(results.pairs),
-            missed=results.missed,
-            wording=wording,
-            style=Markup(asset("report.css")),
-        )
+    return render_page(
+        "stress.explore",
+        PAGE,
+        summary=summary,
+        headline=_headline(summary, results),
+        entries=entries,
+        coverage=f"{_coverage(results)} {LEGEND}",
+        grid=grid(results.pairs),
+        missed=results.missed,
     )

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -72,6 +73,11 @@ class RunFolder:
             yield summary
             self._write(summary)
 
+    def mark_ended(self, since: float | None = None) -> None:
+        """Says that the run is whole. Its duration counts from `since`, or else from its start."""
+        with self.edit() as summary:
+            summary.duration_s = time.time() - (summary.started if since is None else since)
+
     def put(self, result: ScenarioResult) -> None:
         """Adds a scenario, or replaces the one with its id."""
         folder = self.evidence_folder(result).relative_to(self.path)
@@ -127,9 +133,13 @@ def _parse_summary(data: object, file: Path) -> Summary:
     try:
         return _SUMMARY_SHAPE.validate_python(_plain_numbers(data))
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise RecordError(f"{file} is broken at {where}: {first['msg']}") from error
+        raise broken(file, error) from error
+
+
+def broken(file: Path, error: ValidationError) -> RecordError:
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"])) or "its start"
+    return RecordError(f"{file} is broken at {where}: {first['msg']}")
 
 
 def _plain_numbers(value: Any) -> Any:

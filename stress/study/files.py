@@ -1,9 +1,6 @@
 """The study's reports: study.html, study.md, study.csv and study.svg."""
 
-import csv
-import io
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
@@ -11,9 +8,9 @@ from markupsafe import Markup
 
 from stress.record.run_folder import RunFolder
 from stress.report import wording
-from stress.report.html import asset, page_environment
-from stress.report.markdown import escaped, table_row
-from stress.report.spreadsheet import inert
+from stress.report.html import asset, render_page
+from stress.report.markdown import document, escaped, text_table
+from stress.report.spreadsheet import csv_text
 from stress.study.answers import answers, measured_on
 from stress.study.chart import STYLE, chart
 from stress.study.plan import CONTROL
@@ -94,21 +91,17 @@ def _member_rows(results: Results) -> list[list[str]]:
 
 
 def _html(results: Results, sections: list[_Section]) -> str:
-    template = (files("stress.study") / "page" / "study.html").read_text(encoding="utf-8")
     by_question = groupby(answers(results.tables), lambda answer: answer.question)
-    return (
-        page_environment()
-        .from_string(template)
-        .render(
-            results=results,
-            questions={question: list(found) for question, found in by_question},
-            measured_on=measured_on(results.summary),
-            sections=sections,
-            members=_member_rows(results),
-            how_to_read=HOW_TO_READ,
-            wording=wording,
-            style=Markup(asset("report.css") + STYLE),
-        )
+    return render_page(
+        "stress.study",
+        "study.html",
+        results=results,
+        questions={question: list(found) for question, found in by_question},
+        measured_on=measured_on(results.summary),
+        sections=sections,
+        members=_member_rows(results),
+        how_to_read=HOW_TO_READ,
+        chart_style=Markup(STYLE),
     )
 
 
@@ -127,10 +120,9 @@ def _markdown(results: Results, sections: list[_Section]) -> str:
     blocks += [HOW_TO_READ, *(f"> {escaped(note)}" for note in results.notes)]
     for section in sections:
         blocks += [f"### {section.title}", section.method]
-        for budget, (headings, *rows) in section.grids.items():
-            lines = [headings, ["---"] * len(headings), *rows]
-            blocks += [f"On {budget}:", "\n".join(table_row(map(escaped, row)) for row in lines)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        for budget, rows in section.grids.items():
+            blocks += [f"On {budget}:", text_table(rows)]
+    return document(blocks)
 
 
 def _csv(results: Results) -> str:
@@ -146,6 +138,4 @@ def _csv(results: Results) -> str:
             [trial.part, trial.cpus, trial.round, arm, key, round(value, 4)]
             for arm, key, value in (*reading.values, *members)
         ]
-    out = io.StringIO()
-    csv.writer(out).writerows(map(inert, row) for row in rows)
-    return out.getvalue()
+    return csv_text(rows)
