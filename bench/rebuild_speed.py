@@ -40,7 +40,7 @@ sys.exit(main())
 def test_the_rebuilt_operator_runs(etcd: Scenario) -> None:
     etcd.measure("under_test_s", time.time() - float(os.environ["BENCH_STARTED"]))
     kube, operator = etcd.stage.kube, etcd.target.operator
-    (pod,) = kube.list(PODS, operator.namespace, deploy.selector(operator.labels))
+    (pod,) = deploy.operator_pods(kube, etcd.target)
     log = kube.request_text("GET", PODS.path(operator.namespace, pod["metadata"]["name"], "log"))
     etcd.expect("rebuilt", os.environ["BENCH_WORD"] in log, f"its log begins {log[:40]!r}")
     etcd.create(1)

@@ -1,4 +1,4 @@
-"""Kubernetes CPU quantities."""
+"""Numbers as users write them."""
 
 import re
 from decimal import ROUND_CEILING, Decimal
@@ -13,3 +13,9 @@ def millicores(text: str) -> int:
         raise ValueError(f"{text!r} is not a CPU quantity: write it like 50m or 0.05")
     value = Decimal(match[1]) * (1 if match[2] else 1000)
     return int(value.to_integral_value(ROUND_CEILING))
+
+
+def whole_number(text: str, least: int, most: int) -> int:
+    if not re.fullmatch("[0-9]{1,19}", text) or not least <= int(text) <= most:
+        raise ValueError(f"write a whole number from {least} to {most}")
+    return int(text)

@@ -15,7 +15,7 @@ from stress.errors import StressError
 from stress.kind_config import load_kind_config
 from stress.kubeconfig import Kubeconfig, load_kubeconfig
 from stress.options import BY_NAME, OPTIONS, is_among
-from stress.quantity import millicores
+from stress.quantity import millicores, whole_number
 from stress.targets.loading import is_builtin, load_target
 from stress.targets.target import Target
 from stress.targets.values import IMAGE_PATTERN
@@ -359,9 +359,7 @@ def _image(text: str) -> str:
 
 def _whole_number(text: str, least: int = 1) -> int:
     # The seed travels to the observer as JSON, and 63 bits fit every reader of it.
-    if not re.fullmatch(r"[0-9]{1,19}", text) or not least <= int(text) < 2**63:
-        raise ValueError(f"write a whole number, {least} or more and below 2^63")
-    return int(text)
+    return whole_number(text, least, 2**63 - 1)
 
 
 def _switch(text: str) -> bool:

@@ -73,7 +73,7 @@ def members_match_pods(record: Record, cluster: str) -> Results:
     moments = [*history.settled_times, *([history.end] if record.of(End) else [])]
     for t in moments:
         members = history.members_at(t)
-        pods = {name: pod for name in history.pods if (pod := history.pod_at(name, t))}
+        pods = history.pods_at(t)
         uses = Counter(member.pod for member in members)
         wrong = [f"member {history.name_of(m.id)} has no pod" for m in members if m.pod not in pods]
         for name, pod in pods.items():

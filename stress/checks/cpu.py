@@ -6,9 +6,9 @@ from itertools import pairwise
 from stress.checks.history import history_of
 from stress.checks.record import Record
 from stress.checks.results import Results, inconclusive, passed
-from stress.checks.stalls import stalled_s
+from stress.checks.stalls import node_samples, stalled_s
 from stress.checks.timeline import Span
-from stress.record.events import Cgroup, Usage
+from stress.record.events import Cgroup
 
 WINDOW_S = 1.0
 # A counter is read a moment before or after its sample's time, and the kernel adds to it in ticks.
@@ -20,7 +20,7 @@ LONGEST_UNSAMPLED_S = 5.0
 
 def busy_cores(record: Record) -> Iterator[tuple[Span, float]]:
     """The node's, over the shortest window of a second or more that starts at each sample."""
-    samples = [(each.t, each.cpu_s["node"]) for each in record.of(Usage) if "node" in each.cpu_s]
+    samples = [(each.t, each.cpu_s["node"]) for each in node_samples(record)]
     last = 0
     for start, used_before in samples:
         while last < len(samples) and samples[last][0] - start < WINDOW_S:
@@ -33,7 +33,7 @@ def busy_cores(record: Record) -> Iterator[tuple[Span, float]]:
 
 def _unsampled(record: Record) -> Results:
     audited = max(history_of(record, cluster).end for cluster in record.clusters)
-    times = [each.t for each in record.of(Usage) if "node" in each.cpu_s and each.t < audited]
+    times = [each.t for each in node_samples(record) if each.t < audited]
     for start, end in pairwise([0.0, *times, audited]):
         excess_s = end - start - LONGEST_UNSAMPLED_S
         if excess_s > 0 and excess_s > stalled_s(record, Span(start, end)):

@@ -3,7 +3,14 @@
 from stress.checks.faults import OPERATOR_FAULTS, faults_on
 from stress.checks.history import History, history_of, quorum
 from stress.checks.record import Record
-from stress.checks.results import Results, failed, for_each_cluster, inconclusive, listed, passed
+from stress.checks.results import (
+    Results,
+    failed_unless,
+    for_each_cluster,
+    inconclusive,
+    listed,
+    passed,
+)
 from stress.checks.stalls import stall_evidence
 from stress.checks.timeline import Span, Timeline, pieces
 from stress.record.events import Budget
@@ -53,7 +60,7 @@ def disruption_budget(record: Record, cluster: str) -> Results:
         if end - since > grace:
             what = f"for over {grace:g} s {flaw}"
             stall = stall_evidence(record, Span(since, end), end - since - grace)
-            yield inconclusive(f"{what}, but {stall}", since) if stall else failed(what, since)
+            yield failed_unless(stall, what, since)
             if not stall:
                 return
     yield passed("the budget always kept a quorum of voters, and selected no learner")
@@ -66,7 +73,7 @@ def _flaw(history: History, budget: Budget | None, t: float) -> str | None:
         return f"there was no disruption budget for {size} voters"
     if learners := {m.pod for m in history.members_at(t) if m.learner} & set(budget.pods):
         return f"the budget selected the learner {listed(learners)}"
-    pods = {name: pod for name in history.pods if (pod := history.pod_at(name, t))}
+    pods = history.pods_at(t)
     ready = {name for name, pod in pods.items() if pod.ready and not pod.terminating}
     # The worst evictions take every voter that is not selected, and spare whatever is no voter.
     stand_ins = (set(budget.pods) & ready) - voters

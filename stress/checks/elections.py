@@ -9,7 +9,14 @@ from stress.checks.history import SKEW_S, History, Leader, history_of
 from stress.checks.operations import operations
 from stress.checks.outages import Outage, outages
 from stress.checks.record import Record, once_per_cluster
-from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
+from stress.checks.results import (
+    Results,
+    count,
+    failed_unless,
+    for_each_cluster,
+    inconclusive,
+    passed,
+)
 from stress.checks.stalls import stall_evidence
 from stress.checks.timeline import Span
 
@@ -85,12 +92,6 @@ def no_unplanned_election(record: Record, cluster: str) -> Results:
     held = elections(record, cluster)
     for each in held:
         what = f"an unplanned election: term {each.term} followed {each.why}"
-        if each.planned:
-            continue
-        if each.stall:
-            yield inconclusive(f"{what}, but {each.stall}", each.t)
-        elif not operations(record, cluster).complete:
-            yield inconclusive(f"{what}, but operations are missing from the record", each.t)
-        else:
-            yield failed(what, each.t)
+        if not each.planned:
+            yield failed_unless(each.stall or operations(record, cluster).doubt, what, each.t)
     yield passed(f"{count(len(held), 'new term')}, none unplanned")

@@ -8,7 +8,7 @@ from stress.checks.evidence import MIN_OPS_PER_S
 from stress.checks.history import History
 from stress.checks.operations import operations
 from stress.checks.outages import outages
-from stress.checks.results import Results, failed, inconclusive
+from stress.checks.results import Results, failed_unless
 from stress.checks.stalls import stall_evidence
 from stress.checks.timeline import Span, merged
 
@@ -31,12 +31,9 @@ def most_writes_succeed(history: History, long_gaps: list[Span]) -> Results:
             continue
         what = f"{lost:,} of {lost + acked:,} writes in {window_s:g} s failed, outside any fault"
         # A write that a stall cost counts twice: as one more failure, and one success fewer.
-        if stall := stall_evidence(record, window, (lost - bearable) / (2 * MIN_OPS_PER_S)):
-            yield inconclusive(f"{what}, but {stall}", start)
-        elif not ops.complete:
-            yield inconclusive(f"{what}, but operations are missing from the record", start)
-        else:
-            yield failed(what, start)
+        stall = stall_evidence(record, window, (lost - bearable) / (2 * MIN_OPS_PER_S))
+        yield failed_unless(stall or ops.doubt, what, start)
+        if not (stall or ops.doubt):
             return
 
 

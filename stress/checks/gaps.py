@@ -1,8 +1,9 @@
 """Times with no acknowledged write, each against the budget for what was going on."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from stress.checks.allowances import allowances
 from stress.checks.failed_writes import most_writes_succeed
@@ -10,7 +11,13 @@ from stress.checks.history import History, history_of
 from stress.checks.operations import operations
 from stress.checks.record import Record
 from stress.checks.recovery import free_to_recover_at
-from stress.checks.results import Results, failed, for_each_cluster, inconclusive, passed
+from stress.checks.results import (
+    Results,
+    failed_unless,
+    for_each_cluster,
+    inconclusive,
+    passed,
+)
 from stress.checks.stalls import stall_evidence
 from stress.checks.timeline import Span, covered_s
 from stress.record.events import Verdict
@@ -32,25 +39,17 @@ class Gap:
 
 
 def gap_spans(record: Record, cluster: str, at_least_s: float = 0.0) -> list[Span]:
-    acks = operations(record, cluster).ack_times
-    return [
-        Span(start, end)
-        for load in history_of(record, cluster).loads
-        for start, end in pairwise(_with_edges(acks, load))
-        if end - start >= at_least_s
-    ]
+    pairs = _between_acks(record, cluster)
+    return [Span(start, end) for start, end in pairs if end - start >= at_least_s]
 
 
 def longest_gap_s(record: Record, cluster: str) -> float | None:
-    acks = operations(record, cluster).ack_times
-    return max(
-        (
-            end - start
-            for load in history_of(record, cluster).loads
-            for start, end in pairwise(_with_edges(acks, load))
-        ),
-        default=None,
-    )
+    return max((end - start for start, end in _between_acks(record, cluster)), default=None)
+
+
+def _between_acks(record: Record, cluster: str) -> Iterator[tuple[float, float]]:
+    acks, loads = operations(record, cluster).ack_times, history_of(record, cluster).loads
+    return chain.from_iterable(pairwise(_with_edges(acks, load)) for load in loads)
 
 
 def _with_edges(acks: list[float], load: Span) -> list[float]:
@@ -116,12 +115,7 @@ def write_gap(record: Record, cluster: str) -> Results:
             f"no write was acknowledged for {gap.ms:,.0f} ms; "
             f"the budget was {gap.budget_ms:,.0f} ms ({gap.reason})"
         )
-        if gap.stall:
-            result = inconclusive(f"{what}, but {gap.stall}", gap.start)
-        elif not ops.complete:
-            result = inconclusive(f"{what}, but operations are missing from the record", gap.start)
-        else:
-            result = failed(what, gap.start)
+        result = failed_unless(gap.stall or ops.doubt, what, gap.start)
         result.step = gap.step
         yield result
     yield from most_writes_succeed(history, gap_spans(record, cluster, least_budget_s))

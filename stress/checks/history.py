@@ -107,11 +107,17 @@ class History:
         return next((member for member in self.members_at(t) if member.pod == pod), None)
 
     def voters_at(self, t: float) -> list[Member]:
-        return [member for member in self.members_at(t) if not member.learner]
+        return voters_among(self.members_at(t))
 
     def pod_at(self, name: str, t: float) -> Pod | None:
         pod = self.pods[name].at(t) if name in self.pods else None
         return None if pod is None or pod.gone else pod
+
+    def pods_at(self, t: float) -> dict[str, Pod]:
+        return {name: pod for name in self.pods if (pod := self.pod_at(name, t))}
+
+    def statuses_of(self, pod: str) -> list[MemberStatus]:
+        return self.statuses[pod].values if pod in self.statuses else []
 
     def answer_at(self, pod: str, t: float) -> MemberStatus | None:
         """The member's status, if it was answering."""
@@ -184,6 +190,10 @@ class History:
         since = max((t for t in self.settled_times if t <= span.start - SKEW_S), default=-inf)
         asked = self.desired.during(since, span.end)
         return [each.election_timeout_ms / 1000 for each in asked] or [ETCD_ELECTION_TIMEOUT_S]
+
+
+def voters_among(members: list[Member]) -> list[Member]:
+    return [member for member in members if not member.learner]
 
 
 def only_in(these: list[Member], those: list[Member]) -> list[Member]:

@@ -6,6 +6,7 @@ from stress.checks.results import (
     Results,
     count,
     failed,
+    failed_unless,
     for_each_cluster,
     inconclusive,
     listed,
@@ -40,7 +41,7 @@ def learners(record: Record, cluster: str) -> Results:
                 t = addition.t
                 what = f"{history.name_of(addition.member.id)} was added as a voter, not a learner"
                 stall = stall_evidence(record, Span(t - SKEW_S, t), QUICKEST_JOIN_S)
-                yield inconclusive(f"{what}, but {stall}", t) if stall else failed(what, t)
+                yield failed_unless(stall, what, t)
         if added and not as_learners:
             yield inconclusive(f"of {count(len(added), 'new member')}, none was seen joining")
     yield passed(f"at most one at a time; {as_learners} of {len(added)} new members seen as one")

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stress.checks.faults import FaultSpan
-from stress.checks.history import SKEW_S, History, history_of, quorum
+from stress.checks.history import SKEW_S, History, history_of, quorum, voters_among
 from stress.checks.outages import gone_at, outages
 from stress.checks.record import Record
 from stress.checks.results import (
     Results,
     count,
-    failed,
+    failed_unless,
     for_each_cluster,
     inconclusive,
     listed,
@@ -51,12 +51,8 @@ def quorum_margin(record: Record, cluster: str) -> Results:
         if all(shortfalls):
             what = f"the operator {step.verb} the healthy voter {member.pod}, {shortfalls[0]}"
             stall = stall_evidence(record, Span(t - SKEW_S, t + SKEW_S), SKEW_S / 2)
-            yield inconclusive(f"{what}, but {stall}", t) if stall else failed(what, t)
+            yield failed_unless(stall, what, t)
     yield passed(f"{count(judged, 'healthy voter')} stopped or removed, each with quorum to spare")
-
-
-def _voters(members: list[Member]) -> list[Member]:
-    return [member for member in members if not member.learner]
 
 
 def _stopped_at(history: History, stop: Stop) -> float | None:
@@ -72,7 +68,7 @@ def _stops(history: History) -> Iterator[_Step]:
         t = _stopped_at(history, stop)
         if t is None or (member := history.member_at(stop.pod.name, t)) is None:
             continue
-        outcomes = [_voters(each) for each in history.members.during(t, t + SKEW_S)]
+        outcomes = [voters_among(each) for each in history.members.during(t, t + SKEW_S)]
         if stop.cause != "rollout" or len(outcomes[0]) > 2:
             # A restart in place shows only once the kubelet has acted on the operator's edit.
             yield _Step(t, t if stop.deleted else t - SKEW_S, "stopped", member, outcomes)

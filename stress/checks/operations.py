@@ -17,6 +17,10 @@ class Operations:
     ack_times: list[float]  # in order
     complete: bool  # whether every operation issued is in the record
 
+    @property
+    def doubt(self) -> str | None:
+        return None if self.complete else "operations are missing from the record"
+
 
 @once_per_cluster
 def operations(record: Record, cluster: str) -> Operations:

@@ -25,6 +25,11 @@ def inconclusive(detail: str, t: float | None = None) -> CheckResult:
     return CheckResult(name="", verdict="inconclusive", detail=detail, t=t)
 
 
+def failed_unless(excuse: str | None, detail: str, t: float) -> CheckResult:
+    """With an excuse, such as a stall, the record cannot tell who is to blame."""
+    return inconclusive(f"{detail}, but {excuse}", t) if excuse else failed(detail, t)
+
+
 def for_each_cluster(check: Callable[[Record, str], Results]) -> Callable[[Record], Results]:
     @wraps(check)
     def on_all(record: Record) -> Results:

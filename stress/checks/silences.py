@@ -6,7 +6,13 @@ from stress.checks.faults import faults_on
 from stress.checks.history import History, history_of
 from stress.checks.outages import outages
 from stress.checks.record import Record
-from stress.checks.results import Results, failed, for_each_cluster, inconclusive, passed
+from stress.checks.results import (
+    Results,
+    failed_unless,
+    for_each_cluster,
+    inconclusive,
+    passed,
+)
 from stress.checks.stalls import stall_evidence
 from stress.checks.stops import downtime, member_stops
 from stress.checks.timeline import Span, merged, pieces
@@ -26,10 +32,8 @@ def voters_answer(record: Record, cluster: str) -> Results:
             seconds = span.end - span.start
             if seconds > LONGEST_SILENCE_S:
                 what = f"the voter {pod} was silent for {seconds:.1f} s with no fault or restart"
-                if stall := stall_evidence(record, span, seconds - LONGEST_SILENCE_S):
-                    yield inconclusive(f"{what}, but {stall}", span.start)
-                else:
-                    yield failed(what, span.start)
+                stall = stall_evidence(record, span, seconds - LONGEST_SILENCE_S)
+                yield failed_unless(stall, what, span.start)
     yield passed(f"no voter was silent for over {LONGEST_SILENCE_S:g} s without a cause")
 
 

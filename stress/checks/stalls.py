@@ -14,6 +14,11 @@ TAKEN_SHARE = 0.5
 
 
 @once_per_record
+def node_samples(record: Record) -> list[Usage]:
+    return [each for each in record.of(Usage) if "node" in each.cpu_s]
+
+
+@once_per_record
 def stalls(record: Record) -> list[Stall]:
     return [*record.of(Stall), *crowdings(record)]
 
@@ -22,7 +27,7 @@ def stalls(record: Record) -> list[Stall]:
 def crowdings(record: Record) -> list[Stall]:
     """A compiler beside the run can starve members, while the observer's weight spares it."""
     budget = record.begin.cpus
-    samples = [each for each in record.of(Usage) if "node" in each.cpu_s]
+    samples = node_samples(record)
     if not budget or not samples:
         return []
     found = []

@@ -117,7 +117,7 @@ def _follows_removal(history: History, stop: Stop) -> bool:
     name = stop.pod.name
     if stop.deleted and history.member_at(name, stop.t) is None:
         return True
-    statuses = history.statuses[name].values if name in history.statuses else []
+    statuses = history.statuses_of(name)
     for removal in history.removals:
         if removal.member.pod != name or removal.t < stop.born:
             continue
@@ -139,7 +139,7 @@ def _is_joining(history: History, stop: Stop) -> bool:
     """Whether the container that stopped had never been seen to serve as this member."""
     name = stop.pod.name
     member = history.member_at(name, stop.t)
-    statuses = history.statuses[name].values if name in history.statuses else []
+    statuses = history.statuses_of(name)
     if member is None:
         return True
     first_answer = next((s.t for s in statuses if s.answered and s.id == member.id), inf)

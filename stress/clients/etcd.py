@@ -59,10 +59,8 @@ class Status:
     term: int
     raft_index: int
     applied_index: int
-    revision: int
     version: str
     is_learner: bool
-    errors: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,10 +107,8 @@ class Etcd:
             term=reply.raftTerm,
             raft_index=reply.raftIndex,
             applied_index=reply.raftAppliedIndex,
-            revision=reply.header.revision,
             version=reply.version,
             is_learner=reply.isLearner,
-            errors=tuple(reply.errors),
         )
 
     async def members(

@@ -59,6 +59,10 @@ ADMISSION_POLICIES = Kind("admissionregistration.k8s.io/v1", "validatingadmissio
 ADMISSION_BINDINGS = Kind("admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings")
 
 
+def label_selector(labels: Mapping[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
 class Kube:
     """Make one inside a running loop, and `close` it. Only a request whose token had expired
     is sent again.

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 
 from stress.clients.blocking import BlockingKube
-from stress.clients.kube import DEPLOYMENTS, LEASES, PODS, Kind, KubeError, Object
+from stress.clients.kube import DEPLOYMENTS, LEASES, PODS, Kind, KubeError, Object, label_selector
 from stress.cluster import manifests
 from stress.errors import StressError
 from stress.targets.target import Target
@@ -17,8 +17,8 @@ _HOPELESS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "CrashLoop
 _APPLIED_FIRST = ("Namespace", "CustomResourceDefinition")
 
 
-def selector(labels: dict[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in labels.items())
+def operator_pods(kube: BlockingKube, target: Target) -> list[Object]:
+    return kube.list(PODS, target.operator.namespace, label_selector(target.operator.labels))
 
 
 def in_order(target: Target, objects: Sequence[Object]) -> list[Object]:
@@ -74,7 +74,7 @@ def wait_until_working(kube: BlockingKube, target: Target) -> None:
         ]
         if status.get("observedGeneration") != deployment["metadata"]["generation"]:
             return False
-        pods = kube.list(PODS, operator.namespace, selector(operator.labels))
+        pods = operator_pods(kube, target)
         wanted = deployment["spec"]["replicas"]
         counts = {status.get(key) for key in ("replicas", "updatedReplicas")} | {len(pods)}
         if counts != {wanted} or any(pod["metadata"].get("deletionTimestamp") for pod in pods):

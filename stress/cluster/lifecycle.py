@@ -177,7 +177,7 @@ def _heal_leftover_faults(testbed: Testbed, settings: Settings) -> None:
     for node in testbed.nodes:
         node.shell("nft list tables | sed -n '/ stress-/s/^/delete /p' | nft -f -")
         kube.patch(NODES, None, node.name, {"spec": {"unschedulable": None}})
-    for pod in kube.list(PODS, operator.namespace, deploy.selector(operator.labels)):
+    for pod in deploy.operator_pods(kube, settings.target):
         kube.delete(PODS, operator.namespace, pod["metadata"]["name"])
 
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from stress.checks.history import quorum
 from stress.explore.schedule import CUTS, LASTING, LASTING_STRIKES, ROLLOUTS, STRIKES, Start, Step
 
 
 def spare(voters: int) -> int:
     """How many of them quorum can do without."""
-    return (voters - 1) // 2
+    return voters - quorum(voters)
 
 
 def destroys_data(step: Step, storage: bool) -> bool:

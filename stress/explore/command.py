@@ -13,7 +13,7 @@ from functools import cache, partial
 from stress import progress
 from stress.checks.results import count
 from stress.cluster import lifecycle
-from stress.errors import StressError
+from stress.errors import StressError, read_flag
 from stress.explore.exploration import Exploration, Limits
 from stress.explore.files import write_exploration
 from stress.explore.findings import Results
@@ -22,6 +22,7 @@ from stress.explore.reading import read_schedule
 from stress.explore.runner import Runner
 from stress.explore.schedule import MAX_SIZE
 from stress.observer.link import ObserverError
+from stress.quantity import whole_number
 from stress.record.redaction import redact
 from stress.record.run_folder import SUMMARY, RunFolder
 from stress.record.summary import Summary
@@ -141,8 +142,5 @@ def _minutes(flag: str, text: str | None, default: float) -> float:
 
 
 def _whole(flag: str, text: str | None, least: int, most: int) -> int | None:
-    if text is None:
-        return None
-    if text.strip() not in map(str, range(least, most + 1)):
-        raise StressError(f"{flag} is `{text}`: write a whole number from {least} to {most}")
-    return int(text)
+    parse = partial(whole_number, least=least, most=most)
+    return None if text is None else read_flag(flag, text, parse)

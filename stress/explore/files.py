@@ -108,10 +108,8 @@ def _json(results: Results, entries: list[_Entry]) -> str:
 
 
 def _terminal(summary: Summary, results: Results, entries: list[_Entry], page: Path) -> str:
-    rows = grid(results.pairs)
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    table = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    blocks = ["\n".join([*table, LEGEND, _coverage(results)])]
+    table = wording.aligned(grid(results.pairs), str.rjust)
+    blocks = ["\n".join([table, LEGEND, _coverage(results)])]
     for entry in entries:
         body = [entry.detail, f"evidence: {page.parent / entry.evidence}", entry.replay]
         body += ["", entry.scenario.rstrip()]

@@ -6,7 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from stress.clients.kube import BUDGETS, CLAIMS, CONFIG_MAPS, PODS, SERVICES, Kind, Kube, Object
+from stress.clients.kube import (
+    BUDGETS,
+    CLAIMS,
+    CONFIG_MAPS,
+    PODS,
+    SERVICES,
+    Kind,
+    Kube,
+    Object,
+    label_selector,
+)
 from stress.clients.listwatch import Key, ListWatch, key_of
 from stress.operator import names
 from stress.operator.names import CLUSTERS, Cluster
@@ -27,7 +37,7 @@ class Objects:
 async def read_live(kube: Kube, key: Key) -> Objects | None:
     namespace, name = key
     cluster = Cluster(namespace, name)
-    selector = ",".join(f"{label}={value}" for label, value in cluster.labels.items())
+    selector = label_selector(cluster.labels)
     (resource, roster, tuning, service, budget), (pods, claims) = await asyncio.gather(
         asyncio.gather(
             kube.get(CLUSTERS, namespace, name),

@@ -150,3 +150,10 @@ def warnings(summary: Summary) -> list[str]:
     ]
     unended = [NO_END] if summary.duration_s is None else []
     return [one_line(warning) for warning in [*unended, *summary.warnings, *stale_marks]]
+
+
+def aligned(rows: Sequence[Sequence[str]], pad: Callable[[str, int], str] = str.ljust) -> str:
+    """Plain columns. `pad` is for all but the first."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ("  ".join([row[0].ljust(first), *map(pad, row[1:], widths)]) for row in rows)
+    return "\n".join(map(str.rstrip, lines))

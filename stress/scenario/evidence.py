@@ -15,7 +15,7 @@ from stress.clients.kube import (
     KubeError,
     Object,
 )
-from stress.cluster.deploy import selector
+from stress.cluster.deploy import operator_pods
 from stress.record.redaction import redact
 from stress.scenario.stage import Stage
 
@@ -37,9 +37,8 @@ def save_member_logs(stage: Stage) -> None:
 
 
 def save_operator_logs(stage: Stage) -> None:
-    operator = stage.target.operator
-    for pod in stage.kube.list(PODS, operator.namespace, selector(operator.labels)):
-        _save_logs(stage, pod, operator.container)
+    for pod in operator_pods(stage.kube, stage.target):
+        _save_logs(stage, pod, stage.target.operator.container)
 
 
 def _save_logs(stage: Stage, pod: Object, container: str) -> None:

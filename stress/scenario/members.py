@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable
 
 from stress.observer.link import ObserverError
 from stress.observer.protocol import View
-from stress.record.events import Expectation
 from stress.scenario.stage import Stage
-from stress.scenario.timeline import Stopped
 from stress.waiting import poll
 
 
@@ -50,9 +48,7 @@ class Members:
         timeout_s = timeout_s or self._stage.target.limits.step_s
         view = self._watch_for(holds, timeout_s)
         if view is None:
-            detail = f"not within {timeout_s:g} s: {what}"
-            self._stage.link.mark(Expectation(name="progress", verdict="fail", detail=detail))
-            raise Stopped
+            self._stage.timeline.time_out("progress", what, timeout_s)
         return view
 
     def move_leader(self, pod: str) -> None:

@@ -12,7 +12,6 @@ import failpoints
 from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
-from stress.record.events import Expectation
 from stress.scenario import crashing, evidence
 from stress.scenario.stage import Stage
 from stress.scenario.timeline import ActiveFault, Stopped
@@ -69,9 +68,7 @@ class Operator:
 
         timeout_s = self._stage.target.limits.step_s
         if not poll(is_quiet, timeout_s):
-            detail = f"not within {timeout_s:g} s: the operator stops reconciling"
-            self._stage.link.mark(Expectation(name="quiet", verdict="fail", detail=detail))
-            raise Stopped
+            self._stage.timeline.time_out("quiet", "the operator stops reconciling", timeout_s)
         return self.reconciles()
 
     def stall(self, site: str, seconds: float) -> ActiveFault:
@@ -192,8 +189,7 @@ class Operator:
         return poll(answered, 10) or (0, f"no answer from the operator on port {port}")
 
     def _pod(self) -> Object:
-        selector = deploy.selector(self._facts.labels)
-        pods = self._stage.kube.list(PODS, self._facts.namespace, selector)
+        pods = deploy.operator_pods(self._stage.kube, self._stage.target)
         live = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
         if len(live) != 1:
             raise StressError(f"the operator has {len(live)} pods: run it with one replica")

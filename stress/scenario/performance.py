@@ -10,8 +10,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from stress.checks import Record, judge, measure
-from stress.clients.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, Kind, KubeError
-from stress.cluster import deploy
+from stress.clients.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, KubeError, label_selector
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.observer.link import Link, ObserverError
 from stress.observer.protocol import Session
@@ -105,7 +104,7 @@ class Performance:
             namespace=namespace,
             seed=settings.seed,
             operator_namespace=target.operator.namespace,
-            operator_selector=deploy.selector(target.operator.labels),
+            operator_selector=label_selector(target.operator.labels),
         )
         bridge = testbed.bridge_to(namespace)
         (self.folder / EVENTS).unlink(missing_ok=True)
@@ -129,7 +128,7 @@ class Performance:
         scenario = Scenario(stage, settings, self.result.id, self._alone)
         self._stack.callback(scenario.operator.restore)
         self._stack.callback(scenario.uncordon)
-        self._stack.callback(self._empty, namespace)
+        self._stack.callback(_empty, stage)
         self._stack.callback(_quietly, stage.timeline.heal_all)
         return scenario
 
@@ -145,12 +144,6 @@ class Performance:
             yield name
         finally:
             kube.delete(NAMESPACES, None, name)
-
-    def _empty(self, namespace: str) -> None:
-        """Kubernetes waits 5 s to empty a namespace, which the next scenario would feel."""
-        kube, resource = self._testbed.kube, self._settings.target.resource
-        kube.request("DELETE", Kind(resource.api_version, resource.plural).path(namespace))
-        kube.request("DELETE", PODS.path(namespace), {"gracePeriodSeconds": 0})
 
     def _known(self, check: str) -> str | None:
         expected = self.scenario.expected_failures.get(check)
@@ -197,6 +190,12 @@ def perform_alone(
                 raise
             on_failed_clean_up(failed)
     return result
+
+
+def _empty(stage: Stage) -> None:
+    """Kubernetes waits 5 s to empty a namespace, which the next scenario would feel."""
+    stage.kube.request("DELETE", stage.resource_kind.path(stage.namespace))
+    stage.kube.request("DELETE", PODS.path(stage.namespace), {"gracePeriodSeconds": 0})
 
 
 def _quietly(close: Callable[[], None]) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Kind, Object
-from stress.cluster.deploy import MANAGER, selector
+from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Kind, Object, label_selector
+from stress.cluster.deploy import MANAGER
 from stress.errors import StressError
 from stress.observer.objects import dig
 from stress.scenario.stage import Stage
@@ -77,7 +77,7 @@ class Resource:
 
     def pods(self) -> list[Object]:
         labels = self._stage.target.members.labels_for(self.name)
-        return self._stage.kube.list(PODS, self._stage.namespace, selector(labels))
+        return self._stage.kube.list(PODS, self._stage.namespace, label_selector(labels))
 
     def owned(self, kind: Kind) -> list[str]:
         """The names of the objects that it owns."""

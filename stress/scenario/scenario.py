@@ -122,9 +122,9 @@ class Scenario:
         """Wait for `probe` to give a true value. If none comes, fail the check and stop."""
         timeout_s = timeout_s or self.target.limits.step_s
         found = poll(probe, timeout_s)
-        self.expect(name, found, what if found else f"not within {timeout_s:g} s: {what}")
         if not found:
-            raise Stopped
+            self.stage.timeline.time_out(name, what, timeout_s)
+        self.expect(name, found, what)
         return found
 
     def presume(self, holds: object, what: str) -> None:

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NoReturn, Self
 
 from stress.observer.link import Link
-from stress.record.events import Fault, FaultKind, Step
+from stress.record.events import Expectation, Fault, FaultKind, Step
 
 
 class Stopped(Exception):
@@ -72,6 +72,12 @@ class Timeline:
         self.link.mark(event)
         self._faults.append(ActiveFault(self.link, event))
         return self._faults[-1]
+
+    def time_out(self, check: str, what: str, timeout_s: float) -> NoReturn:
+        """Fail the check, because `what` did not come about, and stop the scenario."""
+        detail = f"not within {timeout_s:g} s: {what}"
+        self.link.mark(Expectation(name=check, verdict="fail", detail=detail))
+        raise Stopped
 
     def heal_all(self) -> None:
         """One fault that won't heal doesn't keep the others in force."""

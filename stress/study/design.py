@@ -1,13 +1,12 @@
 """What a study was asked to vary, checked in full before anything starts."""
 
 import argparse
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self, TypeVar, get_args
 
-from stress.errors import StressError
-from stress.quantity import millicores
+from stress.errors import StressError, read_flag
+from stress.quantity import millicores, whole_number
 from stress.userfile import suggest
 
 T = TypeVar("T")
@@ -36,11 +35,14 @@ class Design:
         if args.quick and args.full:
             raise StressError("--quick and --full contradict each other: choose one")
 
+        def up_to(most: int) -> Callable[[str], int]:
+            return lambda text: whole_number(text, 1, most)
+
         def counts(flag: str, text: str | None, most: int) -> tuple[int, ...]:
-            return tuple(sorted(listed(flag, text, lambda item: _count(item, most))))
+            return tuple(sorted(listed(flag, text, up_to(most))))
 
         def count(flag: str, text: str | None, most: int) -> int | None:
-            return None if text is None else _parsed(flag, text, lambda item: _count(item, most))
+            return None if text is None else read_flag(flag, text, up_to(most))
 
         asked = listed("--only", args.only, _part)
         usual = [part for part in PARTS if not (args.quick and part == "burst")]
@@ -67,23 +69,10 @@ def listed(flag: str, text: str | None, parse: Callable[[str], T]) -> list[T]:
     """The values of a comma-separated flag. Empty if it was not given."""
     if text is None:
         return []
-    values = [_parsed(flag, item, parse) for item in text.split(",")]
+    values = [read_flag(flag, item, parse) for item in text.split(",")]
     if len(set(values)) < len(values):
         raise StressError(f"{flag} is `{text}`: name each value once")
     return values
-
-
-def _parsed(flag: str, text: str, parse: Callable[[str], T]) -> T:
-    try:
-        return parse(text.strip())
-    except ValueError as error:
-        raise StressError(f"{flag} has `{text}`: {error}") from None
-
-
-def _count(text: str, most: int) -> int:
-    if not re.fullmatch("[0-9]{1,6}", text) or not 1 <= int(text) <= most:
-        raise ValueError(f"write a whole number from 1 to {most}")
-    return int(text)
 
 
 def _part(text: str) -> Part:

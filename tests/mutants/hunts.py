@@ -11,7 +11,6 @@ from stress.explore.shrinker import MISSES_ALLOWED, RATE_RUNS
 from stress.report import wording
 from tests.mutants import image
 from tests.mutants.defects import Defect
-from tests.mutants.outcomes import aligned
 from tests.mutants.runs import Runs
 
 FOUND = "found"
@@ -41,7 +40,7 @@ def hunt_all(runs: Runs, tag: str, defects: Sequence[Defect], minutes: float, co
         hunts.append(_hunt(runs, tag, defect, minutes, control))
         progress.say("  ".join(hunts[-1].row))
     found = sum(hunt.verdict == FOUND for hunt in hunts)
-    print(aligned([_HEADING, *(hunt.row for hunt in hunts)]))
+    print(wording.aligned([_HEADING, *(hunt.row for hunt in hunts)]))
     print(f"\n{found} of {len(hunts)} found, with seed {runs.settings.seed}.")
     if not control:
         print("The schedules were not replayed on the real operator.")

@@ -1,9 +1,10 @@
 """What a defect's run showed, and the table of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stress.record.summary import ScenarioResult
+from stress.report.wording import aligned
 from tests.mutants.defects import Defect
 
 CAUGHT = "caught"
@@ -37,11 +38,6 @@ class Outcome:
 def table(outcomes: Iterable[Outcome]) -> str:
     heading = ("defect", "scenario", "expected check", "checks that failed", "seconds", "verdict")
     return aligned([heading, *map(_row, outcomes)])
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _row(outcome: Outcome) -> tuple[str, ...]:

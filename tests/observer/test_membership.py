@@ -12,7 +12,7 @@ def member(number, name="", url="http://elsewhere:2380"):
 
 
 def status(applied, committed=0):
-    return Status(1, 1, 1, 2, committed or applied, applied, 1, "3.5.16", False, ())
+    return Status(1, 1, 1, 2, committed or applied, applied, "3.5.16", False)
 
 
 def test_a_laggard_cannot_bring_back_an_old_list():

@@ -107,7 +107,7 @@ class FakeEtcd:
         me = self.rig.members.get(self.name)
         if not me or self.name in self.rig.frozen:
             raise EtcdError("DEADLINE_EXCEEDED", "")
-        return Status(1, me.id, self.rig.leader, 1, 1, 1, 1, "3.5.26", me.is_learner, ())
+        return Status(1, me.id, self.rig.leader, 1, 1, 1, "3.5.26", me.is_learner)
 
     async def members(self, *, linearizable):
         assert linearizable
