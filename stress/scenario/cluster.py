@@ -16,7 +16,8 @@ from stress.scenario.timeline import Stopped
 from stress.settings import normalise_etcd_version
 from stress.waiting import poll
 
-SHORTEST_LOAD_S = 2.0  # so that the briefest scenario has a history to judge
+# An operator may do harm just after the cluster looks right. It also gives any scenario a history.
+AFTERWATCH_S = 2.0
 CLAIM_CLEANUP_S = 15.0
 STATUS_MARGIN_S = 2.0
 
@@ -32,7 +33,7 @@ class Cluster(MemberFaults):
         self._goal = goal
         self._steps_asked = 1
         self._edits = 0
-        self._loaded_since: float | None = None
+        self._loaded = False
         self._stuck = False
         self._finished = False
 
@@ -132,9 +133,10 @@ class Cluster(MemberFaults):
             poll(agrees, target.limits.status_lag_s + STATUS_MARGIN_S)
 
     def finish(self) -> None:
-        """Settle, stop the load and read everything back. Nothing later is judged.
+        """Settle, watch a little longer, stop the load and read everything back.
 
-        The scenario's end does this. Call it sooner only to wreck or delete the cluster.
+        Nothing later is judged. The scenario's end does this: call it sooner only to wreck or
+        delete the cluster.
         """
         if self._finished:
             return
@@ -144,10 +146,12 @@ class Cluster(MemberFaults):
             try:
                 if not self._stuck:
                     self._settle()
+                    time.sleep(AFTERWATCH_S)
+                    if not self.looks_settled(self.view()):
+                        self._settle()
                     self.await_status()
             finally:
-                if self._loaded_since is not None:
-                    time.sleep(max(0, self._loaded_since + SHORTEST_LOAD_S - time.monotonic()))
+                if self._loaded:
                     link.stop_load(self.name)
                     link.audit(self.name)
 
@@ -176,15 +180,15 @@ class Cluster(MemberFaults):
             self._stuck = True
             raise Stopped
         self._steps_asked = 1
-        if self._loaded_since is None:
+        if not self._loaded:
             link.start_load(self.name)
-            self._loaded_since = time.monotonic()
+            self._loaded = True
         self._record_claims()
 
     def _await_goal(self) -> str:
         """Each step gets its own deadline, so a stuck operator shows after one, not after all."""
         link, limits = self._stage.link, self._stage.target.limits
-        patience_s = limits.create_s if self._loaded_since is None else limits.step_s
+        patience_s = limits.step_s if self._loaded else limits.create_s
         progressed = time.monotonic()
         final_deadline = progressed + patience_s * (self._steps_asked + 1)
         view = self.view()
