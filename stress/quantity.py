@@ -15,7 +15,9 @@ def millicores(text: str) -> int:
     return int(value.to_integral_value(ROUND_CEILING))
 
 
-def whole_number(text: str, least: int, most: int) -> int:
-    if not re.fullmatch("[0-9]{1,19}", text) or not least <= int(text) <= most:
-        raise ValueError(f"write a whole number from {least} to {most}")
+def whole_number(text: str, least: int = 1, most: int | None = None) -> int:
+    # A seed travels to the observer as JSON, and 63 bits fit every reader of it.
+    if not re.fullmatch("[0-9]{1,19}", text) or not least <= int(text) <= (most or 2**63 - 1):
+        bounds = f" from {least} to {most}" if most else f", {least} or more and below 2^63"
+        raise ValueError(f"write a whole number{bounds}")
     return int(text)

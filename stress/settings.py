@@ -123,7 +123,7 @@ class Settings:
         target, sources = _target(given, image)
         if kind_file := given.path("kind-config"):
             sources["kind-config"] = str(kind_file)
-        seed = given.read("seed", lambda text: _whole_number(text, least=0))
+        seed = given.read("seed", lambda text: whole_number(text, least=0))
         return cls(
             cpus=cpus,
             cpu_mode=given.read("cpu-mode", lambda text: _mode(text, cpus)) or _default_mode(cpus),
@@ -138,7 +138,7 @@ class Settings:
             keep=bool(given.read("keep", _switch)),
             reuse=bool(given.read("reuse", _switch)),
             reports=_writable(given.path("reports") or given.folder / "reports"),
-            tier2_slots=given.read("tier2-slots", _whole_number) or _slots(cpus),
+            tier2_slots=given.read("tier2-slots", whole_number) or _slots(cpus),
             allow_inconclusive=bool(given.read("allow-inconclusive", _switch)),
             shard=given.read("shard", _shard),
             existing=existing,
@@ -355,11 +355,6 @@ def _image(text: str) -> str:
     if not re.fullmatch(IMAGE_PATTERN, text, re.ASCII):
         raise ValueError("write an image like my-operator:dev")
     return text
-
-
-def _whole_number(text: str, least: int = 1) -> int:
-    # The seed travels to the observer as JSON, and 63 bits fit every reader of it.
-    return whole_number(text, least, 2**63 - 1)
 
 
 def _switch(text: str) -> bool:

@@ -88,7 +88,7 @@ def test_values(arg, name, value):
         ("--cpu-mode=qouta", "did you mean `quota`"),
         ("--etcd-version=latest", "like v3.5.16"),
         ("--profile=fast", "one of default, slow"),
-        ("--seed=-1", "from 0 to"),
+        ("--seed=-1", "0 or more"),
         ("--tier2-slots=0", "1 or more"),
         ("--shard=0/3", "from 1 to N"),
         ("--shard=4/3", "from 1 to N"),
