@@ -98,6 +98,7 @@ def _fewer_details(schedule: Schedule) -> Iterator[_Draft]:
             yield start, [*steps[:index], step.model_copy(update=plain), *steps[index + 1 :]]
     yield start.model_copy(update={"profile": None, "version": None}), steps
     yield start.model_copy(update={"storage": True}), steps
+    yield start.model_copy(update={"leader": "first"}), steps
 
 
 def _mended(start: Start, steps: Sequence[Step], target: Target) -> Schedule:

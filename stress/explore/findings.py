@@ -21,10 +21,7 @@ class Finding:
         return {self.check, *self.wake}
 
     def repeats(self, earlier: "Finding") -> bool:
-        """Shrinking never moves the first leader, so that alone tells no two apart."""
-        mine, theirs = self.shrunk.schedule, earlier.shrunk.schedule
-        start = mine.start.model_copy(update={"leader": theirs.start.leader})
-        return (self.check, start, mine.steps) == (earlier.check, theirs.start, theirs.steps)
+        return (self.check, self.shrunk.schedule) == (earlier.check, earlier.shrunk.schedule)
 
     def accounts_for(self, schedule: Schedule) -> bool:
         """Whether the schedule holds this one's actions in order, and would shrink to it again."""

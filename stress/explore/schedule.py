@@ -85,6 +85,12 @@ class Start(Section):
     profile: Text | None = None
     version: Version | None = None
 
+    def __str__(self) -> str:
+        parts = ["led by the last" if self.leader == "last" else None]
+        parts += [None if self.storage else "no storage", self.profile, self.version]
+        details = ", ".join(filter(None, parts))
+        return f"start at {self.size}" + (f" ({details})" if details else "")
+
 
 class Schedule(Section):
     format: int = FORMAT
@@ -95,7 +101,7 @@ class Schedule(Section):
         return hash((self.start, *self.steps))
 
     def __str__(self) -> str:
-        return "; ".join([f"start at {self.start.size}", *map(str, self.steps)])
+        return "; ".join(map(str, [self.start, *self.steps]))
 
     def versions(self) -> list[str]:
         """The etcd releases that it names."""

@@ -60,6 +60,19 @@ def test_the_step_before_the_failure_is_tried_first_and_alone():
     assert len(played) == 2 + RATE_RUNS
 
 
+def test_who_leads_at_first_stays_only_if_it_matters():
+    led_by_the_last = schedule(3, {"do": "scale", "size": 2}, leader="last")
+    for matters, start in (False, "start at 2"), (True, "start at 2 (led by the last)"):
+
+        def play(each, matters=matters):
+            fails = shrinks(each) and (each.start.leader == "last" or not matters)
+            return Failure("", "", 1) if fails else None
+
+        shrinker = Shrinker(REFERENCE, play, lambda _: None, budget_s=60)
+        result = shrinker.shrink(led_by_the_last, Failure("", "", 1))
+        assert str(result.schedule) == f"{start}; scale 1"
+
+
 def test_two_steps_that_are_both_needed_stay():
     result, _ = shrink(lambda each: shrinks(each) and has(each, "crash_operator"))
     assert str(result.schedule) == "start at 2; scale 1; crash_operator"

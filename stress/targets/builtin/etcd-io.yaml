@@ -87,3 +87,7 @@ known_failures:
 
   - {scenario: test_leader_partitioned, check: status,
      reason: the status keeps the old leader}
+
+  # Any schedule that moves or stops a member can show these.
+  - {scenario: test_schedule, check: status,
+     reason: the old leader or a dead member lingers in the status}
