@@ -139,3 +139,17 @@ def test_unsupported_edits_are_refused_with_a_condition(etcd):
 def test_even_size_gets_a_warning(etcd):
     resource, reason = etcd.create(2).resource, etcd.target.events["even_size"]
     etcd.eventually("announced", f"an Event {reason}", lambda: resource.has_event(reason))
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("rollouts", "volumes", keys="resource.paths.options")
+def test_shrinking_to_two_in_the_middle_of_a_rollout(etcd):
+    cluster = etcd.create(3)
+    cluster.move_leader(cluster.voters()[0])
+    before = {pod.uid for pod in cluster.view().pods.values()}
+    cluster.set_options(["--snapshot-count=5000"], wait=False)
+    cluster.wait_until(
+        "the rollout stops a member",
+        lambda view: before - {pod.uid for pod in view.pods.values() if not pod.terminating},
+    )
+    cluster.scale(2)

@@ -9,7 +9,7 @@ from stress.checks.faults import GRACEFUL_FAULTS, faults_on
 from stress.checks.history import SKEW_S, History, history_of, quorum
 from stress.checks.outages import Outage, gone_at, outages
 from stress.checks.record import Record, once_per_cluster
-from stress.checks.stops import downtime, member_stops
+from stress.checks.stops import downtime, is_small_rollout, member_stops
 from stress.checks.timeline import Span, merged, pieces
 
 
@@ -113,8 +113,6 @@ def _denies_quorum(history: History, every: list[Outage], t: float) -> bool:
 
 def _small_rollouts(history: History) -> Iterator[Allowance]:
     for stop in member_stops(history.record, history.cluster):
-        voters = history.voters_at(stop.t)
-        name = stop.pod.name
-        if stop.cause == "rollout" and len(voters) <= 2 and any(v.pod == name for v in voters):
-            span = downtime(history, stop)
+        if is_small_rollout(history, stop):
+            name, span = stop.pod.name, downtime(history, stop)
             yield Allowance("no quorum", span, f"a rollout of {name} with no voter to spare")

@@ -109,6 +109,10 @@ class History:
     def voters_at(self, t: float) -> list[Member]:
         return voters_among(self.members_at(t))
 
+    def possible_voters_at(self, t: float) -> list[list[Member]]:
+        """The member list is polled, so it may show a change after what followed from it."""
+        return [voters_among(each) for each in self.members.during(t, t + SKEW_S)]
+
     def pod_at(self, name: str, t: float) -> Pod | None:
         pod = self.pods[name].at(t) if name in self.pods else None
         return None if pod is None or pod.gone else pod

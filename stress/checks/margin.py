@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stress.checks.faults import FaultSpan
-from stress.checks.history import SKEW_S, History, history_of, quorum, voters_among
+from stress.checks.history import SKEW_S, History, history_of, quorum
 from stress.checks.outages import gone_at, outages
 from stress.checks.record import Record
 from stress.checks.results import (
@@ -17,7 +17,7 @@ from stress.checks.results import (
     passed,
 )
 from stress.checks.stalls import stall_evidence
-from stress.checks.stops import Stop, member_stops, restart_silence
+from stress.checks.stops import Stop, is_small_rollout, member_stops, restart_silence
 from stress.checks.timeline import Span
 from stress.record.events import Member
 
@@ -56,7 +56,9 @@ def quorum_margin(record: Record, cluster: str) -> Results:
 
 
 def _stopped_at(history: History, stop: Stop) -> float | None:
-    """When the operator stopped the member, if it did and the record shows when."""
+    """When the operator stopped the member, if it did, had a choice, and the record shows when."""
+    if is_small_rollout(history, stop):
+        return None
     if stop.deleted:
         return None if stop.cause == "fault" else stop.t
     silence = restart_silence(history, stop) if stop.cause == "rollout" else None
@@ -68,10 +70,9 @@ def _stops(history: History) -> Iterator[_Step]:
         t = _stopped_at(history, stop)
         if t is None or (member := history.member_at(stop.pod.name, t)) is None:
             continue
-        outcomes = [voters_among(each) for each in history.members.during(t, t + SKEW_S)]
-        if stop.cause != "rollout" or len(outcomes[0]) > 2:
-            # A restart in place shows only once the kubelet has acted on the operator's edit.
-            yield _Step(t, t if stop.deleted else t - SKEW_S, "stopped", member, outcomes)
+        # A restart in place shows only once the kubelet has acted on the operator's edit.
+        decided = t if stop.deleted else t - SKEW_S
+        yield _Step(t, decided, "stopped", member, history.possible_voters_at(t))
 
 
 def _removals(history: History) -> Iterator[_Step]:

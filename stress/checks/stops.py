@@ -85,6 +85,17 @@ def downtime(history: History, stop: Stop) -> Span:
     return Span(start - SKEW_S, min(end, history.end))
 
 
+def is_small_rollout(history: History, stop: Stop) -> bool:
+    """Whether a rollout stopped one of at most two voters, which is an outage by design."""
+    if stop.cause != "rollout":
+        return False
+    silence = None if stop.deleted else restart_silence(history, stop)
+    return any(
+        len(voters) <= 2 and any(voter.pod == stop.pod.name for voter in voters)
+        for voters in history.possible_voters_at(silence.start if silence else stop.t)
+    )
+
+
 def restart_silence(history: History, stop: Stop) -> Span | None:
     """A container's restart is counted only once it is over. A quick one may show no silence."""
     lately = Span(stop.t - KUBELET_LAG_S, stop.t + SKEW_S)

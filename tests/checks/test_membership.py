@@ -308,6 +308,20 @@ def test_a_removal_is_judged_by_the_quorum_that_follows_it(size, verdict):
     assert results(story)["quorum-margin"].verdict == verdict
 
 
+@pytest.mark.parametrize("leaver_is_down", [True, False])
+@pytest.mark.parametrize(("list_late_by", "excused"), [(0.01, True), (1.2, True), (3, False)])
+def test_a_rollout_at_two_voters_may_show_before_the_removal_that_led_to_it(
+    leaver_is_down, list_late_by, excused
+):
+    story = Story().desire(rollout=True).wait(0.1).desire(size=2).wait(0.1)
+    if leaver_is_down:
+        story.change_pod(2, terminating=True).down(2).wait(3)
+    story.change_pod(1, terminating=True).freeze(list_late_by + 4).wait(list_late_by)
+    story.leave(2).replace_pod(1).elect(0)
+    harm = dict.fromkeys(("quorum-margin", "write-gap", "elections"), "fail")
+    assert alarms(story) == ({} if excused else harm)
+
+
 def test_stopping_one_of_two_voters_before_removing_it_fails():
     story = Story(2, claims=False).desire(size=1).delete_pod(1).wait(5).remove(1)
     assert alarms(story) == {"quorum-margin": "fail"}
