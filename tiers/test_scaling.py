@@ -6,6 +6,10 @@ import pytest
 
 pytestmark = pytest.mark.tier2
 
+# etcd gives a dial to a peer 1 s and an election timeout: 3.5 s under the slow profile.
+LAST_DIAL_S = 4
+MOST_TRIES = 30  # about one in four misleads it
+
 
 def has_learner(view):
     return any(member.learner for member in view.members)
@@ -112,3 +116,27 @@ def test_first_pod_deleted_at_two_voters(etcd):
 @pytest.mark.alone
 def test_largest_cluster_comes_up_and_shrinks(etcd):
     etcd.create(15).scale(13)
+
+
+@pytest.mark.nightly
+@pytest.mark.needs("volumes", node_access=True)
+@pytest.mark.parametrize("size", [4, 2])
+def test_resize_while_the_leader_takes_a_live_peer_for_inactive(etcd, size):
+    """A dial to a pod's old address that fails after its return marks it inactive for good."""
+    if etcd.target.members.tls_secret:
+        pytest.skip("members' metrics are not read over TLS")
+    cluster = etcd.create(3)
+    leader, peer, _ = cluster.voters()
+
+    def misleads_the_leader():
+        cluster.move_leader(leader)
+        cluster.kill(peer)
+        with cluster.partition(peer):
+            cluster.delete_pod(peer)
+            cluster.wait_until("the peer is back", cluster.looks_settled)
+        time.sleep(LAST_DIAL_S)
+        active = cluster.metric(leader, "etcd_network_active_peers", Remote=cluster.ids()[peer])
+        return not active and cluster.leader() == leader
+
+    etcd.presume(any(misleads_the_leader() for _ in range(MOST_TRIES)), "the leader is misled")
+    cluster.scale(size)

@@ -1,6 +1,8 @@
 """Carrying out steps. Nothing is decided here."""
 
 import logging
+import random
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -28,9 +30,10 @@ log = logging.getLogger(__name__)
 # Longer than a probe: giving up doesn't undo a change, it only hides the outcome.
 CHANGE_TIMEOUT_S = 5.0
 
+NOT_CONNECTED = "unhealthy cluster"
 # etcd's ways to say "not yet" or "done already". The next observation tells which.
 NOT_NOW = (
-    "unhealthy cluster",
+    NOT_CONNECTED,
     "in sync with leader",
     "can only promote a learner",
     "too many learner",
@@ -155,7 +158,9 @@ class Actor:
 
     async def add_learner(self, name: str) -> None:
         url = self.seen.cluster.peer_url(name)
-        await self._leader.add_member(url, learner=True, timeout=CHANGE_TIMEOUT_S)
+        await self._change_members(
+            lambda etcd: etcd.add_member(url, learner=True, timeout=CHANGE_TIMEOUT_S)
+        )
         await sites.AFTER_MEMBER_ADD.hit_async()
         await self._note("LearnerAdded", f"added {name} as a learner")
 
@@ -165,7 +170,9 @@ class Actor:
         await self._note("MemberPromoted", f"promoted {member.name} to a voter")
 
     async def remove(self, member: Member, why: str) -> None:
-        await self._leader.remove_member(member.id, CHANGE_TIMEOUT_S)
+        await self._change_members(
+            lambda etcd: etcd.remove_member(member.id, CHANGE_TIMEOUT_S), leaving=member
+        )
         await sites.AFTER_MEMBER_DELETE.hit_async()
         # The next plan would delete the pod too, but by then the kubelet may have restarted it.
         if pod := self.seen.pod_of(member):
@@ -185,8 +192,30 @@ class Actor:
     def _leader(self) -> Etcd:
         leader = self.seen.leader
         assert leader is not None, "a change to etcd is planned only with a known leader"
+        return self._client_of(leader)
+
+    def _client_of(self, member: Member) -> Etcd:
         key = self._namespace, self.seen.cluster.name
-        return self.connections.to(key, self.seen.pods[leader.name or ""])
+        return self.connections.to(key, self.seen.pods[member.name or ""])
+
+    async def _change_members(
+        self, request: Callable[[Etcd], Awaitable[object]], leaving: Member | None = None
+    ) -> None:
+        """Ask the leader, and if it refuses, another voter: each goes by its own connections.
+
+        A member can take a live peer for inactive until one of them restarts (etcd-io/etcd#14523).
+        """
+        try:
+            await request(self._leader)
+        except EtcdError as error:
+            seen = self.seen
+            others = [
+                v for v in seen.voters if seen.is_healthy(v) and v not in (seen.leader, leaving)
+            ]
+            if NOT_CONNECTED not in error.detail or not others:
+                raise
+            # One will do, since a refused step is soon tried again.
+            await request(self._client_of(random.choice(others)))
 
     async def _create_or_replace(self, kind: Kind, body: Object) -> None:
         current = await self.kube.get(kind, self._namespace, body["metadata"]["name"])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from stress.observer.link import ObserverError
 from stress.observer.protocol import View
+from stress.scenario.prometheus import metric_in
 from stress.scenario.stage import Stage
 from stress.waiting import poll
 
@@ -36,6 +37,12 @@ class Members:
         """The highest raft term among the members, asked for afresh."""
         self.probe()
         return max(status.term for status in self.view().statuses.values())
+
+    def metric(self, pod: str, name: str, **labels: str) -> float:
+        """The sum of those samples of a member's metric that have these labels. Not over TLS."""
+        address = f"{self.view().pods[pod].ip}:{self._stage.target.members.client_port}"
+        reply = self._stage.link.http("GET", f"http://{address}/metrics")
+        return metric_in(reply, pod, name, labels)
 
     def followers(self) -> list[str]:
         leader = self.leader()

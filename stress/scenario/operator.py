@@ -6,13 +6,12 @@ All scenarios share one operator, so only one that runs alone may change or cras
 import time
 from collections.abc import Mapping, Sequence
 
-from prometheus_client.parser import text_string_to_metric_families
-
 import failpoints
 from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
 from stress.scenario import crashing, evidence
+from stress.scenario.prometheus import metric_in
 from stress.scenario.stage import Stage
 from stress.scenario.timeline import ActiveFault, Stopped
 from stress.waiting import poll
@@ -45,14 +44,8 @@ class Operator:
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of a Prometheus metric's samples that have these labels."""
-        status, text = self._ask(self._facts.metrics_port, "GET", "/metrics", "")
-        if status != 200:
-            raise StressError(f"the operator's metrics did not answer: {status} {text[:200]}")
-        families = text_string_to_metric_families(text)
-        samples = [each for family in families for each in family.samples if each.name == name]
-        if not any(labels.keys() <= each.labels.keys() for each in samples):
-            raise StressError(f"the operator has no metric {name} with labels {sorted(labels)}")
-        return float(sum(each.value for each in samples if labels.items() <= each.labels.items()))
+        reply = self._ask(self._facts.metrics_port, "GET", "/metrics", "")
+        return metric_in(reply, "the operator", name, labels)
 
     def reconciles(self) -> float:
         """How many its present process has made."""

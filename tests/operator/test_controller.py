@@ -27,6 +27,7 @@ class Rig:
         self.members = {}
         self.leader = None
         self.frozen = set()
+        self.misled = set()  # these take a live peer for inactive
         self.membership_changes = []
         self.tasks = [asyncio.create_task(self._kubelet())]
 
@@ -114,7 +115,7 @@ class FakeEtcd:
         return list(self.rig.members.values())
 
     async def add_member(self, url, *, learner, timeout):
-        self.rig.membership_changes.append("add")
+        self._begin_change("add")
         number = 0x100 + len(self.rig.membership_changes)
         self.rig.members[CLUSTER.member_at(url)] = Member(number, "", (url,), (), learner)
 
@@ -123,7 +124,8 @@ class FakeEtcd:
         self.rig.members[name] = replace(self.rig.members[name], is_learner=False)
 
     async def remove_member(self, member_id, timeout):
-        self.rig.membership_changes.append("remove")
+        assert self._name_of(member_id) != self.name, "its reply might never come"
+        self._begin_change("remove")
         del self.rig.members[self._name_of(member_id)]
 
     async def move_leader(self, member_id, timeout):
@@ -132,6 +134,11 @@ class FakeEtcd:
 
     async def close(self):
         self.rig = None
+
+    def _begin_change(self, change):
+        if self.name in self.rig.misled:
+            raise EtcdError("UNAVAILABLE", "etcdserver: unhealthy cluster")
+        self.rig.membership_changes.append(change)
 
     def _name_of(self, member_id):
         return next(name for name, member in self.rig.members.items() if member.id == member_id)
@@ -159,6 +166,19 @@ def test_a_settled_cluster_is_reported_and_then_costs_no_writes_or_reconciles(ru
         before = len(rig.kube.writes), rig.reconciles
         await asyncio.sleep(0.2)
         assert (len(rig.kube.writes), rig.reconciles) == before
+
+    run(story)
+
+
+@pytest.mark.parametrize(("size", "change"), [(5, "add"), (3, "remove")])
+def test_a_resize_needs_only_one_voter_that_sees_its_peers(run, size, change):
+    async def story(rig):
+        await rig.create(4)
+        rig.leader = 0xA
+        rig.misled = {"c-0", "c-1"}
+        rig.edit(size=size)
+        await rig.settled()
+        assert rig.membership_changes == [change]
 
     run(story)
 
