@@ -112,6 +112,16 @@ def test_first_pod_deleted_at_two_voters(etcd):
     cluster.delete_pod(first)
 
 
+@pytest.mark.needs(node_access=True)
+def test_last_voter_paused_as_the_second_leaves(etcd):
+    cluster = etcd.create(3)
+    first = cluster.voters()[0]
+    cluster.move_leader(first)
+    cluster.scale(1, wait=False)
+    cluster.wait_until("a member is removed", lambda view: voter_count(view) < 3)
+    cluster.pause(first, seconds=5)
+
+
 @pytest.mark.nightly
 @pytest.mark.alone
 def test_largest_cluster_comes_up_and_shrinks(etcd):

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from math import inf
 
 from stress.checks.record import E, Record, once_per_cluster
-from stress.checks.timeline import Span, Timeline
+from stress.checks.timeline import Span, Timeline, in_both
 from stress.record.events import (
     Contents,
     Desired,
@@ -109,9 +109,16 @@ class History:
     def voters_at(self, t: float) -> list[Member]:
         return voters_among(self.members_at(t))
 
-    def possible_voters_at(self, t: float) -> list[list[Member]]:
-        """The member list is polled, so it may show a change after what followed from it."""
-        return [voters_among(each) for each in self.members.during(t, t + SKEW_S)]
+    def possible_voters_at(self, t: float, stopped: str) -> list[list[Member]]:
+        """As a pod is stopped. The list is polled, and may show the cause after the effect."""
+        others = [voter for voter in self.voters_at(t) if voter.pod != stopped]
+        blind = [span.end for span in self.all_silent(others) if span.overlaps(Span(t, t + SKEW_S))]
+        return [voters_among(each) for each in self.members.during(t, max([t, *blind]) + SKEW_S)]
+
+    def all_silent(self, voters: list[Member]) -> list[Span]:
+        """When none of them answered, so that no change to the member list could show."""
+        silences = [self.silences.get(voter.pod, []) for voter in voters]
+        return reduce(in_both, silences) if silences else []
 
     def pod_at(self, name: str, t: float) -> Pod | None:
         pod = self.pods[name].at(t) if name in self.pods else None

@@ -72,7 +72,7 @@ def _stops(history: History) -> Iterator[_Step]:
             continue
         # A restart in place shows only once the kubelet has acted on the operator's edit.
         decided = t if stop.deleted else t - SKEW_S
-        yield _Step(t, decided, "stopped", member, history.possible_voters_at(t))
+        yield _Step(t, decided, "stopped", member, history.possible_voters_at(t, member.pod))
 
 
 def _removals(history: History) -> Iterator[_Step]:

@@ -92,7 +92,9 @@ def is_small_rollout(history: History, stop: Stop) -> bool:
     silence = None if stop.deleted else restart_silence(history, stop)
     return any(
         len(voters) <= 2 and any(voter.pod == stop.pod.name for voter in voters)
-        for voters in history.possible_voters_at(silence.start if silence else stop.t)
+        for voters in history.possible_voters_at(
+            silence.start if silence else stop.t, stop.pod.name
+        )
     )
 
 

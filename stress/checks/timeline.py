@@ -45,6 +45,15 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
+def in_both(these: list[Span], those: list[Span]) -> list[Span]:
+    return [
+        Span(max(one.start, other.start), min(one.end, other.end))
+        for one in these
+        for other in those
+        if one.overlaps(other)
+    ]
+
+
 def covered_s(within: Span, spans: Iterable[Span]) -> float:
     """How much of `within` the spans cover, counting no moment twice."""
     return sum(

@@ -327,6 +327,24 @@ def test_stopping_one_of_two_voters_before_removing_it_fails():
     assert alarms(story) == {"quorum-margin": "fail"}
 
 
+@pytest.mark.parametrize(("removed_after", "verdict"), [(0.1, "pass"), (3, "fail")])
+def test_a_removal_cannot_show_while_the_voter_that_stays_is_paused(removed_after, verdict):
+    story = Story(2).desire(size=1).wait(0.1)
+    fault = story.fault("pause", 0)
+    story.wait(0.1).delete_pod(1).wait(0.5).down(0).wait(8).heal(fault).up(0)
+    assert results(story.wait(removed_after).remove(1))["quorum-margin"].verdict == verdict
+
+
+@pytest.mark.parametrize(("paused", "verdict"), [(True, "pass"), (False, "fail")])
+def test_a_removal_that_a_pause_hid_is_judged_by_the_size_asked_for_then(paused, verdict):
+    story = Story(2).desire(size=1).wait(0.1).delete_pod(1).desire(size=2)
+    if paused:
+        fault = story.fault("pause", 0)
+        story.wait(1).down(0).wait(20).heal(fault).up(0)
+    story.wait(0.1 if paused else 21).leave(1).join(1)
+    assert results(story)["identity"].verdict == verdict
+
+
 def test_a_fault_that_takes_quorum_is_not_the_operators_doing():
     story, fault = with_one_held_down(3)
     story.heal(story.fault("delete_pod", 2)).wait(0.1).freeze(3).replace_pod(2).heal(fault).up(1)
