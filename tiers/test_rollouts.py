@@ -1,6 +1,7 @@
 """Profiles, versions and options change under load, one member at a time."""
 
 import time
+from functools import partial
 
 import pytest
 
@@ -15,6 +16,11 @@ UNSUPPORTED_EDITS = {
     "skipped_minor": ("version", "v3.7.0", "v3.5.16"),
     "downgrade": ("version", "v3.4.37", "v3.5.16"),
 }
+
+
+def has_lost_a_pod(before, view):
+    left = {pod.uid for pod in view.pods.values() if not pod.terminating}
+    return any(pod.uid not in left for pod in before.pods.values())
 
 
 def runs_with(cluster, text):
@@ -146,10 +152,18 @@ def test_even_size_gets_a_warning(etcd):
 def test_shrinking_to_two_in_the_middle_of_a_rollout(etcd):
     cluster = etcd.create(3)
     cluster.move_leader(cluster.voters()[0])
-    before = {pod.uid for pod in cluster.view().pods.values()}
+    before = cluster.view()
     cluster.set_options(["--snapshot-count=5000"], wait=False)
-    cluster.wait_until(
-        "the rollout stops a member",
-        lambda view: before - {pod.uid for pod in view.pods.values() if not pod.terminating},
-    )
+    cluster.wait_until("the rollout stops a member", partial(has_lost_a_pod, before))
     cluster.scale(2)
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("profiles", "volumes", keys=BOTH_PROFILES)
+def test_shrinking_when_only_the_leaver_has_faster_timers(etcd):
+    cluster = etcd.create(2, profile="slow")
+    cluster.move_leader(cluster.voters()[0])
+    before = cluster.view()
+    cluster.set_profile("default", wait=False)
+    cluster.wait_until("the rollout stops a member", partial(has_lost_a_pod, before))
+    cluster.scale(1)

@@ -40,7 +40,7 @@ def next_change(seen: Observation) -> Change | None:
         return rollout.update_stopped_pod(seen) or await_quorum(seen)
     return (
         membership.remove_lost_member(seen)
-        or leadership.hand_over_to_faster_timers(seen)
+        or leadership.hand_over_to_faster_timers(seen, membership.choose_leaver(seen))
         or membership.shrink(seen)
         or rollout.update_down_member(seen)
         or membership.promote_learner(seen)

@@ -1,6 +1,7 @@
 """Random edits, faults, stale views and crashes: no harm on the way, and convergence after."""
 
 from dataclasses import replace
+from itertools import count, permutations
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -89,6 +90,29 @@ def test_the_planner_does_no_harm_and_converges(size, volumes, head_start, story
     world.held.clear()
     world.edit(options=[], version="v3.6.1")
     world.settle().assert_converged()
+
+
+CHANGES = [
+    ("tuning", "default"),
+    ("options", ["--log-level=warn"]),
+    ("delete_claim", "c-0"),
+    *(("size", size) for size in (1, 2, 4)),
+]
+
+
+@pytest.mark.parametrize("volumes", [True, False])
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_no_two_rules_undo_each_other_wherever_one_change_meets_another(size, volumes):
+    """Random stories seldom end on the one turn where two rules both apply."""
+    for first, second in permutations(CHANGES, 2):
+        for turns_between in count():
+            world = settled(size, volumes=volumes, tuning="slow")
+            disturb(world, *first)
+            was_over = world.run(turns_between)
+            disturb(world, *second)
+            world.settle().assert_converged()
+            if was_over:
+                break
 
 
 @pytest.mark.parametrize(

@@ -30,10 +30,13 @@ def is_outdated(seen: Observation, member: Member) -> bool:
     return pod is not None and pod.revision != manifests.revision(seen)
 
 
-def hand_over_to_faster_timers(seen: Observation) -> Change | None:
-    """Midway from `slow` to `default`, a slow leader's heartbeats are too rare for the others."""
+def hand_over_to_faster_timers(seen: Observation, leaving: Member | None) -> Change | None:
+    """Midway from `slow` to `default`, a slow leader's heartbeats are too rare for the others.
+
+    Never to the member that is leaving, which would have to hand leadership straight back.
+    """
     leader, heir = seen.leader, choose_heir(seen)
-    if not leader or not heir or is_outdated(seen, heir):
+    if not leader or not heir or heir == leaving or is_outdated(seen, heir):
         return None
     timers = PROFILES.get(seen.pods[leader.name or ""].profile)
     if not timers or timers.can_lead(PROFILES[seen.accepted.profile]):

@@ -37,8 +37,12 @@ def remove_lost_member(seen: Observation) -> Change | None:
     return None
 
 
+def is_too_large(seen: Observation) -> bool:
+    return len(seen.members or ()) > wanted_size(seen)
+
+
 def shrink(seen: Observation) -> Change | None:
-    if len(seen.members or ()) <= wanted_size(seen):
+    if not is_too_large(seen):
         return None
     leaving = choose_leaver(seen)
     if leaving is None:
@@ -49,6 +53,8 @@ def shrink(seen: Observation) -> Change | None:
 
 def choose_leaver(seen: Observation) -> Member | None:
     """A learner, or the highest ordinal, or where quorum needs that one, a member that is down."""
+    if not is_too_large(seen):
+        return None
     if seen.learners:
         return seen.learners[0]
     highest_first = _by_ordinal(seen.voters)[::-1]
