@@ -108,7 +108,9 @@ def _inner_images(work: Path, found: dict[str, Path], tags: dict[str, str]) -> l
     etcd_tag = f"{tags['etcd'].rpartition(':')[0]}:{ETCD_TAG}"
     return [
         *map(program, (*_CONTROL_PLANE, "coredns")),
-        program("kube-proxy", slim.package_layer(work, "nftables", "conntrack")),
+        # Without netbase's /etc/protocols, nft lists "udp" as 17. At its hourly full sync,
+        # kube-proxy then takes every Service's rule for a stranger's, and deletes it.
+        program("kube-proxy", slim.package_layer(work, "nftables", "conntrack", "netbase")),
         Image(tags["pause"], [libc, pause], {"Entrypoint": ["/pause", "-P"]}),
         slim.etcd_image(etcd_tag, work, slim.DEBIAN_ETCD_VERSION),
     ]

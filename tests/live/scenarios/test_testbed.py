@@ -5,9 +5,11 @@ import os
 import re
 import subprocess
 import sys
+import time
 
 import pytest
 
+from stress.clients.kube import PODS, SERVICES
 from stress.cluster import tools
 from stress.cluster.kind import VOLUME_FOLDER
 from stress.record.events import Op
@@ -54,3 +56,26 @@ def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
         etcd.expect("sealed", "unreachable" in route, route.strip())
         system = node.shell('stat --file-system --format=%T "$1"', VOLUME_FOLDER).strip()
         etcd.expect("disk", system != "tmpfs", f"volumes are on {system}")
+
+
+@pytest.mark.alone
+@pytest.mark.needs(node_access=True)
+def test_services_outlive_a_full_sync_of_kube_proxy(etcd):
+    """It makes one every hour, and one over its old rules when it starts."""
+    kube, node = etcd.stage.kube, etcd.stage.testbed.nodes[0]
+
+    def proxy():
+        pods = kube.list(PODS, "kube-system", "k8s-app=kube-proxy")
+        return next((pod for pod in pods if pod["spec"].get("nodeName") == node.name), None)
+
+    def is_replaced():
+        new = proxy()
+        return new and new["metadata"]["uid"] != old["uid"] and new["status"]["phase"] == "Running"
+
+    old = proxy()["metadata"]
+    kube.delete(PODS, "kube-system", old["name"])
+    etcd.eventually("restarted", "a new kube-proxy runs", is_replaced)
+    time.sleep(3)  # its first sync takes about one
+    address = kube.get(SERVICES, "kube-system", "kube-dns")["spec"]["clusterIP"]
+    said = node.shell('timeout 3 bash -c "exec 3<>/dev/tcp/$1/53" 2>&1 && echo open; true', address)
+    etcd.expect("services", said.strip() == "open", f"the DNS Service: {said.strip() or 'silent'}")
