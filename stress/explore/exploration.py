@@ -95,13 +95,14 @@ class Exploration:
         return finding
 
     def _shrink(self, finding: Finding) -> None:
-        tries = itertools.count(1)
+        tries, needs_a_step = itertools.count(1), finding.shrunk.failure.begun > 0
         failed_together: dict[Schedule, set[str]] = defaultdict(set)
 
         def play(candidate: Schedule) -> Failure | None:
             name = f"{finding.seen_in[0]}-{finding.check}-{next(tries)}"
             outcome = self.play_candidate(name, candidate)
-            if not outcome.decides(finding.check):
+            # A cluster that never came up says nothing of what the steps do to one.
+            if not outcome.decides(finding.check) or (needs_a_step and not outcome.played):
                 raise Undecided
             failures = outcome.failures()
             if finding.check in failures:

@@ -21,14 +21,19 @@ EXAMPLE = str(Path(__file__).parents[2] / "examples/schedule.yaml")
 def bench(monkeypatch, tmp_path):
     bench = SimpleNamespace(verdict="fail", otherwise="pass", known=None, runs=0, stop_at=None)
     bench.more_checks = lambda calls, shrinks: []
+    bench.breaks = bench.broken = False  # after the first failure, no cluster comes up
 
     def perform(testbed, settings, run, unjudged, act):
         bench.runs += 1
         if bench.runs == bench.stop_at:
             raise KeyboardInterrupt
+        if bench.broken:
+            check = CheckResult(name="volumes", verdict="fail", detail="it never came up")
+            return replace(unjudged, verdict="fail", checks=[check], duration_s=1.0)
         act(etcd := StandIn())
         sizes = [call[1] for call in etcd.calls if call[0] in ("create", "scale")]
         verdict = bench.verdict if sizes != sorted(sizes) else bench.otherwise
+        bench.broken = bench.breaks and verdict == "fail"
         check = CheckResult(name="volumes", verdict=verdict, detail="<b>left", known=bench.known)
         names = bench.more_checks({call[0] for call in etcd.calls}, sizes != sorted(sizes))
         more = [CheckResult(name=name, verdict="fail", detail="") for name in names]
@@ -77,6 +82,14 @@ def test_a_bug_that_shows_only_beside_a_known_one_is_still_found(bench):
     first, *later = bench.data()["findings"]
     assert (first["check"], first["schedule"]) == ("volumes", "start at 2; scale 1")
     assert {finding["check"] for finding in later} == {"durability"}
+
+
+def test_runs_that_fail_before_any_step_neither_shrink_a_finding_nor_give_it_a_rate(bench):
+    bench.breaks = True
+    assert cli.main(["explore", "--findings=1", "--seed=1"]) == 1
+    (finding,) = bench.data()["findings"]
+    assert finding["runs"] == 0
+    assert "never came up" not in (bench.folder / "explore.md").read_text()
 
 
 def test_an_interruption_while_shrinking_keeps_the_finding(bench):
