@@ -13,7 +13,9 @@ def plan(seen: Observation) -> Plan:
     if roster != seen.roster:
         return Plan((WriteRoster(roster),))
     if data.quorum_is_lost_for_good(seen):
-        return Plan()  # any way forward would give up data, and that is for a person to decide
+        # Any way forward would give up data, and that is for a person to decide. But members that
+        # have theirs are kept running: the roster may have missed the promotion that saves it.
+        return Plan(tuple(upkeep.create_missing_pods(seen)))
 
     change = next_change(seen)
     step = change.step if change else None

@@ -130,6 +130,17 @@ def test_when_quorum_is_lost_for_good_nothing_changes(volumes):
     assert world.condition("Available") == ("False", "QuorumLost")
 
 
+def test_quorum_returns_through_a_promotion_that_the_roster_missed():
+    world = settled(2)
+    world.edit(size=3)
+    while len(world.voters) < 3:
+        world.run(1)
+    assert world.roster.voters == 2
+    world.wipe("c-0")
+    world.delete_pod("c-1")
+    world.settle().assert_converged()
+
+
 def test_a_cluster_that_has_lost_everything_is_not_founded_again():
     world = settled(3, volumes=False)
     world.roster, world.processes = None, {}
