@@ -139,8 +139,8 @@ def test_the_scenario_and_its_checks_exist_and_are_documented(defect):
     assert defect.checks
     for check in defect.checks:
         assert check in STANDING_CHECKS or f'expect("{check}"' in source[0]
-    manual = (ROOT / "docs/seeded-defects.md").read_text().splitlines()
-    (row,) = (line for line in manual if line.startswith(f"| `{defect.name}` "))
+    catalogue = (ROOT / "docs/seeded-defects.md").read_text().partition("\n## ")[0].splitlines()
+    (row,) = (line for line in catalogue if line.startswith(f"| `{defect.name}` "))
     assert all(f"`{word}`" in row for word in (function, *defect.checks))
 
 
