@@ -16,6 +16,7 @@ from stress.checks.faults import faults
 from stress.checks.gaps import write_gap
 from stress.checks.hashes import hashes
 from stress.checks.identity import identity
+from stress.checks.kubernetes import excuse_breakdown
 from stress.checks.learners import learners
 from stress.checks.linearizable import linearizable
 from stress.checks.margin import quorum_margin
@@ -61,7 +62,8 @@ def judge(record: Record, extra: Sequence[Check] = ()) -> list[CheckResult]:
         by_name[each.name].append(
             CheckResult(name="", verdict=each.verdict, detail=each.detail, t=t)
         )
-    return [_combined(record, name, results) for name, results in by_name.items()]
+    judged = excuse_breakdown(record, by_name)
+    return [_combined(record, name, results) for name, results in judged.items()]
 
 
 def _name_of(check: Check) -> str:

@@ -4,7 +4,9 @@ import shlex
 from dataclasses import dataclass, replace
 
 from stress import progress
+from stress.checks.kubernetes import KUBERNETES
 from stress.cluster.testbed import Testbed
+from stress.errors import StressError
 from stress.explore.player import Played, Player
 from stress.explore.schedule import Schedule, keys_of
 from stress.explore.shrinker import Failure
@@ -106,4 +108,9 @@ class Runner:
         progress.say(f"  {wording.outcome(result)} in {wording.duration(result.duration_s)}")
         for remark in remarks:
             progress.say(f"    {wording.one_line(redact(remark))}")
+        for check in result.checks:
+            if check.name == KUBERNETES:  # every later schedule would wait in vain too
+                raise StressError(
+                    f"the kind cluster is broken: {check.detail}. Run again on a new one"
+                )
         return Outcome(result, played, str(file.parent))

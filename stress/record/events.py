@@ -130,6 +130,13 @@ class Claims(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class Canary(Event):
+    """How a plain pod fared, sent at the end if a cluster never settled."""
+
+    trouble: str = ""  # empty if it ran and could look up a name
+
+
+@dataclass(slots=True, kw_only=True)
 class Host(Event):
     """The host and the harness, about once a second. Times are totals so far."""
 

@@ -42,6 +42,11 @@ class Cluster(MemberFaults):
         """The size last asked for."""
         return self._goal.size
 
+    @property
+    def is_stuck(self) -> bool:
+        """Whether a wait for it to settle has timed out."""
+        return self._stuck
+
     def start(self, storage: bool, profile: str | None, wait: bool) -> None:
         stage, goal = self._stage, self._goal
         with stage.timeline.step(f"create {goal.size}", self.name):

@@ -19,10 +19,11 @@ from stress.record.codec import read_events
 from stress.record.events import Begin, End, Expectation, Verdict
 from stress.record.run_folder import EVENTS, RunFolder
 from stress.record.summary import CheckResult, ScenarioResult, worst
-from stress.scenario import evidence
+from stress.scenario import canary, evidence
 from stress.scenario.host import record_host
 from stress.scenario.scenario import Scenario
 from stress.scenario.stage import Stage
+from stress.scenario.stranded import StrandedPods
 from stress.scenario.timeline import Stopped, Timeline
 from stress.settings import Settings
 from stress.waiting import poll
@@ -46,7 +47,7 @@ class Performance:
         self._run = run
         self._alone = alone
         self._stack = ExitStack()
-        self._stop_sampling = threading.Event()
+        self._over = threading.Event()
         self.result = replace(result, started=time.time(), checks=[_CUT_SHORT])
         self.folder = run.scenario_folder(result.id)
 
@@ -72,7 +73,9 @@ class Performance:
             for cluster in scenario.clusters:
                 with self._noting_errors():
                     cluster.finish()
-            self._stop_sampling.set()
+            with self._noting_errors():
+                self._rule_out_kubernetes()
+            self._over.set()
             stage.link.mark(End())
             stage.link.close()
         except ObserverError as lost:
@@ -122,9 +125,10 @@ class Performance:
                 **limits,
             )
         )
-        threading.Thread(target=record_host, args=(link, self._stop_sampling), daemon=True).start()
-        self._stack.callback(self._stop_sampling.set)
         stage = Stage(testbed, target, namespace, self.folder, Timeline(link))
+        threading.Thread(target=record_host, args=(link, self._over), daemon=True).start()
+        threading.Thread(target=StrandedPods(stage).tend, args=(self._over,), daemon=True).start()
+        self._stack.callback(self._over.set)
         scenario = Scenario(stage, settings, self.result.id, self._alone)
         self._stack.callback(scenario.operator.restore)
         self._stack.callback(scenario.uncordon)
@@ -144,6 +148,14 @@ class Performance:
             yield name
         finally:
             kube.delete(NAMESPACES, None, name)
+
+    def _rule_out_kubernetes(self) -> None:
+        stage = self.scenario.stage
+        if stuck := [cluster for cluster in self.scenario.clusters if cluster.is_stuck]:
+            nodes = {pod.node for each in stuck for pod in each.view().pods.values() if pod.node}
+            with stage.timeline.step("send a canary"):
+                if outcome := canary.send(stage, nodes):
+                    stage.link.mark(outcome)
 
     def _known(self, check: str) -> str | None:
         expected = self.scenario.expected_failures.get(check)

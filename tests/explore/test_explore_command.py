@@ -20,7 +20,7 @@ EXAMPLE = str(Path(__file__).parents[2] / "examples/schedule.yaml")
 @pytest.fixture
 def bench(monkeypatch, tmp_path):
     bench = SimpleNamespace(verdict="fail", otherwise="pass", known=None, runs=0, stop_at=None)
-    bench.more_checks = lambda calls, shrinks: []
+    bench.check, bench.more_checks = "volumes", lambda calls, shrinks: []
     bench.breaks = bench.broken = False  # after the first failure, no cluster comes up
 
     def perform(testbed, settings, run, unjudged, act):
@@ -34,7 +34,7 @@ def bench(monkeypatch, tmp_path):
         sizes = [call[1] for call in etcd.calls if call[0] in ("create", "scale")]
         verdict = bench.verdict if sizes != sorted(sizes) else bench.otherwise
         bench.broken = bench.breaks and verdict == "fail"
-        check = CheckResult(name="volumes", verdict=verdict, detail="<b>left", known=bench.known)
+        check = CheckResult(name=bench.check, verdict=verdict, detail="<b>left", known=bench.known)
         names = bench.more_checks({call[0] for call in etcd.calls}, sizes != sorted(sizes))
         more = [CheckResult(name=name, verdict="fail", detail="") for name in names]
         return replace(unjudged, verdict=verdict, checks=[check, *more], duration_s=1.0)
@@ -90,6 +90,15 @@ def test_runs_that_fail_before_any_step_neither_shrink_a_finding_nor_give_it_a_r
     (finding,) = bench.data()["findings"]
     assert finding["runs"] == 0
     assert "never came up" not in (bench.folder / "explore.md").read_text()
+
+
+def test_exploring_stops_on_a_broken_kubernetes_and_blames_no_operator(bench, capsys):
+    bench.verdict = bench.otherwise = "inconclusive"
+    bench.check = "kubernetes"
+    assert cli.main(["explore", "--minutes=5", "--seed=1", "--allow-inconclusive"]) == cli.BAD_INPUT
+    assert "the kind cluster is broken" in capsys.readouterr().err
+    assert (bench.runs, bench.data()["findings"]) == (1, [])
+    assert (bench.folder / "report.html").exists()
 
 
 def test_an_interruption_while_shrinking_keeps_the_finding(bench):

@@ -58,6 +58,7 @@ def _equip(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluste
     kube, target = testbed.kube, settings.target
     tools.tool_path("kubectl")
     prepared, observer_image = _publish(testbed, settings, cluster.registry)
+    testbed.python_image = observer_image
     creator = ownership.Creator(kube, testbed.name)
     with progress.step(f"starting the operator ({target.name}) and the observer"):
         # Its namespace comes first, so of two runs that start together only one goes on.

@@ -18,7 +18,7 @@ _CONFINED = {
     "capabilities": {"drop": ["ALL"]},
     "seccompProfile": {"type": "RuntimeDefault"},
 }
-_UNPRIVILEGED = {**_CONFINED, "runAsNonRoot": True, "runAsUser": _NOBODY, "runAsGroup": _NOBODY}
+UNPRIVILEGED = {**_CONFINED, "runAsNonRoot": True, "runAsUser": _NOBODY, "runAsGroup": _NOBODY}
 _TOKEN = {
     "name": node_sampler.TOKEN_VARIABLE,
     "valueFrom": {"secretKeyRef": {"name": SAMPLER, "key": "token"}},
@@ -66,7 +66,7 @@ def observer(run: str, image: str, with_samplers: bool) -> Object:
         "args": [f"--socket={SOCKET}", "--in-cluster", *[f"--samplers={run}"] * with_samplers],
         "env": [_TOKEN] * with_samplers,
         "resources": {"requests": {"cpu": "250m", "memory": "128Mi"}},
-        "securityContext": _UNPRIVILEGED,
+        "securityContext": UNPRIVILEGED,
         "volumeMounts": [{"name": "socket", "mountPath": "/tmp"}],
     }
     spec = {
@@ -90,7 +90,7 @@ def samplers(image: str, run_labels: dict[str, str]) -> Object:
         "command": ["python3", "-m", node_sampler.__name__, "/host/cgroup", "$(POD_IP)"],
         "env": [address, _TOKEN],
         "resources": {"requests": {"cpu": "50m", "memory": "32Mi"}},
-        "securityContext": _UNPRIVILEGED,
+        "securityContext": UNPRIVILEGED,
         "readinessProbe": {"tcpSocket": {"port": node_sampler.PORT}, "periodSeconds": 1},
         "volumeMounts": [{"name": "cgroups", "mountPath": "/host/cgroup", "readOnly": True}],
     }

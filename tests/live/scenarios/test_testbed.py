@@ -9,10 +9,12 @@ import time
 
 import pytest
 
-from stress.clients.kube import PODS, SERVICES
+from stress.clients.kube import DEPLOYMENTS, PODS, SERVICES
 from stress.cluster import tools
+from stress.cluster.deploy import is_ready
 from stress.cluster.kind import VOLUME_FOLDER
 from stress.record.events import Op
+from stress.scenario import canary
 
 pytestmark = pytest.mark.tier1
 
@@ -79,3 +81,26 @@ def test_services_outlive_a_full_sync_of_kube_proxy(etcd):
     address = kube.get(SERVICES, "kube-system", "kube-dns")["spec"]["clusterIP"]
     said = node.shell('timeout 3 bash -c "exec 3<>/dev/tcp/$1/53" 2>&1 && echo open; true', address)
     etcd.expect("services", said.strip() == "open", f"the DNS Service: {said.strip() or 'silent'}")
+
+
+@pytest.mark.alone
+@pytest.mark.needs(node_access=True)
+def test_canary_tells_a_working_kubernetes_from_one_with_no_dns(etcd):
+    stage = etcd.stage
+
+    def run_dns(replicas):
+        def done():
+            pods = stage.kube.list(PODS, "kube-system", "k8s-app=kube-dns")
+            return sum(map(is_ready, pods)) == replicas
+
+        stage.kube.patch(DEPLOYMENTS, "kube-system", "coredns", {"spec": {"replicas": replicas}})
+        etcd.eventually("dns", f"{replicas} pods of CoreDNS are ready", done)
+
+    try:
+        run_dns(0)
+        trouble = canary.send(stage, []).trouble
+        etcd.expect("broken", "could not look up" in trouble, trouble)
+    finally:
+        run_dns(1)
+    trouble = canary.send(stage, [node.name for node in stage.testbed.nodes]).trouble
+    etcd.expect("working", not trouble, trouble or "it ran on every node")
