@@ -49,7 +49,7 @@ def disruption_budget(record: Record, cluster: str) -> Results:
     voters = 0
     for start, end in pieces(history.in_service, cuts):
         voters_before, voters = voters, len(history.voters_at(start))
-        excused = deleted + away if voters == 2 else deleted
+        excused = [*deleted, *history.list_in_doubt, *(away if voters == 2 else ())]
         flaw = _flaw(history, budgets.at(start), start) if voters > 1 else None
         if flaw is None or any(span.holds((start + end) / 2) for span in excused):
             since = None

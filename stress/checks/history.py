@@ -120,6 +120,18 @@ class History:
         silences = [self.silences.get(voter.pod, []) for voter in voters]
         return reduce(in_both, silences) if silences else []
 
+    def changed_no_sooner_than(self, t: float) -> float:
+        """A list that shows at `t`, as its voters return, may be from before they fell silent."""
+        blind = self.all_silent(self.voters_at(t))
+        return min((span.start for span in blind if span.overlaps(Span(t - SKEW_S, t))), default=t)
+
+    @cached_property
+    def list_in_doubt(self) -> list[Span]:
+        """When the operator may have known of a newer member list than the record does."""
+        shown = (t for (_, old), (t, new) in pairwise(self.members.changes) if old != new)
+        spans = (Span(self.changed_no_sooner_than(t), t) for t in shown)
+        return [span for span in spans if span.start < span.end]
+
     def pod_at(self, name: str, t: float) -> Pod | None:
         pod = self.pods[name].at(t) if name in self.pods else None
         return None if pod is None or pod.gone else pod

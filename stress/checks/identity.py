@@ -7,7 +7,6 @@ from stress.checks.history import SKEW_S, History, history_of, only_in
 from stress.checks.record import Record
 from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
 from stress.checks.stops import member_stops
-from stress.checks.timeline import Span
 from stress.record.events import Member, MemberStatus
 
 # An operator may finish a step towards the old size this long after an edit.
@@ -43,12 +42,6 @@ def _was_given_up_on(history: History, member: Member, t: float) -> bool:
     return t - first_seen >= history.record.begin.recovery_s - SKEW_S
 
 
-def _made_no_sooner_than(history: History, t: float) -> float:
-    """A change that shows as the voters return may be from before they fell silent."""
-    blind = history.all_silent(history.voters_at(t))
-    return min((span.start for span in blind if span.overlaps(Span(t - SKEW_S, t))), default=t)
-
-
 @for_each_cluster
 def identity(record: Record, cluster: str) -> Results:
     history = history_of(record, cluster)
@@ -71,7 +64,7 @@ def _changes_were_called_for(history: History) -> Results:
         sizes += [each.size for each in history.desired.values if each.t <= t]
         growth = sum(max(new - old, 0) for old, new in pairwise(sizes))
         shrinkage = sum(max(old - new, 0) for old, new in pairwise(sizes))
-        since = _made_no_sooner_than(history, t) - IN_FLIGHT_S
+        since = history.changed_no_sooner_than(t) - IN_FLIGHT_S
         wanted = [each.size for each in history.desired.during(since, t)] or sizes
         going_on = f"there were {len(before)} members and {sizes[-1]} were asked for"
         for member in leaving:

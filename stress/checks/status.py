@@ -42,6 +42,8 @@ def status(record: Record, cluster: str) -> Results:
             wrong = {}
             continue
         facts = list(_facts(history, claim, start)) if claim else [_NO_STATUS]
+        if any(span.holds((start + end) / 2) for span in history.list_in_doubt):
+            facts = [fact for fact in facts if not fact.of_the_list]
         if any(span.holds((start + end) / 2) for span in partitions):
             # The operator may ask either side or none, and so may have any list since it was right.
             same_list = _list_held(history, list_agreed - SKEW_S, start)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from stress.record import events as ev
-from tests.checks.story import Story, alarms
+from tests.checks.story import Story, alarms, results
 
 STATUS = {"status": "fail"}
 BUDGET = {"disruption-budget": "fail"}
@@ -145,3 +145,17 @@ def test_the_budget_may_be_lifted_shortly_before_two_voters_become_one(seconds, 
 def test_a_weak_budget_in_a_stall_is_inconclusive():
     story = Story().emit(budget(None)).stall(2).wait(4).publish()
     assert alarms(story) == {"disruption-budget": "inconclusive"}
+
+
+@pytest.mark.parametrize(("shows_after", "verdict"), [(0.1, "pass"), (3, "fail")])
+def test_operator_may_know_of_a_removal_that_a_pause_keeps_from_showing(shows_after, verdict):
+    story = Story(2).desire(size=1).wait(0.1)
+    story.truthful = story.guarded = False
+    alone = {"member_count": 1, "member_ids": [story.members[0].id], "healthy_ids": []}
+    story.emit(replace(story.claim, **alone, available=False))
+    story.emit(ev.Budget(cluster="c", keeps=0, pods=["c-0"]))
+    fault = story.fault("pause", 0)
+    story.wait(0.1).delete_pod(1).wait(0.5).down(0).wait(20).heal(fault).up(0).wait(shows_after)
+    story.truthful = story.guarded = True
+    found = results(story.remove(1))
+    assert (found["status"].verdict, found["disruption-budget"].verdict) == (verdict, verdict)
