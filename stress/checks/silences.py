@@ -44,6 +44,11 @@ def _unexplained(history: History, pod: str, within: Span) -> Iterator[Span]:
         *(outage.span for outage in outages(record, cluster) if outage.pod == pod),
         *(downtime(history, s) for s in member_stops(record, cluster) if s.pod.name == pod),
         *(fault.span for fault in faults_on(record, cluster, {"slow_disk"})),
+        *(
+            Span(history.changed_no_sooner_than(removal.t), removal.t)
+            for removal in history.removals
+            if removal.member.pod == pod
+        ),
     ]
     cuts = [*history.members.times, *(t for span in explained for t in span)]
     for silence in history.silences[pod]:

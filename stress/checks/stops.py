@@ -134,7 +134,7 @@ def _follows_removal(history: History, stop: Stop) -> bool:
     for removal in history.removals:
         if removal.member.pod != name or removal.t < stop.born:
             continue
-        if removal.t > stop.t + SKEW_S:
+        if history.changed_no_sooner_than(removal.t) > stop.t + SKEW_S:
             # Some operators delete the pod first, and remove the member afterwards.
             meanwhile = Span(gone_at(history, name, stop.born), removal.t)
             if stop.deleted and not any(s.answered and meanwhile.holds(s.t) for s in statuses):

@@ -335,6 +335,27 @@ def test_a_removal_cannot_show_while_the_voter_that_stays_is_paused(removed_afte
     assert results(story.wait(removed_after).remove(1))["quorum-margin"].verdict == verdict
 
 
+@pytest.mark.parametrize("paused_s", [5, 25])
+@pytest.mark.parametrize("pod_is", ["restarted", "left dead", "deleted"])
+def test_no_check_alarms_at_a_removal_that_a_pause_hid(pod_is, paused_s):
+    story = Story(2).desire(size=1).wait(0.1)
+    fault = story.fault("pause", 0)
+    story.freeze(paused_s + 1.3).wait(0.2).down(1).wait(1).down(0)
+    if pod_is == "restarted":
+        story.restart(1)
+    elif pod_is == "deleted":
+        story.delete_pod(1)
+    story.wait(paused_s).heal(fault).up(0).wait(0.1).leave(1)
+    assert alarms(story) == {}
+
+
+def test_a_pause_hides_no_crash_from_well_before_it():
+    story = Story(2).desire(size=1).wait(0.1).down(1).restart(1).wait(3)
+    fault = story.fault("pause", 0)
+    story.down(0).wait(5).heal(fault).up(0).wait(0.1).leave(1)
+    assert results(story)["restarts"].verdict == "fail"
+
+
 @pytest.mark.parametrize(("paused", "verdict"), [(True, "pass"), (False, "fail")])
 def test_a_removal_that_a_pause_hid_is_judged_by_the_size_asked_for_then(paused, verdict):
     story = Story(2).desire(size=1).wait(0.1).delete_pod(1).desire(size=2)
