@@ -8,7 +8,7 @@ pytestmark = pytest.mark.tier2
 
 # etcd gives a dial to a peer 1 s and an election timeout: 3.5 s under the slow profile.
 LAST_DIAL_S = 4
-MOST_TRIES = 30  # about one in four misleads it
+MOST_TRIES = 30  # about one in five misleads it, under the slow profile
 
 
 def has_learner(view):
@@ -135,7 +135,10 @@ def test_resize_while_the_leader_takes_a_live_peer_for_inactive(etcd, size):
     """A dial to a pod's old address that fails after its return marks it inactive for good."""
     if etcd.target.members.tls_secret:
         pytest.skip("members' metrics are not read over TLS")
-    cluster = etcd.create(3)
+    # The peer must be back before the dial gives up, and slow timers leave it more time.
+    profiles = etcd.target.profiles
+    has_slow = profiles and "slow" in profiles.election_timeouts_ms
+    cluster = etcd.create(3, profile="slow" if has_slow else None)
     leader, peer, _ = cluster.voters()
 
     def misleads_the_leader():
