@@ -90,7 +90,9 @@ class Worker:
             return None
         explanation = explain(result, performance.folder)
         if error and not isinstance(error, Stopped):
-            trace = item.repr_failure(pytest.ExceptionInfo.from_exception(error), style="short")
+            # A test function's own `repr_failure` takes no style.
+            caught = pytest.ExceptionInfo.from_exception(error)
+            trace = pytest.Item.repr_failure(item, caught, style="short")
             explanation += f"\n\n{trace}"
         if verdict == "inconclusive":
             item.user_properties.append((EXPLANATION, explanation))

@@ -42,6 +42,22 @@ def test_last():
 """
 
 
+def run_pytest(tmp_path, conftest, tests, *args):
+    (tmp_path / "pytest.ini").touch()
+    (tmp_path / "conftest.py").write_text(conftest)
+    (tmp_path / "test_it.py").write_text(tests)
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "etcd-stress", "-p", "xdist", *args],
+        cwd=tmp_path,
+        env={**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    return done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("first", "last", "args", "has_an_end"),
     [
@@ -56,19 +72,39 @@ def test_last():
     ],
 )
 def test_a_run_has_an_end_only_if_every_test_finished(tmp_path, first, last, args, has_an_end):
-    (tmp_path / "pytest.ini").touch()
-    (tmp_path / "conftest.py").write_text(CONFTEST)
-    (tmp_path / "test_it.py").write_text(TESTS.format(first=first, last=last))
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "etcd-stress", "-p", "xdist", *args],
-        cwd=tmp_path,
-        env={**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=False,
-    )
-    output = done.stdout + done.stderr
+    output = run_pytest(tmp_path, CONFTEST, TESTS.format(first=first, last=last), *args)
     assert "Report: " in output, output
     summary = RunFolder.open(tmp_path / "reports/latest").summary()
     assert (summary.duration_s is not None) == has_an_end, output
+
+
+RAISING = """
+from contextlib import contextmanager
+from pathlib import Path
+
+from stress.pytest_run import worker
+from stress.record.summary import CheckResult, ScenarioResult
+
+def conclude(error):
+    verdict = "fail" if isinstance(error, AssertionError) else "inconclusive"
+    check = CheckResult(name="scenario", verdict=verdict, detail="what the record says")
+    return ScenarioResult(id="s", tier=None, verdict=verdict, checks=[check])
+
+@contextmanager
+def perform(self, item):
+    self._settings = SimpleNamespace(allow_inconclusive=False)
+    item.stash[worker._PERFORMANCE] = SimpleNamespace(conclude=conclude, folder=Path("evidence"))
+    yield
+
+worker.Worker.perform = perform
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome"), [("assert 1 == 2", "1 failed"), ("etcd.no_such_verb()", "1 inconclusive")]
+)
+def test_a_scenario_that_raises_shows_its_verdict_and_its_own_line(tmp_path, body, outcome):
+    output = run_pytest(tmp_path, CONFTEST + RAISING, f"def test_it(etcd):\n    {body}\n")
+    assert "what the record says" in output, output
+    assert f"test_it.py:2: in test_it\n    {body}" in output
+    assert outcome in output.splitlines()[-1]
