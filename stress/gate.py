@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
+from stress.locks import try_lock
+
 Mode = Literal["shared", "slot", "alone"]
 
 _POLL_S = 0.02
@@ -82,9 +84,6 @@ class Gate:
 def _is_held(ticket: Path) -> bool:
     try:
         with ticket.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+            return not try_lock(file, shared=True)
     except FileNotFoundError:
         return False
-    return False

@@ -1,6 +1,5 @@
 """Brings a cluster up with the operator and the observer in it, and takes it down."""
 
-import fcntl
 import os
 import platform
 import secrets
@@ -24,14 +23,14 @@ from stress.cluster import (
     node_images,
     observer_container,
     plumbing,
-    tools,
 )
 from stress.cluster.kind_testbed import KindTestbed
 from stress.cluster.node import nodes_of
 from stress.cluster.preparation import Prepared, prepare
 from stress.cluster.reaper import Reaper
-from stress.cluster.testbed import SCENARIO_LABEL, Testbed
+from stress.cluster.testbed import SCENARIO_LABEL, Environment, Testbed
 from stress.errors import StressError
+from stress.locks import try_lock
 from stress.settings import Settings
 from stress.waiting import poll
 
@@ -199,21 +198,13 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     testbed.deployment = prepared.deployment
 
 
-def _describe(
-    testbed: Testbed, settings: Settings, prepared: Prepared
-) -> dict[str, str | int | float | None]:
+def _describe(testbed: Testbed, settings: Settings, prepared: Prepared) -> Environment:
     host = testbed.engine.client.info()
     return {
         "cpus": cpu_budget.in_force(testbed.nodes),
         "cpu_mode": settings.cpu_mode,
         "cgroup": cpu_budget.read(testbed.nodes[0]).cgroup_version,
-        "arch": tools.architecture(),
-        "etcd": prepared.etcd_version,
-        "kubernetes": testbed.kube.request("GET", "/version")["gitVersion"],
-        "target": settings.target.name,
-        "profile": settings.profile,
-        "seed": settings.seed,
-        "nodes": len(testbed.nodes),
+        **testbed.under_test(settings),
         "node_image": prepared.node_image,
         "machine": f"{platform.system()}, {host['NCPU']} cores, {host['MemTotal'] / 2**30:.0f} GiB",
         "processor": testbed.nodes[0].shell(_PROCESSOR).strip() or None,
@@ -236,12 +227,7 @@ def _claim_kept(stack: ExitStack, may_create: bool) -> str | None:
 
 def _claim(stack: ExitStack, name: str) -> bool:
     """Take the cluster for this run alone, until `stack` closes."""
-    claim = stack.enter_context((cleanup.state_folder(name) / "claim").open("a"))
-    try:
-        fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    return try_lock(stack.enter_context((cleanup.state_folder(name) / "claim").open("a")))
 
 
 def remove_kept() -> list[str]:

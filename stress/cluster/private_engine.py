@@ -19,6 +19,7 @@ import psutil
 from stress import progress
 from stress.cluster import cache, debian
 from stress.errors import StressError
+from stress.locks import try_lock
 from stress.waiting import poll
 
 START_TIMEOUT_S = 60
@@ -98,9 +99,7 @@ def start() -> None:
 
 def stop_if_unused() -> None:
     with cache.lock("engine"), _users_file() as users:
-        try:
-            fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(users):
             return
         daemon = _daemon()
         if daemon is None or (poll(_answers, 5) and _client().containers.list(sparse=True)):

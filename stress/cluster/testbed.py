@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from stress.clients.blocking import BlockingKube
-from stress.cluster import cleanup
+from stress.cluster import cleanup, tools
 from stress.cluster.engine import Engine
 from stress.cluster.node import Node, nodes_of
-from stress.settings import Ability
+from stress.settings import Ability, Settings
 
 # On each scenario's namespace.
 SCENARIO_LABEL = "etcd-stress/scenario"
+
+Environment = dict[str, str | int | float | None]
 
 
 @dataclass
@@ -25,7 +27,7 @@ class Testbed(ABC):
     etcd_version: str = ""
     python_image: str = ""
     deployment: dict[str, Any] = field(default_factory=dict)  # the operator's, as installed
-    environment: dict[str, str | int | float | None] = field(default_factory=dict)
+    environment: Environment = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # for each object that the run creates
     lacks: dict[Ability, str] = field(default_factory=dict)  # with the reason for a skip
     warnings: list[str] = field(default_factory=list)
@@ -52,6 +54,18 @@ class Testbed(ABC):
 
     def node(self, name: str) -> Node:
         return next(node for node in self.nodes if node.name == name)
+
+    def under_test(self, settings: Settings) -> Environment:
+        """The part of a run's environment that any kind of cluster has."""
+        return {
+            "arch": tools.architecture(),
+            "etcd": self.etcd_version,
+            "kubernetes": self.kube.request("GET", "/version")["gitVersion"],
+            "target": settings.target.name,
+            "profile": settings.profile,
+            "seed": settings.seed,
+            "nodes": self.node_count,
+        }
 
     @property
     @abstractmethod

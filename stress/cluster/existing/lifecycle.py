@@ -11,6 +11,7 @@ from stress.cluster.existing import observing, ownership, pods, registry, survey
 from stress.cluster.existing.testbed import ExistingTestbed
 from stress.cluster.lifecycle import new_name, reaped
 from stress.cluster.preparation import Prepared, prepare
+from stress.cluster.testbed import Environment
 from stress.errors import StressError
 from stress.settings import ExistingCluster, Settings
 
@@ -19,6 +20,7 @@ NO_HOLDS = (
     "it holds pods down with a ValidatingAdmissionPolicy, which this cluster lacks or this "
     "context may not manage"
 )
+_NO_BUDGET: Environment = {"cluster": "existing", "cpus": None, "cpu_mode": None, "cgroup": None}
 
 
 @contextmanager
@@ -39,7 +41,7 @@ def running(settings: Settings, cluster: ExistingCluster) -> Iterator[ExistingTe
         try:
             _survey(testbed, settings, cluster)
             _equip(testbed, settings, cluster)
-            testbed.environment = _describe(testbed, settings)
+            testbed.environment = {**_NO_BUDGET, **testbed.under_test(settings)}
         except KubeError as error:
             raise StressError(f"the context {cluster.kubeconfig.context}: {error}") from None
         stack.callback(progress.say, f"removing {name} from the cluster")
@@ -99,19 +101,3 @@ def _publish(testbed: ExistingTestbed, settings: Settings, host: str) -> tuple[P
     observer_image = registry.push(docker, host, prepared.observer_image)
     pods.add_freezer(prepared.deployment, target, observer_image, user)
     return prepared, observer_image
-
-
-def _describe(testbed: ExistingTestbed, settings: Settings) -> dict[str, str | int | float | None]:
-    return {
-        "cluster": "existing",
-        "cpus": None,
-        "cpu_mode": None,
-        "cgroup": None,
-        "arch": tools.architecture(),
-        "etcd": testbed.etcd_version,
-        "kubernetes": testbed.kube.request("GET", "/version")["gitVersion"],
-        "target": settings.target.name,
-        "profile": settings.profile,
-        "seed": settings.seed,
-        "nodes": testbed.node_count,
-    }
