@@ -1,5 +1,6 @@
 """Whether what the operator says of a cluster is what etcd says."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
@@ -8,8 +9,11 @@ from stress.checks.faults import OPERATOR_FAULTS, faults_on
 from stress.checks.history import SKEW_S, History, history_of, quorum
 from stress.checks.record import Record
 from stress.checks.results import Results, count, failed, for_each_cluster, inconclusive, passed
-from stress.checks.timeline import Timeline, pieces
-from stress.record.events import End, ResourceStatus
+from stress.checks.timeline import Span, Timeline, merged, pieces
+from stress.record.events import End, Op, ResourceStatus
+
+# A member reports its leader from memory, even when it is too slow to pass a health probe.
+PROMPT_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,8 @@ def status(record: Record, cluster: str) -> Results:
     excused = [fault.span for fault in faults_on(record, cluster, OPERATOR_FAULTS)]
     partitions = [fault.span for fault in faults_on(record, cluster, {"partition"})]
     cuts = [*history.change_times, *said.times, *(t for span in excused + partitions for t in span)]
+    struggles = _struggles(history)
+    cuts += [t for struggling in struggles.values() for t in struggling.times]
     wrong: dict[str, tuple[float, Fact]] = {}
     last_true: dict[tuple[str, object], float] = {}
     compared: set[str] = set()
@@ -41,7 +47,8 @@ def status(record: Record, cluster: str) -> Results:
         if any(span.holds((start + end) / 2) for span in excused):
             wrong = {}
             continue
-        facts = list(_facts(history, claim, start)) if claim else [_NO_STATUS]
+        slow = {pod for pod, struggling in struggles.items() if struggling.at(start)}
+        facts = list(_facts(history, claim, start, slow)) if claim else [_NO_STATUS]
         if any(span.holds((start + end) / 2) for span in history.list_in_doubt):
             facts = [fact for fact in facts if not fact.of_the_list]
         if any(span.holds((start + end) / 2) for span in partitions):
@@ -76,6 +83,18 @@ def status(record: Record, cluster: str) -> Results:
 _NO_STATUS = Fact("whether there is a status", False, (True,))
 
 
+def _struggles(history: History) -> dict[str, Timeline[bool]]:
+    """By pod, whether it held a request of the load that it served late or never."""
+    spans = defaultdict(list)
+    for op in history.of(Op):
+        if op.outcome != "ok" or op.end - op.t > PROMPT_S:
+            spans[op.pod].append(Span(op.t, op.end))
+    return {
+        pod: Timeline(edge for s in merged(each) for edge in ((s.start, True), (s.end, False)))
+        for pod, each in spans.items()
+    }
+
+
 def _list_held(history: History, start: float, end: float) -> bool:
     lists = history.members.during(start, end)
     return len({frozenset((m.id, m.learner) for m in members) for members in lists}) == 1
@@ -85,12 +104,13 @@ def _described(fact: Fact) -> str:
     return f"the status gave {fact.said!r} for {fact.about}, and etcd {fact.true[0]!r}"
 
 
-def _facts(history: History, claim: ResourceStatus, t: float) -> Iterator[Fact]:
+def _facts(history: History, claim: ResourceStatus, t: float, slow: set[str]) -> Iterator[Fact]:
     members = {member.id: member for member in history.members_at(t)}
     voters = history.voters_at(t)
     answers = {each: history.answer_at(member.pod, t) for each, member in members.items()}
     serving = [v for v in voters if (answer := answers[v.id]) and answer.leader]
     quorate = len(serving) >= quorum(len(voters))
+    prompt = [member for member in serving if member.pod not in slow]
 
     if claim.member_count is not None:
         sizes = (len(members), len(voters))
@@ -99,7 +119,7 @@ def _facts(history: History, claim: ResourceStatus, t: float) -> Iterator[Fact]:
         yield Fact("the leader", claim.leader, (leader.id, history.pod_of.get(leader.id)))
     if claim.available is not None:
         desired = history.desired.at(t)
-        whole = desired is not None and len(serving) == len(members) == desired.size
+        whole = desired is not None and len(prompt) == len(members) == desired.size
         # Operators differ on whether a cluster with quorum but short of a member is available.
         true = (True,) if whole else (True, False) if quorate else (False,)
         yield Fact("availability", claim.available, true)
@@ -116,6 +136,6 @@ def _facts(history: History, claim: ResourceStatus, t: float) -> Iterator[Fact]:
             said = each in claim.learner_ids
             yield Fact(f"whether {name} is a learner", said, (learner,), of_the_list=True)
         if claim.healthy_ids is not None:
-            certain = quorate and member in serving
+            certain = quorate and member in prompt
             true = (True,) if certain else (True, False) if answers.get(each) else (False,)
             yield Fact(f"whether {name} is healthy", each in claim.healthy_ids, true)

@@ -37,6 +37,54 @@ def test_a_member_that_is_down_may_not_be_called_healthy():
     assert alarms(story.down(2).wait(20).heal(fault).up(2)) == STATUS
 
 
+def reads(story, index, seconds, *, takes, outcome="ok"):
+    """One read a second from now on, of a key that was never written."""
+    for t in range(seconds):
+        start, pod = story.now + t, story.name(index)
+        op = ev.Op(t=start, end=start + takes, cluster="c", pod=pod, kind="get", key="shared/0",
+                   outcome=outcome, revision=1)  # fmt: skip
+        story.events.append(op)
+
+
+def status_verdict(story, seconds, **claimed):
+    story.emit(replace(story.claim, **claimed)).wait(seconds).publish()
+    return results(story)["status"].verdict
+
+
+FIRST_TWO = Story().claim.healthy_ids[:2]
+
+
+@pytest.mark.parametrize("claimed", [{"healthy_ids": FIRST_TWO}, {"available": False}])
+@pytest.mark.parametrize(
+    ("takes", "outcome", "expected"),
+    [(3, "ok", "pass"), (0.1, "failed", "pass"), (5, "unknown", "pass"), (0.9, "ok", "fail")],
+)
+def test_a_member_that_serves_late_may_be_called_unhealthy(claimed, takes, outcome, expected):
+    story = Story()
+    reads(story, 2, 30, takes=takes, outcome=outcome)
+    assert status_verdict(story, 30, **claimed) == expected
+
+
+def test_a_member_that_serves_late_may_be_called_healthy():
+    story = Story()
+    reads(story, 2, 30, takes=3)
+    assert status_verdict(story, 30) == "pass"
+
+
+@pytest.mark.parametrize("lie", LIES[:-1], ids=lambda lie: next(iter(lie)))
+def test_a_slow_member_excuses_no_other_lie(lie):
+    story = Story()
+    reads(story, 2, 30, takes=3)
+    assert status_verdict(story, 30, **lie) == "fail"
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(26, "pass"), (28, "fail")])
+def test_the_lag_counts_from_a_slow_members_recovery(seconds, expected):
+    story = Story()
+    reads(story, 2, 10, takes=3)
+    assert status_verdict(story, seconds, healthy_ids=FIRST_TWO) == expected
+
+
 @pytest.mark.parametrize(
     ("kind", "expected"), [("operator_stall", {}), ("partition", {}), ("hog", STATUS)]
 )
