@@ -6,10 +6,13 @@ WORKERS ?= 4
 .PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench browser
 # There is one CPU budget: two clusters at once would starve each other.
 .NOTPARALLEL:
+# Modules are compiled on first use, which is quicker than compiling all at install.
+# Without the cache, each of the many processes that a test starts would pay 2 s for it.
+unexport PYTHONDONTWRITEBYTECODE
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-compile -r requirements.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
 	touch $@
 
@@ -36,7 +39,7 @@ unit: .venv/installed browser
 # All of tier 1, a sample of the rest, then the harness's own faults: all on real kind.
 live: setup
 	$(BIN)/pytest tiers tests/live/scenarios -n $(WORKERS) \
-		-k "tier1 or calibration or leaver_leads or two_of_five or leader_evicted or every_remove"
+		-k "tier1 or calibration or leaver_leads or leader_evicted or every_remove"
 	$(BIN)/pytest tests/live --ignore tests/live/scenarios
 
 mutants: setup

@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from stress.checks import Record
+from stress.checks import Record, fault_spans
 from stress.cluster import cache, tools
 from stress.record.codec import read_events
 from stress.record.events import WalFsync
-from stress.record.run_folder import EVENTS
+from stress.record.run_folder import EVENTS, RunFolder
 from tests import manual
 from tests.live.ensemble import project
 
@@ -30,6 +30,15 @@ def test_frozen(etcd):
 
 def test_unproven(etcd):
     etcd.presume(False, "the moon is full")
+"""
+
+SCHEDULE = """
+format: 1
+start: {size: 3, leader: last}
+steps:
+  - {do: pause, member: follower}
+  - {do: heal, after_s: 1}
+  - {do: kill, member: leader, when: settled}
 """
 
 
@@ -131,6 +140,17 @@ def test_inconclusive_fails_the_run_unless_allowed(user):
     command = ("pytest", "test_verdicts.py::test_unproven", "--stress-reuse")
     user.run(*command, expect=1)
     assert "the moon is full" in user.run(*command, "--stress-allow-inconclusive")
+
+
+def test_replay_strikes_the_members_that_the_roles_name(user):
+    (user.home / "schedule.yaml").write_text(SCHEDULE)
+    user.run("etcd-stress", "replay", "schedule.yaml", "--reuse")
+    run = RunFolder.open(user.home / "reports/latest")
+    (result,) = run.summary().scenarios
+    faults = fault_spans(Record(read_events(run.events_path(result))))
+    assert result.verdict == "pass"
+    assert [each.label for each in faults] == ["pause of etcd-0", "kill of etcd-2"]
+    assert (run.path / "report.html").exists()
 
 
 def test_tier_1_runs_on_an_operator_of_another_shape(maintainer):
