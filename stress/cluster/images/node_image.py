@@ -80,9 +80,10 @@ def _kubernetes_files(work: Path) -> Files:
     tags = {tag.rpartition("/")[2].partition(":")[0]: tag for tag in wanted.split()}
     units = "etc/systemd/system"
     containerd = (FILES / "containerd.toml").read_text().replace("PAUSE_IMAGE", tags["pause"])
+    archives = _inner_images(work, found, tags)
     return {
         "kind/version": VERSION.encode(),
-        "kind/images.tar": write_archive(work / "images.tar", _inner_images(work, found, tags)),
+        **{f"kind/{name}": write_archive(work / name, held) for name, held in archives.items()},
         "usr/local/bin/entrypoint": (FILES / "entrypoint.sh").read_bytes(),
         "etc/containerd/config.toml": containerd.encode(),
         f"{units}/containerd.service": (FILES / "containerd.service").read_bytes(),
@@ -94,8 +95,10 @@ def _kubernetes_files(work: Path) -> Files:
     }
 
 
-def _inner_images(work: Path, found: dict[str, Path], tags: dict[str, str]) -> list[Image]:
-    """What kubeadm expects to pull, under the names that it expects."""
+def _inner_images(
+    work: Path, found: dict[str, Path], tags: dict[str, str]
+) -> dict[str, list[Image]]:
+    """What kubeadm expects to pull, by archive. A worker imports only the first."""
     libc = slim.package_layer(work, "libc6")
 
     def program(name: str, base: Path = libc) -> Image:
@@ -106,11 +109,12 @@ def _inner_images(work: Path, found: dict[str, Path], tags: dict[str, str]) -> l
     catatonit = next(debian.unpack("catatonit").glob("usr/bin/catatonit"))
     pause = write_layer(work / "pause.tar", {"pause": catatonit})
     etcd_tag = f"{tags['etcd'].rpartition(':')[0]}:{ETCD_TAG}"
-    return [
-        *map(program, (*_CONTROL_PLANE, "coredns")),
+    everywhere = [
+        program("coredns"),
         # Without netbase's /etc/protocols, nft lists "udp" as 17. At its hourly full sync,
         # kube-proxy then takes every Service's rule for a stranger's, and deletes it.
         program("kube-proxy", slim.package_layer(work, "nftables", "conntrack", "netbase")),
         Image(tags["pause"], [libc, pause], {"Entrypoint": ["/pause", "-P"]}),
-        slim.etcd_image(etcd_tag, work, slim.DEBIAN_ETCD_VERSION),
     ]
+    etcd = slim.etcd_image(etcd_tag, work, slim.DEBIAN_ETCD_VERSION)
+    return {"images.tar": everywhere, "control-plane.tar": [*map(program, _CONTROL_PLANE), etcd]}
