@@ -56,10 +56,12 @@ def _create(cluster, image):
     plumbing.connect_pods(cluster.kube, cluster.nodes)
     plumbing.wait_for_dns(cluster.kube)
 
-    def tainted():
-        return [node for node in cluster.kube.list(NODES, None) if node["spec"].get("taints")]
+    def taints():
+        specs = (node["spec"] for node in cluster.kube.list(NODES, None))
+        return [taint["key"] for spec in specs for taint in spec.get("taints", [])]
 
-    assert poll(lambda: len(tainted()) == 1, 60, 0.5), "the workers did not become ready"
+    # The control plane too: a taint that went later would look like the run's doing.
+    assert poll(lambda: taints() == ["node-role.kubernetes.io/control-plane"], 60, 0.5), taints()
 
 
 def _serve_registry(cluster, image):
