@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from stress.checks.record import Record, once_per_record
 from stress.checks.timeline import Span, covered_s
-from stress.record.events import Host, Stall, Usage
+from stress.record.events import STALL_S, WAL_FSYNC_PERIOD_S, Disk, Host, Stall, Usage, WalFsync
 
 # A host is crowded when it is this busy, and other processes have this much of the budget.
 SATURATED = 0.9
@@ -59,9 +59,29 @@ def stall_evidence(record: Record, span: Span, needed_s: float) -> str | None:
     """Describes the stalls in `span`, if together they took at least `needed_s` of it."""
     lost = stalled_s(record, span)
     if lost <= 0 or lost < needed_s:
-        return None
+        return _slow_fsync(record, span, needed_s)
     inside = [stall for stall in stalls(record) if span.overlaps(Span(stall.t, stall.end))]
     longest = max(inside, key=lambda stall: stall.end - stall.t)
     sources = " and the ".join(sorted({stall.source for stall in inside}))
     detail = f" ({longest.detail})" if longest.detail else ""
     return f"the {sources} stalled for {lost * 1000:,.0f} ms of it, from {longest.t:.2f} s{detail}"
+
+
+def _slow_fsync(record: Record, span: Span, needed_s: float) -> str | None:
+    """Where the observer can't probe the members' disks, their own histograms must speak.
+
+    Those say roughly how long and roughly when, so the operator gets the benefit of the doubt.
+    """
+    if record.of(Disk):
+        return None
+    for each in record.of(WalFsync):
+        bucket_ms = each.slowest_under_ms or each.total_ms
+        is_stall = bucket_ms / 2 > STALL_S * 1000  # a bucket begins at half its bound
+        at_most_ms = min(bucket_ms, each.total_ms)
+        window = Span(each.t - WAL_FSYNC_PERIOD_S - 1, each.t)  # a scrape can take a second
+        if is_stall and at_most_ms >= needed_s * 1000 and window.overlaps(span):
+            return (
+                f"the disk of {each.pod} stalled for up to {at_most_ms:,.0f} ms "
+                f"in the {WAL_FSYNC_PERIOD_S:g} s before {each.t:.2f} s"
+            )
+    return None

@@ -9,9 +9,8 @@ from typing import IO, Literal
 
 from stress.observer.recorder import Recorder
 from stress.observer.tasks import Tasks, ticks, until_tick
-from stress.record.events import Disk, Stall
+from stress.record.events import STALL_S, Disk, Stall
 
-STALL_S = 0.1
 LAG_PERIOD_S = 0.05
 FSYNC_PERIOD_S = 0.25
 STEAL_PERIOD_S = 0.25

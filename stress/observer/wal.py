@@ -12,9 +12,8 @@ from stress.observer.endpoint import Endpoint
 from stress.observer.recorder import Recorder
 from stress.observer.tasks import ticks
 from stress.observer.watcher import Watcher
-from stress.record.events import WalFsync
+from stress.record.events import WAL_FSYNC_PERIOD_S, WalFsync
 
-PERIOD_S = 5.0
 TIMEOUT_S = 1.0
 
 _NAME = b"\netcd_disk_wal_fsync_duration_seconds_"
@@ -72,7 +71,7 @@ class WalScraper:
 
     async def run(self) -> None:
         await self.scrape()
-        async for _ in ticks(PERIOD_S):
+        async for _ in ticks(WAL_FSYNC_PERIOD_S):
             await self.scrape()
 
     async def scrape(self) -> None:

@@ -7,6 +7,9 @@ etcd cluster in the scenario, a `pod` is a pod's name, and member ids are unpadd
 from dataclasses import dataclass, field
 from typing import Literal
 
+STALL_S = 0.1  # anything shorter is no stall
+WAL_FSYNC_PERIOD_S = 5.0
+
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 FaultKind = Literal[

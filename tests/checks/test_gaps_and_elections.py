@@ -86,6 +86,37 @@ def test_only_a_stall_that_covers_the_excess_excuses_a_gap(offset, seconds, verd
     assert alarms(story.wait(10)) == {"write-gap": verdict}
 
 
+def fsyncs(total_ms, under_ms):
+    return ev.WalFsync(
+        cluster="c", pod="c-0", count=140, total_ms=total_ms, slowest_under_ms=under_ms
+    )
+
+
+@pytest.mark.parametrize(
+    ("gap_s", "scraped_after_s", "seen", "verdict"),
+    [
+        (1.06, 2, fsyncs(1394, 1024), "inconclusive"),
+        (3.9, 4, fsyncs(3900, 4096), "inconclusive"),
+        (9, 9, fsyncs(9000, None), "inconclusive"),
+        (1.06, 2, fsyncs(1394, 128), "fail"),  # a slow disk, but no stall
+        (3, 4, fsyncs(4000, 1024), "fail"),
+        (3, 4, fsyncs(1100, 2048), "fail"),
+        (1.06, 8, fsyncs(1394, 1024), "fail"),
+        (1.06, -1, fsyncs(1394, 1024), "fail"),
+    ],
+)
+def test_with_no_probe_of_the_disk_a_members_fsync_can_excuse_a_gap(
+    gap_s, scraped_after_s, seen, verdict
+):
+    story = Story().freeze(gap_s).wait(scraped_after_s).emit(seen).wait(12)
+    assert alarms(story) == {"write-gap": verdict}
+
+
+def test_a_probe_that_saw_no_stall_outweighs_a_members_fsync():
+    story = Story().freeze(1.06).emit(ev.Disk(fsync_ms=2)).wait(2).emit(fsyncs(1394, 1024))
+    assert alarms(story) == GAP
+
+
 @pytest.mark.parametrize(
     ("kind", "expected"), [("hog", BOTH), ("operator_crash", BOTH), ("slow_disk", {})]
 )
