@@ -6,7 +6,7 @@ import pytest
 
 from stress.clients.kube import NAMESPACES, NODES, Kind, KubeError
 from stress.cluster import cleanup, tools
-from stress.cluster.existing import pods, registry, removal, survey
+from stress.cluster.existing import pods, registry, removal, survey, warm_up
 from stress.cluster.existing.ownership import CRDS, RUN_LABEL, Creator
 from stress.cluster.plumbing import STORAGE_CLASSES
 from stress.errors import StressError
@@ -214,3 +214,22 @@ def test_the_observer_reads_secrets_only_for_a_target_with_tls(target):
     with_tls = target.model_copy(update={"members": members})
     assert {verb for _, verb in rights(target)} == {"list", "watch"}
     assert rights(with_tls) - rights(target) == {("secrets", "get")}
+
+
+@pytest.mark.parametrize(
+    ("phase", "waiting", "trouble"),
+    [
+        ("Succeeded", None, None),
+        ("Failed", None, None),
+        ("Pending", {"reason": "ErrImagePull", "message": "denied"}, "on b: denied"),
+        ("Pending", {"reason": "InvalidImageName"}, "on b: InvalidImageName"),
+        ("Pending", {"reason": "ContainerCreating"}, "on b: not done in 120 s"),
+    ],
+)
+def test_only_a_node_left_without_the_image_is_warned_of(phase, waiting, trouble):
+    status = {"phase": phase, "containerStatuses": [{"state": {"waiting": waiting}}]}
+    found = [
+        {"spec": {"nodeName": "a"}, "status": {"phase": "Succeeded"}},
+        {"spec": {"nodeName": "b"}, "status": status},
+    ]
+    assert warm_up.trouble_in(found) == trouble

@@ -15,6 +15,7 @@ from stress.clients.kube import (
     ADMISSION_BINDINGS,
     ADMISSION_POLICIES,
     CONFIG_MAPS,
+    EVENTS,
     NAMESPACES,
     NODES,
     PODS,
@@ -91,6 +92,11 @@ class User:
     def report(self):
         return RunFolder.open(self.home / "reports/latest")
 
+    def pulls_for_members(self):
+        pulled = self.kube.request("GET", EVENTS.path(), params={"fieldSelector": "reason=Pulled"})
+        of_pods = ((each["involvedObject"]["name"], each["message"]) for each in pulled["items"])
+        return {said for pod, said in of_pods if re.fullmatch(r"etcd-\d+", pod)}
+
     def everything(self):
         """What would show any change to an object, a new one or a missing one."""
         objects = {
@@ -158,7 +164,11 @@ def test_foreign_crd_is_refused_with_nothing_changed(user):
 def test_tiers_pass_with_cpu_figures_and_leave_nothing(user):
     before = user.everything()
     chosen = "keyset[3] or burstable or reply_is_lost or leader_killed"
-    user.run("-k", chosen, "-n", "2", expect=pytest.ExitCode.OK)
+    pulls = set()
+    with user.running("-k", chosen, "-n", "2") as child:
+        poll(lambda: pulls.update(user.pulls_for_members()) or child.poll() is not None, 420, 2)
+    assert child.returncode == pytest.ExitCode.OK, user.output()
+    assert {"already present" in said for said in pulls} == {True}, pulls
     run = user.report()
     summary = run.summary()
     results = by_name((result.id, result) for result in summary.scenarios)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from stress import progress
 from stress.clients.kube import KubeError
 from stress.cluster import cleanup, deploy, engine, manifests, tools
-from stress.cluster.existing import observing, ownership, pods, registry, survey
+from stress.cluster.existing import observing, ownership, pods, registry, survey, warm_up
 from stress.cluster.existing.testbed import ExistingTestbed
 from stress.cluster.lifecycle import new_name, reaped
 from stress.cluster.preparation import Prepared, prepare
@@ -69,6 +69,10 @@ def _equip(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluste
         deploy.discover(kube, target.resource.api_version, target.resource.kind)
         observing.start(testbed, creator, observer_image, target.operator.namespace)
         deploy.wait_until_working(kube, target)
+    etcd = testbed.etcd_as_pulled(target.members.image_for(prepared.etcd_version))
+    with progress.step(f"pulling {etcd} on the nodes"):
+        if trouble := warm_up.pull_everywhere(kube, testbed.name, etcd):
+            testbed.warnings.append(f"members may not start, as {etcd} was not pulled: {trouble}")
     if all(survey.may_own(kube, kind) for kind in ownership.HOLD_KINDS):
         for kind in ownership.HOLD_KINDS:
             ownership.note_kind(testbed.name, kind)

@@ -28,8 +28,12 @@ class ExistingTestbed(Testbed):
 
     def load_etcd(self, name: str, version: str) -> None:
         source = Images(self.engine.client, self.name).etcd(name, version)
-        registry.push_as(self.engine, source, f"{self.etcd_repository}:{name.rpartition(':')[2]}")
+        registry.push_as(self.engine, source, self.etcd_as_pulled(name))
         self._pushed_mark(name).touch()
+
+    def etcd_as_pulled(self, name: str) -> str:
+        """The name under which the nodes pull this image of etcd."""
+        return f"{self.etcd_repository}:{name.rpartition(':')[2]}" if self.etcd_repository else name
 
     def bridge_to(self, namespace: str) -> list[str]:
         creator = Creator(self.kube, self.name, [namespace])
