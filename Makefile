@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 4
+HARNESS_TESTS := $(BIN)/pytest tests/live --ignore tests/live/scenarios
 
 .PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench browser
 # There is one CPU budget: two clusters at once would starve each other.
@@ -36,11 +37,11 @@ lint: .venv/installed
 unit: .venv/installed browser
 	$(BIN)/pytest tests --ignore tests/live -n 2 -q
 
-# All of tier 1, a sample of the rest, then the harness's own faults: all on real kind.
+# All of tier 1, a sample of the rest, then the harness as users run it: all on real kind.
 live: setup
 	$(BIN)/pytest tiers tests/live/scenarios -n $(WORKERS) \
 		-k "tier1 or calibration or leaver_leads or leader_evicted or every_remove"
-	$(BIN)/pytest tests/live --ignore tests/live/scenarios
+	$(HARNESS_TESTS) -m "not nightly"
 
 mutants: setup
 	$(BIN)/python -m tests.mutants $(ARGS)
@@ -55,7 +56,7 @@ explore: setup
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
-NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos nightly-explore
+NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos nightly-explore nightly-harness
 NIGHTLY_RUNS = ETCD_STRESS=$(BIN)/etcd-stress sh scripts/nightly-runs.sh "$(NIGHTLY)" "$(BASELINE)"
 .PHONY: qos explore nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
 
@@ -79,6 +80,9 @@ nightly-qos:
 
 nightly-explore:
 	$(MAKE) explore ARGS='--minutes 5 --allow-inconclusive --reports "$(NIGHTLY)/explore" $(EXPLORE_ARGS)'
+
+nightly-harness: setup
+	$(HARNESS_TESTS) -m nightly
 
 nightly-clear nightly-compare nightly-keep: nightly-%: .venv/installed
 	$(NIGHTLY_RUNS) $*

@@ -31,6 +31,7 @@ jobs:
           - part: mutants
           - part: qos
           - part: explore
+          - part: harness
     steps:
       - uses: actions/checkout@v5
         with:

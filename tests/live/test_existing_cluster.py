@@ -226,6 +226,7 @@ def host_paths_forbidden(user):
         yield why
 
 
+@pytest.mark.nightly
 def test_figures_are_null_without_the_daemon_set_and_sigkill_leaves_nothing(user):
     (user.home / "test_own.py").write_text(OWN_SCENARIOS)
     with host_paths_forbidden(user) as why:

@@ -205,6 +205,7 @@ def test_scenario_in_the_guide_cuts_that_operators_peer_port(maintainer):
     assert {"faults", "durability", "linearizable"} <= checks_of(scenario).keys()
 
 
+@pytest.mark.nightly
 def test_install_from_a_git_url_runs_a_shipped_scenario(user, tmp_path):
     # A repository of its own has the work that is not yet committed, and needs no checkout by git.
     user.run("git", "init", "--bare", tmp_path)
@@ -219,6 +220,7 @@ def test_install_from_a_git_url_runs_a_shipped_scenario(user, tmp_path):
     assert [each["verdict"] for each in user.scenarios().values()] == ["pass"]
 
 
+@pytest.mark.nightly
 def test_helm_installs_the_chart_and_the_example_applies_as_it_is(user):
     """Last, because it replaces the operator that the harness installed."""
     namespace = "--namespace=etcd-operator-system"

@@ -16,6 +16,8 @@ from stress.record.events import Op
 from stress.record.run_folder import RunFolder
 from stress.waiting import poll
 
+pytestmark = pytest.mark.nightly  # each test creates a cluster
+
 ENDLESS = """
 import pathlib, time
 

@@ -62,6 +62,7 @@ def test_a_failing_part_stops_nothing_but_fails_the_night_and_is_no_baseline(nig
     for part in ("profile slow", "multi-node", "tests.mutants", "qos --reports", "baseline/drain"):
         assert part in calls
     assert "etcd-stress explore --minutes" in calls
+    assert "tests/live/scenarios -m nightly" in calls
     assert kept == ["20270101"]
 
 
