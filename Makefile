@@ -26,7 +26,10 @@ tier1 tier2 tier3: setup
 tiers: setup
 	$(BIN)/pytest -m "(tier1 or tier2 or tier3) and not nightly" -n $(WORKERS) $(ARGS)
 
-test: lint unit live
+# Building the images spends much of its time on downloads, so the other checks run beside it.
+test: .venv/installed browser
+	printf '%s\n' setup 'lint unit' | xargs -P 2 -L 1 $(MAKE) --no-print-directory
+	$(MAKE) --no-print-directory live
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -30,6 +30,8 @@ from stress.record.run_folder import RunFolder
 from stress.waiting import poll
 from tests.live.separate_cluster import separate_cluster
 
+pytestmark = pytest.mark.nightly  # three nodes take minutes on two cores
+
 CHECKOUT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("etcd-stress")
 CLUSTER_ROLES = Kind("rbac.authorization.k8s.io/v1", "clusterroles")
@@ -226,7 +228,6 @@ def host_paths_forbidden(user):
         yield why
 
 
-@pytest.mark.nightly
 def test_figures_are_null_without_the_daemon_set_and_sigkill_leaves_nothing(user):
     (user.home / "test_own.py").write_text(OWN_SCENARIOS)
     with host_paths_forbidden(user) as why:
