@@ -7,8 +7,7 @@ when a container first ends, which can hold up a member's fsync for a second.
 from stress.clients.blocking import BlockingKube
 from stress.clients.kube import PODS, KubeError, Object, label_selector
 from stress.cluster import deploy
-from stress.cluster.existing import pods, survey
-from stress.cluster.existing.ownership import RUN_LABEL
+from stress.cluster.existing import ownership, pods, survey
 from stress.observer.objects import dig, has_finished
 from stress.waiting import poll
 
@@ -68,5 +67,6 @@ def _pod(run: str, name: str, image: str, node: str) -> Object:
         "enableServiceLinks": False,  # etcd would read ETCD_* variables as flags
     }
     pod = pods.manifest("v1", "Pod", name, spec=spec)
-    pod["metadata"]["labels"] = {**_LABEL, RUN_LABEL: run}
+    pod["metadata"]["labels"] = _LABEL
+    ownership.label(pod, run)
     return pod
