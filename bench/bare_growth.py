@@ -14,13 +14,13 @@ LABELS = {"bench": NAME}
 class BareCluster:
     def __init__(self, etcd, model_pod):
         """Its pods have the image, request and probes of `model_pod`, and volumes like its."""
-        self._stage, self._model = etcd.stage, model_pod["spec"]["containers"][0]
-        stage = self._stage
-        stage.link.watch(replace(stage.target.watch(NAME, stage.namespace), labels=LABELS))
+        self._context, self._model = etcd.context, model_pod["spec"]["containers"][0]
+        context = self._context
+        context.link.watch(replace(context.target.watch(NAME, context.namespace), labels=LABELS))
         spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": LABELS}
-        stage.kube.create(SERVICES, stage.namespace, {"metadata": {"name": NAME}, "spec": spec})
+        context.kube.create(SERVICES, context.namespace, {"metadata": {"name": NAME}, "spec": spec})
         self._start(0)
-        self._until(lambda: self._stage.link.probe(NAME) == {f"{NAME}-0": ""})
+        self._until(lambda: self._context.link.probe(NAME) == {f"{NAME}-0": ""})
 
     def grow_to(self, size):
         for ordinal in range(1, size):
@@ -29,7 +29,7 @@ class BareCluster:
             self._post("promote", {"ID": added["member"]["ID"]})
 
     def _post(self, verb, body):
-        link = self._stage.link
+        link = self._context.link
         url = f"http://{link.view(NAME).pods[f'{NAME}-0'].ip}:2379/v3/cluster/member/{verb}"
 
         def accepted():
@@ -39,7 +39,7 @@ class BareCluster:
         return self._until(accepted)
 
     def _start(self, ordinal):
-        kube, namespace, name = self._stage.kube, self._stage.namespace, f"{NAME}-{ordinal}"
+        kube, namespace, name = self._context.kube, self._context.namespace, f"{NAME}-{ordinal}"
         claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         kube.create(CLAIMS, namespace, {"metadata": {"name": name}, "spec": claim})
         peers = ",".join(f"{NAME}-{n}={self._url(n, 2380)}" for n in range(ordinal + 1))
@@ -66,7 +66,7 @@ class BareCluster:
         kube.create(PODS, namespace, {"metadata": {"name": name, "labels": LABELS}, "spec": spec})
 
     def _url(self, ordinal, port):
-        return f"http://{NAME}-{ordinal}.{NAME}.{self._stage.namespace}.svc:{port}"
+        return f"http://{NAME}-{ordinal}.{NAME}.{self._context.namespace}.svc:{port}"
 
     def _until(self, probe):
         found = poll(probe, 90, 0.05)

@@ -19,12 +19,13 @@ from pathlib import Path
 import docker
 
 from stress.clients.kube import PODS
-from stress.cluster import deploy, engine, lifecycle
+from stress.cluster import deploy, engine
 from stress.cluster.images.python_apps import OPERATOR_USER, PythonApps
 from stress.cluster.images.source import Images
+from stress.cluster.kind import lifecycle
+from stress.config.settings import Settings
 from stress.record.run_folder import RunFolder
 from stress.scenario import Scenario
-from stress.settings import Settings
 
 TARGET_S = 15
 ROUNDS = 3
@@ -39,7 +40,7 @@ sys.exit(main())
 
 def test_the_rebuilt_operator_runs(etcd: Scenario) -> None:
     etcd.measure("under_test_s", time.time() - float(os.environ["BENCH_STARTED"]))
-    kube, operator = etcd.stage.kube, etcd.target.operator
+    kube, operator = etcd.context.kube, etcd.target.operator
     (pod,) = deploy.operator_pods(kube, etcd.target)
     log = kube.request_text("GET", PODS.path(operator.namespace, pod["metadata"]["name"], "log"))
     etcd.expect("rebuilt", os.environ["BENCH_WORD"] in log, f"its log begins {log[:40]!r}")

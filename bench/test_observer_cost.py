@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from stress.cluster.observer_container import container_name
+from stress.cluster.kind.observer_container import container_name
 from stress.record.events import Load, Op, Usage
 
 WATCH_S = 600
@@ -15,7 +15,7 @@ MOST_GROWTH = 1.03
 
 @pytest.mark.alone
 def test_observer_cost(etcd):
-    testbed = etcd.stage.testbed
+    testbed = etcd.context.testbed
     container = testbed.engine.client.containers.get(container_name(testbed.name))
 
     def cpu_seconds():

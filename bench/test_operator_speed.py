@@ -54,7 +54,7 @@ def test_cost_of_10_settled_clusters(etcd):
     resources = [etcd.unwatched_resource(f"idle{number}", size=3) for number in range(10)]
 
     def versions():
-        kinds = (etcd.stage.resource_kind, PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
+        kinds = (etcd.context.resource_kind, PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
         return [
             item["metadata"]["resourceVersion"] for kind in kinds for item in etcd.objects(kind)
         ]

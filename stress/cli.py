@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from stress import options
+from stress.config import options
 from stress.errors import StressError
 
 BAD_INPUT = 2
@@ -74,7 +74,7 @@ def _with_records(args: argparse.Namespace) -> int:
 
 def _with_clusters(args: argparse.Namespace) -> int:
     from stress.commands import clusters, doctor
-    from stress.settings import Settings
+    from stress.config.settings import Settings
 
     if args.command == "run":
         clusters.run(args.pytest_args)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from stress import options
+from stress.config import options
 from stress.errors import StressError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ MARKERS = (
 )
 
 _WORKER: pytest.StashKey[Worker] = pytest.StashKey()
-_MEETING_PLACE: pytest.StashKey[Path] = pytest.StashKey()
+_HANDOFF_FOLDER: pytest.StashKey[Path] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,13 +60,13 @@ def pytest_configure(config: pytest.Config) -> None:
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)
     # The run's processes meet in this folder. It is made only if there are scenarios.
-    place = getattr(config, "workerinput", {}).get("stress_meeting_place")
+    place = getattr(config, "workerinput", {}).get("stress_handoff_folder")
     fresh = Path(tempfile.gettempdir(), f"etcd-stress-{os.getpid()}-{secrets.token_hex(4)}")
-    config.stash[_MEETING_PLACE] = Path(place) if place else fresh
+    config.stash[_HANDOFF_FOLDER] = Path(place) if place else fresh
     if not place:
         config.add_cleanup(lambda: shutil.rmtree(fresh, ignore_errors=True))
     if any(getattr(config.option, option.key) is not None for option in options.OPTIONS):
-        from stress.settings import Settings
+        from stress.config.settings import Settings
 
         try:
             Settings.from_pytest(config)
@@ -76,7 +76,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput["stress_meeting_place"] = str(node.config.stash[_MEETING_PLACE])
+    node.workerinput["stress_handoff_folder"] = str(node.config.stash[_HANDOFF_FOLDER])
 
 
 @pytest.hookimpl(trylast=True)
@@ -89,8 +89,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if any(map(is_scenario, items)) and not config.option.collectonly:
         from stress.pytest_run.worker import Worker
 
-        config.stash[_MEETING_PLACE].mkdir(mode=0o700, exist_ok=True)
-        config.stash[_WORKER] = Worker(config, config.stash[_MEETING_PLACE])
+        config.stash[_HANDOFF_FOLDER].mkdir(mode=0o700, exist_ok=True)
+        config.stash[_WORKER] = Worker(config, config.stash[_HANDOFF_FOLDER])
         config.pluginmanager.register(config.stash[_WORKER])
 
 
@@ -111,7 +111,7 @@ def etcd_fixture(request: pytest.FixtureRequest) -> Iterator[Scenario]:
     """A namespace on the run's cluster, with the observer and the verbs to act in it."""
     if _WORKER not in request.config.stash:
         pytest.fail(f"name `{FIXTURE}` as an argument of the test or of one of its fixtures")
-    with request.config.stash[_WORKER].perform(request.node) as scenario:
+    with request.config.stash[_WORKER].run_in_turn(request.node) as scenario:
         yield scenario
 
 
@@ -122,10 +122,10 @@ def is_scenario(item: pytest.Item) -> bool:
 
 
 def _start_if_wanted(config: pytest.Config) -> None:
-    place = config.stash[_MEETING_PLACE]
+    place = config.stash[_HANDOFF_FOLDER]
     if place.exists() and not config.pluginmanager.has_plugin("etcd-stress-controller"):
-        from stress.pytest_run.controller import Controller
+        from stress.pytest_run.controller import RunController
 
-        controller = Controller(config, place)
+        controller = RunController(config, place)
         config.pluginmanager.register(controller, "etcd-stress-controller")
         controller.start()

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.settings import Settings
 
 pytestmark = pytest.mark.tier3
 

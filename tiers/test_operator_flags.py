@@ -91,9 +91,9 @@ def test_platform_gives_the_default_profile(etcd):
 @pytest.mark.needs("metrics", "worker-pool")
 def test_errors_back_off_for_their_own_cluster_only(etcd):
     errors = "controller_runtime_reconcile_errors_total"
-    stage = etcd.stage
+    context = etcd.context
     squatter = {"metadata": {"name": "blocked"}, "spec": {"ports": [{"port": 1}]}}
-    stage.kube.create(SERVICES, stage.namespace, squatter)
+    context.kube.create(SERVICES, context.namespace, squatter)
     counts = [etcd.operator.metric(errors)]
     etcd.unwatched_resource("blocked")
     for _ in range(2):
@@ -107,11 +107,11 @@ def test_errors_back_off_for_their_own_cluster_only(etcd):
 
 @pytest.mark.needs("metrics", "debounce", keys="resource.status.member_count")
 def test_status_changes_alone_trigger_nothing(etcd):
-    cluster, stage = etcd.create(1), etcd.stage
+    cluster, context = etcd.create(1), etcd.context
     before = etcd.operator.reconciles_when_quiet(3.5)
     for number in range(20):
         status = nest(etcd.target.resource.status.member_count, number + 2)
-        stage.kube.patch(stage.resource_kind, stage.namespace, cluster.name, status, "status")
+        context.kube.patch(context.resource_kind, context.namespace, cluster.name, status, "status")
         time.sleep(0.05)
     reconciles = etcd.operator.reconciles() - before
     # Its periodic look at etcd may fall into that second, and mend the status.

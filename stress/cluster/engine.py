@@ -8,7 +8,7 @@ from pathlib import Path
 
 import docker
 
-from stress.cluster import debian, private_engine
+from stress.cluster.offline import debian, private_engine
 from stress.errors import StressError
 
 API_TIMEOUT_S = 600

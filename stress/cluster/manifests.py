@@ -10,9 +10,9 @@ import yaml
 
 from stress.clients.kube import Object
 from stress.cluster import programs, tools
+from stress.config.userfile import read_text
 from stress.errors import StressError
 from stress.targets.target import Target
-from stress.userfile import read_text
 
 _NO_CLUSTER = {"KUBECONFIG": os.devnull}
 _MAX_BYTES = 16 * 2**20  # a CRD that embeds a pod template takes half a MiB

@@ -7,10 +7,10 @@ from stress.clients.kube import Object
 from stress.cluster import manifests, tools
 from stress.cluster.engine import Engine
 from stress.cluster.images.python_apps import PythonApps
-from stress.cluster.images.slim import DEBIAN_ETCD_VERSION
 from stress.cluster.images.source import Images
+from stress.cluster.offline.slim import DEBIAN_ETCD_VERSION
+from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.settings import Settings
 
 # The one that needs neither a registry nor Go.
 DEFAULT_ETCD_VERSION = DEBIAN_ETCD_VERSION

@@ -14,7 +14,8 @@ import time
 
 import docker
 
-from stress.cluster import cache, cleanup, engine, private_engine, programs
+from stress.cluster import cache, cleanup, engine, programs
+from stress.cluster.offline import private_engine
 from stress.errors import StressError
 
 ATTEMPTS = 5

@@ -10,7 +10,7 @@ from stress.clients.blocking import BlockingKube
 from stress.cluster import cleanup, tools
 from stress.cluster.engine import Engine
 from stress.cluster.node import Node, nodes_of
-from stress.settings import Ability, Settings
+from stress.config.settings import Ability, Settings
 
 # On each scenario's namespace.
 SCENARIO_LABEL = "etcd-stress/scenario"

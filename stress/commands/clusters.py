@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from stress import progress, shipped
-from stress.cluster import engine, lifecycle, tools
+from stress.cluster import engine, tools
+from stress.cluster.kind import lifecycle
 from stress.cluster.preparation import prepare
+from stress.config.settings import Settings, nearest_pyproject
+from stress.config.userfile import load_toml, read_text
 from stress.errors import StressError
-from stress.settings import Settings, nearest_pyproject
-from stress.userfile import load_toml, read_text
 
 _OURS = "# Written by `etcd-stress up`.\n"
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from stress.cluster import cache, cleanup, engine, lifecycle, tools
+from stress.cluster import cache, cleanup, engine, tools
 from stress.cluster.images.source import Images
+from stress.cluster.kind import lifecycle
+from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.settings import Settings
 
 LEAST_MEMORY_GIB = 4
 LEAST_DISK_GIB = 5
@@ -17,7 +18,7 @@ LEAST_INOTIFY_INSTANCES = 128
 _RUN_SETUP = "Run `etcd-stress setup`."
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     state: Literal["ok", "note", "missing"]
     text: str
 
@@ -31,19 +32,19 @@ def diagnose(settings: Settings) -> int:
     return int(any(finding.state == "missing" for finding in findings))
 
 
-def _need(holds: object, text: str, fix: str) -> Finding:
-    return Finding("ok", text) if holds else Finding("missing", f"{text}. {fix}")
+def _need(holds: object, text: str, fix: str) -> Diagnosis:
+    return Diagnosis("ok", text) if holds else Diagnosis("missing", f"{text}. {fix}")
 
 
-def _engine(settings: Settings, name: str) -> Iterator[Finding]:
+def _engine(settings: Settings, name: str) -> Iterator[Diagnosis]:
     try:
         found = engine.connect()
     except StressError as error:
-        yield Finding("missing", str(error))
+        yield Diagnosis("missing", str(error))
         return
     info = found.client.info()
     whose = "the private one" if found.private else found.address
-    yield Finding(
+    yield Diagnosis(
         "ok", f"Docker {info['ServerVersion']} ({whose}), cgroup v{info['CgroupVersion']}"
     )
     yield _need(
@@ -71,17 +72,17 @@ def _engine(settings: Settings, name: str) -> Iterator[Finding]:
     for image in filter(None, (settings.target.operator.image, *settings.target.images)):
         yield _need(images.has(image), f"image {image}", "Build or pull it.")
     for kept in cleanup.kept_clusters():
-        yield Finding("note", f"the cluster {kept} is kept; `etcd-stress down` removes it")
+        yield Diagnosis("note", f"the cluster {kept} is kept; `etcd-stress down` removes it")
 
 
-def _tools(settings: Settings) -> Iterator[Finding]:
+def _tools(settings: Settings) -> Iterator[Diagnosis]:
     for name in ("kind", "kubectl", *(["helm"] if settings.target.install.helm else [])):
         yield _need(tools.find_tool(name), f"{name} {tools.TOOLS[name][0].version}", _RUN_SETUP)
     if not shutil.which("go"):
-        yield Finding("note", "no Go: it is needed only for etcd images that cannot be pulled")
+        yield Diagnosis("note", "no Go: it is needed only for etcd images that cannot be pulled")
 
 
-def _host() -> Iterator[Finding]:
+def _host() -> Iterator[Diagnosis]:
     free_gib = shutil.disk_usage(cache.root()).free / 2**30
     yield _need(
         free_gib >= LEAST_DISK_GIB,

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from stress.explore import fairness
-from stress.explore.belief import Belief
 from stress.explore.schedule import Schedule, Start, Step, keys_of
+from stress.explore.worst_case import WorstCaseState
 from stress.targets.target import Target
 
 
@@ -105,14 +105,14 @@ def _mended(start: Start, steps: Sequence[Step], target: Target) -> Schedule:
     """Without the waits and heals that have lost their cause."""
     if start.size == 1:
         start = start.model_copy(update={"leader": "first"})
-    belief, kept = Belief.at(start), []
+    worst_case, kept = WorstCaseState.at(start), []
     for step in steps:
-        needless = step.when == "settled" and not (belief.busy or belief.in_force)
-        if needless or fairness.to_wait(belief, step, target):
+        needless = step.when == "settled" and not (worst_case.busy or worst_case.in_force)
+        if needless or fairness.to_wait(worst_case, step, target):
             step = step.model_copy(update={"when": None})
-        if not (belief.busy or belief.in_force):
+        if not (worst_case.busy or worst_case.in_force):
             step = step.model_copy(update={"after_s": 0.0})
-        if step.do != "heal" or belief.in_force:
+        if step.do != "heal" or worst_case.in_force:
             kept.append(step)
-            belief = belief.after(step)
+            worst_case = worst_case.after(step)
     return Schedule(start=start, steps=kept)

@@ -12,23 +12,23 @@ from functools import cache, partial
 
 from stress import progress
 from stress.checks.results import count
-from stress.cluster import lifecycle
+from stress.cluster.kind import lifecycle
+from stress.config.settings import ETCD_RELEASES, Settings
 from stress.errors import StressError, read_flag
-from stress.explore.exploration import Exploration, Limits
+from stress.explore.exploration import Exploration, ExplorationLimits
 from stress.explore.files import write_exploration
-from stress.explore.findings import Results
+from stress.explore.findings import ExplorationResults
 from stress.explore.generator import DEFAULT_MAX_SIZE, Generator
 from stress.explore.reading import read_schedule
-from stress.explore.runner import Runner
+from stress.explore.runner import ScheduleRunner
 from stress.explore.schedule import MAX_SIZE
-from stress.observer.link import ObserverError
 from stress.quantity import whole_number
 from stress.record.redaction import redact
 from stress.record.run_folder import SUMMARY, RunFolder
 from stress.record.summary import Summary
 from stress.report import wording, write_junit, write_reports
 from stress.report.terminal import explain
-from stress.settings import ETCD_RELEASES, Settings
+from stress.scenario.link import ObserverError
 
 DEFAULT_MINUTES = 10
 DEFAULT_SHRINK_MINUTES = 5
@@ -38,9 +38,9 @@ SHRINKING = "shrinking"
 
 
 def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
-    settings, results = Settings.from_args(args), Results()
+    settings, results = Settings.from_args(args), ExplorationResults()
     shrink_minutes = _minutes("--shrink-minutes", args.shrink_minutes, DEFAULT_SHRINK_MINUTES)
-    limits = Limits(
+    limits = ExplorationLimits(
         explore_s=60 * _minutes("--minutes", args.minutes, DEFAULT_MINUTES),
         shrink_s=60 * shrink_minutes,
         findings=_whole("--findings", args.findings, 1, MOST_TIMES),
@@ -106,11 +106,11 @@ def replay(args: argparse.Namespace, words: Sequence[str]) -> int:
 @contextmanager
 def _recorded(
     settings: Settings, words: Sequence[str], versions: list[str]
-) -> Iterator[tuple[Runner, RunFolder]]:
+) -> Iterator[tuple[ScheduleRunner, RunFolder]]:
     """A cluster and a run, whose usual reports are written however the block ends."""
     started = time.time()
     with lifecycle.running(settings) as testbed:
-        runner = Runner(testbed, settings)
+        runner = ScheduleRunner(testbed, settings)
         runner.load_etcd(versions)
         command = redact(shlex.join(["etcd-stress", *words]))
         summary = Summary(started=started, command=command, environment=testbed.environment)

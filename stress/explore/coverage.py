@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from stress.explore.belief import spare
 from stress.explore.schedule import Step
+from stress.explore.worst_case import spare
 
 STATES = ("lone", "steady", "growing", "learner", "shrinking", "rolling", "degraded", "no quorum")
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from stress import progress
-from stress.explore.findings import Finding, Results
-from stress.explore.generator import Generator, Plan
+from stress.explore.findings import ExplorationResults, Finding
+from stress.explore.generator import Generator, GeneratorPlan
 from stress.explore.runner import Outcome
 from stress.explore.schedule import Schedule
 from stress.explore.shrinker import Failure, Shrinker, Shrunk, Undecided
@@ -16,7 +16,7 @@ from stress.targets.target import Target
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits:
+class ExplorationLimits:
     explore_s: float  # no schedule begins after it
     shrink_s: float  # for each finding
     findings: int | None
@@ -26,8 +26,8 @@ class Limits:
 class Exploration:
     target: Target
     generator: Generator
-    limits: Limits
-    results: Results
+    limits: ExplorationLimits
+    results: ExplorationResults
     play: Callable[[str, Schedule], Outcome]
     play_candidate: Callable[[str, Schedule], Outcome]
     save: Callable[[], object]
@@ -53,7 +53,7 @@ class Exploration:
     def _time_is_up(self) -> bool:
         return self.clock() - self._started >= self.limits.explore_s
 
-    def _count(self, number: int, plan: Plan, outcome: Outcome) -> None:
+    def _count(self, number: int, plan: GeneratorPlan, outcome: Outcome) -> None:
         results = self.results
         results.pairs.update(dict.fromkeys(plan.pairs, 0))
         results.pairs.update(each.pair for each in outcome.played if each.pair)

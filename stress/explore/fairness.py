@@ -5,10 +5,10 @@ Each objection says what is wrong and how to mend it. `victims` looks again at p
 
 from dataclasses import dataclass
 
-from stress.explore.belief import Belief, destroys_data, spare
-from stress.explore.schedule import CUTS, ROLLOUTS, STRIKES, Schedule, Start, Step
+from stress.config.userfile import Location, suggest
+from stress.explore.schedule import CUTS, MEMBER_FAULTS, ROLLOUTS, Schedule, Start, Step
+from stress.explore.worst_case import WorstCaseState, destroys_data, spare
 from stress.targets.target import Target
-from stress.userfile import Location, suggest
 
 MAX_IN_FORCE_S = 60  # beyond it, liveness probes begin to undo a pause
 SAFE_START_FOR_3_6 = (3, 5, 26)
@@ -34,13 +34,13 @@ def objection(schedule: Schedule, target: Target) -> Objection | None:
         return found
     if not schedule.steps:
         return Objection(("steps",), "there are none; add one, like `- {do: scale, size: 3}`")
-    belief = Belief.at(schedule.start)
+    worst_case = WorstCaseState.at(schedule.start)
     for index, step in enumerate(schedule.steps):
-        if problem := to_wait(belief, step, target):
+        if problem := to_wait(worst_case, step, target):
             return Objection(("steps", index, "when" if step.when else "after_s"), problem)
-        if problem := to_action(belief.after_wait(step), step, target):
+        if problem := to_action(worst_case.after_wait(step), step, target):
             return Objection(("steps", index), problem)
-        belief = belief.after(step)
+        worst_case = worst_case.after(step)
     return None
 
 
@@ -52,40 +52,40 @@ def features_needed(schedule: Schedule) -> list[str]:
     return sorted(needed - {""})
 
 
-def to_wait(belief: Belief, step: Step, target: Target) -> str | None:
-    if belief.after_wait(step).in_force_s > MAX_IN_FORCE_S:
+def to_wait(worst_case: WorstCaseState, step: Step, target: Target) -> str | None:
+    if worst_case.after_wait(step).in_force_s > MAX_IN_FORCE_S:
         return f"faults would be in force for over {MAX_IN_FORCE_S} s; `heal` sooner"
     if step.when in (None, "settled"):
         return None
     if step.when == "learner" and "learners" not in target.features:
         return _unclaimed(target, "learners")
     possible, cause = {
-        "learner": (belief.growing or belief.lost, "a growth or a loss of data"),
-        "promoted": (belief.growing, "a growth"),
-        "removed": (belief.shrinking or belief.lost, "a shrinking or a loss of data"),
-        "restarting": (belief.rolling, "a rollout"),
+        "learner": (worst_case.growing or worst_case.lost, "a growth or a loss of data"),
+        "promoted": (worst_case.growing, "a growth"),
+        "removed": (worst_case.shrinking or worst_case.lost, "a shrinking or a loss of data"),
+        "restarting": (worst_case.rolling, "a rollout"),
     }[step.when]
     return None if possible else f"`{step.when}` cannot show here; put {cause} before it"
 
 
-def to_action(belief: Belief, step: Step, target: Target) -> str | None:
-    """`belief` is the one that follows the step's wait."""
-    for feature in _features(step, belief.storage):
+def to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | None:
+    """`worst_case` is the one that follows the step's wait."""
+    for feature in _features(step, worst_case.storage):
         if feature not in target.features:
             return _unclaimed(target, feature)
     if step.size:
-        return _to_resize(belief, step.size, step.crash_at, target)
+        return _to_resize(worst_case, step.size, step.crash_at, target)
     if step.do in ROLLOUTS:
-        return _to_rollout(belief, step, target)
-    if step.do in STRIKES:
-        return _to_victim(belief, step) or _to_strike(belief, step)
+        return _to_rollout(worst_case, step, target)
+    if step.do in MEMBER_FAULTS:
+        return _to_victim(worst_case, step) or _to_strike(worst_case, step)
     if step.do == "move_leader":
-        return _to_transfer(belief, step)
-    if step.do == "heal" and not belief.in_force:
+        return _to_transfer(worst_case, step)
+    if step.do == "heal" and not worst_case.in_force:
         return "no fault is in force; remove this step"
-    if step.do in belief.in_force:
+    if step.do in worst_case.in_force:
         return f"`{step.do}` is in force already; `heal` first"
-    if step.do == "hog" and "hold_new_pods" in belief.in_force:
+    if step.do == "hog" and "hold_new_pods" in worst_case.in_force:
         return "`hold_new_pods` would hold the hog's pods too; swap the two"
     return None
 
@@ -120,13 +120,15 @@ def _to_profile_name(profile: str, target: Target) -> str | None:
     return None if profile in names else f"`{profile}` is no profile; {suggest(profile, names)}"
 
 
-def _to_resize(belief: Belief, size: int, site: str | None, target: Target) -> str | None:
-    if size == belief.size:
+def _to_resize(
+    worst_case: WorstCaseState, size: int, site: str | None, target: Target
+) -> str | None:
+    if size == worst_case.size:
         return f"the size is {size} already; ask for another"
-    if belief.resized_under_cut:
+    if worst_case.resized_under_cut:
         return "a second resize could replace the paused or partitioned member; `heal` first"
     if site and target.failpoints:
-        work = "grow" if size > belief.size else "shrink"
+        work = "grow" if size > worst_case.size else "shrink"
         sites = [name for name, its in target.failpoints.sites.items() if its == work]
         if site not in sites:
             fix = suggest(site, sites) if sites else "remove `crash_at`"
@@ -134,24 +136,26 @@ def _to_resize(belief: Belief, size: int, site: str | None, target: Target) -> s
     return None
 
 
-def _to_rollout(belief: Belief, step: Step, target: Target) -> str | None:
-    if not belief.storage:
+def _to_rollout(worst_case: WorstCaseState, step: Step, target: Target) -> str | None:
+    if not worst_case.storage:
         return "a rollout would cost members their data; remove `storage: false`"
-    if belief.cut:
+    if worst_case.cut:
         return "a rollout would replace the paused or partitioned pod; `heal` first"
     if step.profile:
-        return _to_profile_name(step.profile, target) or _to_profile(belief, step.profile, target)
+        return _to_profile_name(step.profile, target) or _to_profile(
+            worst_case, step.profile, target
+        )
     if step.version:
-        return _to_version(belief, step.version)
+        return _to_version(worst_case, step.version)
     if not target.resource.paths.options:
         return f"the target {target.name} has no `resource.paths.options`; remove this step"
     return None
 
 
-def _to_profile(belief: Belief, profile: str, target: Target) -> str | None:
-    if not belief.profiles:
+def _to_profile(worst_case: WorstCaseState, profile: str, target: Target) -> str | None:
+    if not worst_case.profiles:
         return "a change of profile needs a known first one; add `profile` to `start`"
-    timeouts = list(map(target.election_timeout_ms, belief.profiles))
+    timeouts = list(map(target.election_timeout_ms, worst_case.profiles))
     if target.election_timeout_ms(profile) == timeouts[-1]:
         return f"the cluster has the timers of `{profile}` already; ask for another"
     if target.election_timeout_ms(profile) in timeouts:
@@ -159,47 +163,47 @@ def _to_profile(belief: Belief, profile: str, target: Target) -> str | None:
     return None
 
 
-def _to_version(belief: Belief, version: str) -> str | None:
-    if not belief.versions:
+def _to_version(worst_case: WorstCaseState, version: str) -> str | None:
+    if not worst_case.versions:
         return "an upgrade needs a known first release; add `version` to `start`"
-    if len(belief.versions) > 1:
+    if len(worst_case.versions) > 1:
         return f"the last upgrade may not be over; {_SETTLE_FIRST}"
-    old, new = (tuple(map(int, each[1:].split("."))) for each in (belief.versions[0], version))
+    old, new = (tuple(map(int, each[1:].split("."))) for each in (worst_case.versions[0], version))
     if new <= old or new[1] > old[1] + 1:
-        return f"upgrades go forwards from {belief.versions[0]}, by one minor release at most"
+        return f"upgrades go forwards from {worst_case.versions[0]}, by one minor release at most"
     if old < SAFE_START_FOR_3_6 and new >= (3, 6):
         return "etcd reaches 3.6 safely only from v3.5.26 or later; upgrade to that first"
     return None
 
 
-def _to_victim(belief: Belief, step: Step) -> str | None:
-    if step.member == "learner" and not (belief.growing or belief.lost):
+def _to_victim(worst_case: WorstCaseState, step: Step) -> str | None:
+    if step.member == "learner" and not (worst_case.growing or worst_case.lost):
         return "there can be no learner here; put a growth before it"
-    if (step.member == "follower" or step.do == "partition") and belief.most < 2:
+    if (step.member == "follower" or step.do == "partition") and worst_case.most < 2:
         return "this needs a second member; start larger"
-    if belief.held > spare(belief.most):
+    if worst_case.held > spare(worst_case.most):
         return "the faults in force deny quorum already; `heal` first"
     return None
 
 
-def _to_strike(belief: Belief, step: Step) -> str | None:
-    destroys = destroys_data(step, belief.storage)
-    if (destroys or belief.lost) and belief.away >= spare(belief.fewest):
+def _to_strike(worst_case: WorstCaseState, step: Step) -> str | None:
+    destroys = destroys_data(step, worst_case.storage)
+    if (destroys or worst_case.lost) and worst_case.away >= spare(worst_case.fewest):
         return (
             f"with data lost, a majority must stay up, and this could leave "
-            f"{max(belief.fewest - belief.away - 1, 0)} of {belief.fewest} voters; "
+            f"{max(worst_case.fewest - worst_case.away - 1, 0)} of {worst_case.fewest} voters; "
             f"start larger, or {_SETTLE_FIRST}"
         )
-    if belief.rolling and (destroys or step.do in CUTS):
+    if worst_case.rolling and (destroys or step.do in CUTS):
         return f"a rollout may be replacing pods; {_SETTLE_FIRST}"
-    if belief.growing and step.member != "learner" and belief.away + 1 >= belief.fewest:
+    if worst_case.growing and step.member != "learner" and worst_case.away + 1 >= worst_case.fewest:
         return f"a joining member crash-loops with no voter to ask; {_SETTLE_FIRST}"
     return None
 
 
-def _to_transfer(belief: Belief, step: Step) -> str | None:
+def _to_transfer(worst_case: WorstCaseState, step: Step) -> str | None:
     if step.member not in ("follower", "last"):
         return "leadership moves to `follower` or `last`"
-    if belief.busy:
+    if worst_case.busy:
         return f"the operator may be acting on who leads now; {_SETTLE_FIRST}"
-    return "this needs a second member; start larger" if belief.size < 2 else None
+    return "this needs a second member; start larger" if worst_case.size < 2 else None

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress.checks.results import count
+from stress.config.settings import Settings
 from stress.explore.coverage import grid
-from stress.explore.findings import Finding, Results
-from stress.explore.pasting import as_pytest
+from stress.explore.findings import ExplorationResults, Finding
+from stress.explore.pytest_export import as_pytest
 from stress.explore.runner import replay_command
 from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
@@ -18,7 +19,6 @@ from stress.report import wording
 from stress.report.html import render_page
 from stress.report.markdown import circumstances, document, escaped, fenced, text_table
 from stress.report.redaction import fit_to_publish
-from stress.settings import Settings
 
 DATA = "explore.json"
 PAGE = "explore.html"
@@ -38,7 +38,7 @@ class _Entry:
     scenario: str
 
 
-def write_exploration(run: RunFolder, results: Results, settings: Settings) -> str:
+def write_exploration(run: RunFolder, results: ExplorationResults, settings: Settings) -> str:
     """Returns the account for the terminal."""
     summary = run.summary()
     entries = [_entry(run, n, each, settings) for n, each in enumerate(results.findings, 1)]
@@ -75,18 +75,18 @@ def _write_findings(run: RunFolder, entries: list[_Entry]) -> None:
         repeat.unlink()
 
 
-def _headline(summary: Summary, results: Results) -> str:
+def _headline(summary: Summary, results: ExplorationResults) -> str:
     return f"{count(len(results.findings), 'finding')}. Schedules: {wording.counts(summary)}"
 
 
-def _coverage(results: Results) -> str:
+def _coverage(results: ExplorationResults) -> str:
     return (
         f"{count(results.covered, 'pair')} of state and action covered, in "
         f"{count(results.steps, 'step')}, of which {len(results.missed)} did not go as written."
     )
 
 
-def _json(results: Results, entries: list[_Entry]) -> str:
+def _json(results: ExplorationResults, entries: list[_Entry]) -> str:
     findings = [
         {
             "check": entry.finding.check,
@@ -107,7 +107,9 @@ def _json(results: Results, entries: list[_Entry]) -> str:
     return json.dumps(data, indent=1) + "\n"
 
 
-def _terminal(summary: Summary, results: Results, entries: list[_Entry], page: Path) -> str:
+def _terminal(
+    summary: Summary, results: ExplorationResults, entries: list[_Entry], page: Path
+) -> str:
     table = wording.aligned(grid(results.pairs), str.rjust)
     blocks = ["\n".join([table, LEGEND, _coverage(results)])]
     for entry in entries:
@@ -119,7 +121,7 @@ def _terminal(summary: Summary, results: Results, entries: list[_Entry], page: P
     return fit_to_publish("\n\n".join([*blocks, "\n".join(ending)]))
 
 
-def _markdown(summary: Summary, results: Results, entries: list[_Entry]) -> str:
+def _markdown(summary: Summary, results: ExplorationResults, entries: list[_Entry]) -> str:
     blocks = [f"## etcd-stress explore: {_headline(summary, results)}"]
     blocks += [escaped(summary.command), *circumstances(summary)]
     for entry in entries:
@@ -131,7 +133,7 @@ def _markdown(summary: Summary, results: Results, entries: list[_Entry]) -> str:
     return document(blocks)
 
 
-def _html(summary: Summary, results: Results, entries: list[_Entry]) -> str:
+def _html(summary: Summary, results: ExplorationResults, entries: list[_Entry]) -> str:
     return render_page(
         "stress.explore",
         PAGE,

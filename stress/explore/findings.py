@@ -35,7 +35,7 @@ class Finding:
 
 
 @dataclass
-class Results:
+class ExplorationResults:
     findings: list[Finding] = field(default_factory=list)
     pairs: Counter[Pair] = field(default_factory=Counter)  # 0 for one that was only planned
     missed: list[str] = field(default_factory=list)  # steps that did not go as written

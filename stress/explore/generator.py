@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, get_args
 
+from stress.config.settings import ETCD_RELEASES
 from stress.explore import fairness
-from stress.explore.belief import Belief, spare
 from stress.explore.coverage import Pair, action_name, state_name
-from stress.explore.schedule import MAX_DELAY_S, STRIKES, Role, Schedule, Start, Step, Wait
-from stress.settings import ETCD_RELEASES
+from stress.explore.schedule import MAX_DELAY_S, MEMBER_FAULTS, Role, Schedule, Start, Step, Wait
+from stress.explore.worst_case import WorstCaseState, spare
 from stress.targets.target import Target
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ _SITE_WEIGHT = 3.0  # that one action stands for many sites
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class GeneratorPlan:
     schedule: Schedule
     pairs: list[Pair]  # one for each step, if the cluster is as expected
 
@@ -50,25 +50,25 @@ class Generator:
             first = {points.after_add, points.after_remove, points.after_promote}
             self._variants.update(points.sites.keys() - first)
 
-    def draw(self) -> Plan:
+    def draw(self) -> GeneratorPlan:
         length = self._random.randint(2, min(3 + self._drawn // _LONGER_EVERY, _MOST_STEPS))
         self._drawn += 1
         start = self._start()
-        belief, steps, pairs = Belief.at(start), [], []
+        worst_case, steps, pairs = WorstCaseState.at(start), [], []
         for _ in range(length):
-            steps.append(self._next_step(belief))
-            pairs.append(_expected_pair(belief, steps[-1]))
-            belief = belief.after(steps[-1])
-        if belief.in_force:
-            steps.append(self._timed(belief, Step(do="heal")))
-            pairs.append(_expected_pair(belief, steps[-1]))
+            steps.append(self._next_step(worst_case))
+            pairs.append(_expected_pair(worst_case, steps[-1]))
+            worst_case = worst_case.after(steps[-1])
+        if worst_case.in_force:
+            steps.append(self._timed(worst_case, Step(do="heal")))
+            pairs.append(_expected_pair(worst_case, steps[-1]))
         # What no step changes is left to the run's own flags.
         unused = {
             key: None
             for key in ("profile", "version")
             if not any(getattr(step, key) for step in steps)
         }
-        return Plan(Schedule(start=start.model_copy(update=unused), steps=steps), pairs)
+        return GeneratorPlan(Schedule(start=start.model_copy(update=unused), steps=steps), pairs)
 
     def _start(self) -> Start:
         features, choose = self._target.features, self._random.choice
@@ -88,10 +88,10 @@ class Generator:
         profiles = self._target.profiles if "profiles" in self._target.features else None
         return sorted(profiles.election_timeouts_ms) if profiles else []
 
-    def _next_step(self, belief: Belief) -> Step:
+    def _next_step(self, worst_case: WorstCaseState) -> Step:
         by_pair: dict[Pair, list[Step]] = defaultdict(list)
-        for step in self._fair_steps(belief):
-            by_pair[_expected_pair(belief, step)].append(step)
+        for step in self._fair_steps(worst_case):
+            by_pair[_expected_pair(worst_case, step)].append(step)
         weights = [
             (_SITE_WEIGHT if steps[0].crash_at else _ACTION_WEIGHTS.get(each.action, 1.0))
             / (1 + self._pairs[each]) ** 2
@@ -100,7 +100,7 @@ class Generator:
         (pair,) = self._random.choices(list(by_pair), weights)
         self._pairs[pair] += 1
         step = self._least_used(by_pair[pair], lambda s: s.crash_at or (pair.action, s.member))
-        return self._timed(belief, step)
+        return self._timed(worst_case, step)
 
     def _least_used(self, choices: Sequence[T], variant: Callable[[T], object]) -> T:
         least = min(self._variants[variant(each)] for each in choices)
@@ -108,76 +108,78 @@ class Generator:
         self._variants[variant(chosen)] += 1
         return chosen
 
-    def _fair_steps(self, belief: Belief) -> Iterator[Step]:
-        actions = list(self._actions(belief))
-        for wait in (None, *filter(lambda wait: _worth_waiting(belief, wait), get_args(Wait))):
+    def _fair_steps(self, worst_case: WorstCaseState) -> Iterator[Step]:
+        actions = list(self._actions(worst_case))
+        for wait in (None, *filter(lambda wait: _worth_waiting(worst_case, wait), get_args(Wait))):
             waiting = Step(do="heal", when=wait)
-            if fairness.to_wait(belief, waiting, self._target):
+            if fairness.to_wait(worst_case, waiting, self._target):
                 continue
-            then = belief.after_wait(waiting)
+            then = worst_case.after_wait(waiting)
             for action in actions:
                 if _can_land(then, action, wait) and not fairness.to_action(
                     then, action, self._target
                 ):
                     yield action.model_copy(update={"when": wait})
 
-    def _actions(self, belief: Belief) -> Iterator[Step]:
+    def _actions(self, worst_case: WorstCaseState) -> Iterator[Step]:
         sites = sorted(self._target.failpoints.sites) if self._target.failpoints else []
-        for size in range(max(1, belief.size - 2), min(self._max_size, belief.size + 2) + 1):
+        for size in range(
+            max(1, worst_case.size - 2), min(self._max_size, worst_case.size + 2) + 1
+        ):
             yield Step(do="scale", size=size)
-            if abs(size - belief.size) == 1:
+            if abs(size - worst_case.size) == 1:
                 yield from (Step(do="scale", size=size, crash_at=site) for site in sites)
         yield from (Step(do="set_profile", profile=name) for name in self._profiles())
         yield Step(do="upgrade", version=ETCD_RELEASES["3.6"])
-        for action in (*STRIKES, "move_leader"):
+        for action in (*MEMBER_FAULTS, "move_leader"):
             yield from (
                 Step.model_validate({"do": action, "member": role}) for role in get_args(Role)
             )
         for action in ("change_option", "hold_new_pods", "hog", "crash_operator", "heal"):
             yield Step.model_validate({"do": action})
 
-    def _timed(self, belief: Belief, step: Step) -> Step:
+    def _timed(self, worst_case: WorstCaseState, step: Step) -> Step:
         if step.do == "heal":
             lengths: tuple[float, ...] = _FAULT_LENGTHS_S
-            quorate = belief.away <= spare(belief.fewest)
-            if "status" in self._target.features and belief.held and quorate:
+            quorate = worst_case.away <= spare(worst_case.fewest)
+            if "status" in self._target.features and worst_case.held and quorate:
                 lengths += (min(self._target.limits.status_lag_s + 4, MAX_DELAY_S),)
-            delay_s = self._least_used(lengths, lambda length: (belief.held > 0, length))
-        elif step.when or not (belief.busy or belief.in_force):
+            delay_s = self._least_used(lengths, lambda length: (worst_case.held > 0, length))
+        elif step.when or not (worst_case.busy or worst_case.in_force):
             return step  # the state waited for may be brief, and a quiet cluster won't change
         else:
             delay_s = self._random.choice(_DELAYS_S)
-        room_s = fairness.MAX_IN_FORCE_S - belief.in_force_s
+        room_s = fairness.MAX_IN_FORCE_S - worst_case.in_force_s
         return step.model_copy(update={"after_s": min(delay_s, room_s)})
 
 
-def _worth_waiting(belief: Belief, wait: Wait) -> bool:
+def _worth_waiting(worst_case: WorstCaseState, wait: Wait) -> bool:
     """A state that is unlikely to show costs a whole wait, and then the step."""
     if wait == "settled":
-        return belief.busy and not belief.in_force
-    if belief.held or (belief.growing and belief.shrinking):
+        return worst_case.busy and not worst_case.in_force
+    if worst_case.held or (worst_case.growing and worst_case.shrinking):
         return False
-    return wait != "promoted" or "hold_new_pods" not in belief.in_force
+    return wait != "promoted" or "hold_new_pods" not in worst_case.in_force
 
 
-def _can_land(belief: Belief, step: Step, wait: Wait | None) -> bool:
+def _can_land(worst_case: WorstCaseState, step: Step, wait: Wait | None) -> bool:
     """Whether a fair step is also likely to find its victim or its site."""
     if step.crash_at:
-        return not belief.in_force and not (belief.growing or belief.shrinking)
+        return not worst_case.in_force and not (worst_case.growing or worst_case.shrinking)
     if step.member == "learner":
         # A learner is promoted as soon as it answers, so only its pod can be caught.
         return wait == "learner" and step.do in ("delete_pod", "evict", "hold_down")
-    if step.do not in STRIKES:
+    if step.do not in MEMBER_FAULTS:
         return True
-    if belief.held > spare(belief.fewest) or belief.away >= belief.fewest:
+    if worst_case.held > spare(worst_case.fewest) or worst_case.away >= worst_case.fewest:
         return False
     if step.member == "last":
-        return belief.fewest > 1 and not belief.shrinking
-    return belief.fewest > 1 or (step.member == "leader" and step.do != "partition")
+        return worst_case.fewest > 1 and not worst_case.shrinking
+    return worst_case.fewest > 1 or (step.member == "leader" and step.do != "partition")
 
 
-def _expected_pair(belief: Belief, step: Step) -> Pair:
-    then = belief.after_wait(step)
+def _expected_pair(worst_case: WorstCaseState, step: Step) -> Pair:
+    then = worst_case.after_wait(step)
     state = state_name(
         voters=then.fewest if then.size == then.most else then.most,
         down=then.away,

@@ -9,10 +9,10 @@ from stress.checks import judge
 from stress.clients.kube import KubeError
 from stress.errors import StressError
 from stress.explore import fairness
-from stress.explore.belief import Belief
 from stress.explore.coverage import Pair, action_name, state_name
 from stress.explore.schedule import Start, Step
 from stress.explore.victims import Unfit, Victims
+from stress.explore.worst_case import WorstCaseState
 from stress.observer.protocol import View
 from stress.record.events import Member
 from stress.scenario import Scenario
@@ -44,7 +44,7 @@ class Player:
         etcd.operator.require_alone()
         self.played: list[Played] = []
         self._etcd = etcd
-        self._belief = Belief.at(start)
+        self._worst_case = WorstCaseState.at(start)
         self._victims = Victims()
         self._snapshot_counts = itertools.count(5000)  # never the same twice, so each restarts all
         self._failed_check = ""
@@ -78,11 +78,11 @@ class Player:
             self._settle()
         if self._failed_check:
             raise Unfit(f"{self._failed_check} had failed already")
-        if problem := fairness.to_wait(self._belief, step, self._etcd.target):
+        if problem := fairness.to_wait(self._worst_case, step, self._etcd.target):
             raise Unfit(problem)
         if step.when not in (None, "settled") and not self._await_state(step):
             raise Unfit(f"`{step.when}` did not show")
-        self._belief = self._belief.after_wait(step)
+        self._worst_case = self._worst_case.after_wait(step)
         time.sleep(step.after_s)
 
     def _settle(self) -> None:
@@ -107,8 +107,8 @@ class Player:
         return poll(decided, STATE_WAIT_S, LOOK_EVERY_S) == "shown"
 
     def _act(self, step: Step) -> Played:
-        belief = self._belief
-        if problem := fairness.to_action(belief, step, self._etcd.target):
+        worst_case = self._worst_case
+        if problem := fairness.to_action(worst_case, step, self._etcd.target):
             raise Unfit(problem)
         view, victim = self._find_victim(step) if step.member else (self.cluster.view(), None)
         t, state, done, missed = self._etcd.now(), self._state(view), step, ""
@@ -123,8 +123,8 @@ class Player:
                 time.sleep(IN_FLIGHT_S)
         else:
             self._act_on_all(step)
-        self._belief = belief.after_action(step)
-        return Played(step, t, Pair(state, action_name(done, belief.size)), missed)
+        self._worst_case = worst_case.after_action(step)
+        return Played(step, t, Pair(state, action_name(done, worst_case.size)), missed)
 
     def _state(self, view: View) -> str:
         voters = [member for member in view.members if not member.learner]
@@ -133,7 +133,7 @@ class Player:
             down=sum(not self._victims.is_up(view, voter) for voter in voters),
             wanted=self.cluster.size,
             learner=len(voters) < len(view.members),
-            rolling=self._belief.rolling and not self.cluster.looks_settled(view),
+            rolling=self._worst_case.rolling and not self.cluster.looks_settled(view),
         )
 
     def _find_victim(self, step: Step) -> tuple[View, Member]:
@@ -142,7 +142,7 @@ class Player:
         while True:
             view = self.cluster.view()
             try:
-                return view, self._victims.choose(view, step, self._belief)
+                return view, self._victims.choose(view, step, self._worst_case)
             except Unfit:
                 if time.monotonic() >= deadline:
                     raise
@@ -153,12 +153,12 @@ class Player:
             refused = getattr(self.cluster, step.do)(victim.pod) is False
         except (KeyError, KubeError, StressError) as error:
             # It may have half landed. If it was begun, `faults` makes the verdict inconclusive.
-            self._victims.note(view, step, self._belief, victim)
-            self._belief = self._belief.after_action(step)
+            self._victims.note(view, step, self._worst_case, victim)
+            self._worst_case = self._worst_case.after_action(step)
             reason = str(error).partition("\n")[0]
             raise Unfit(f"{victim.pod} could not be struck: {reason}") from None
         if not refused:
-            self._victims.note(view, step, self._belief, victim)
+            self._victims.note(view, step, self._worst_case, victim)
 
     def _resize(self, size: int, site: str | None) -> bool:
         """Return False if the operator did not reach the site."""
@@ -195,14 +195,14 @@ class Player:
 
     def _heal(self) -> None:
         released, self._victims.held = self._victims.held, set()
-        self._etcd.stage.timeline.heal_all()
+        self._etcd.context.journal.heal_all()
 
         def rejoined() -> bool:
             errors = self.cluster.probe()
             return not any(errors.get(pod) for pod in released & set(self.cluster.voters()))
 
         # A member that was cut off answers before it can vote, and the checks would count on it.
-        if self._belief.cut:
+        if self._worst_case.cut:
             poll(rejoined, REJOIN_WAIT_S)
 
 

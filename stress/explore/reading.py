@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stress import userfile
+from stress.config import userfile
 from stress.explore.fairness import objection
 from stress.explore.schedule import FORMAT, Schedule
 from stress.targets.target import Target

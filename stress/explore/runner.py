@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from stress import progress
 from stress.checks.kubernetes import KUBERNETES
 from stress.cluster.testbed import Testbed
+from stress.config.settings import Settings
 from stress.errors import StressError
 from stress.explore.player import Played, Player
 from stress.explore.schedule import Schedule, keys_of
@@ -15,8 +16,7 @@ from stress.record.run_folder import RunFolder
 from stress.record.summary import CheckResult, ScenarioResult
 from stress.report import wording
 from stress.scenario import Scenario
-from stress.scenario.performance import perform_alone
-from stress.settings import Settings
+from stress.scenario.run import run_scenario
 
 SCHEDULE_FILE = "schedule.yaml"
 # These fail in the wake of most others, and say least about the cause.
@@ -70,7 +70,7 @@ def replay_command(file: object, settings: Settings) -> str:
     return redact(shlex.join(["etcd-stress", "replay", str(file), *flags]))
 
 
-class Runner:
+class ScheduleRunner:
     def __init__(self, testbed: Testbed, settings: Settings) -> None:
         self._testbed = testbed
         self._settings = settings
@@ -90,7 +90,7 @@ class Runner:
         rerun = replay_command(file, self._settings)
         unjudged = ScenarioResult(id=scenario_id, tier=None, verdict="inconclusive", rerun=rerun)
         played: list[Played] = []
-        result = perform_alone(
+        result = run_scenario(
             self._testbed,
             self._settings,
             run,

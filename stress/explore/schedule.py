@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from pydantic import AfterValidator, Field, model_validator
 
-from stress.settings import normalise_etcd_version
+from stress.config.settings import normalise_etcd_version
+from stress.config.userfile import InvalidKeyError
 from stress.targets.values import Section, Text
-from stress.userfile import InvalidKeyError
 
 FORMAT = 1
 MAX_SIZE = 9
@@ -39,12 +39,12 @@ Version = Annotated[str, AfterValidator(normalise_etcd_version)]
 
 ROLLOUTS = ("set_profile", "upgrade", "change_option")
 CUTS = ("pause", "partition")  # these follow a process or an address, not a pod's name
-LASTING_STRIKES = (*CUTS, "hold_down")
-STRIKES = ("kill", "wipe", "delete_pod", "evict", *LASTING_STRIKES)
-LASTING = (*LASTING_STRIKES, "hold_new_pods", "hog")
+LASTING_MEMBER_FAULTS = (*CUTS, "hold_down")
+MEMBER_FAULTS = ("kill", "wipe", "delete_pod", "evict", *LASTING_MEMBER_FAULTS)
+LASTING = (*LASTING_MEMBER_FAULTS, "hold_new_pods", "hog")
 
 _ARGUMENT = {"scale": "size", "set_profile": "profile", "upgrade": "version"}
-_ARGUMENT |= dict.fromkeys((*STRIKES, "move_leader"), "member")
+_ARGUMENT |= dict.fromkeys((*MEMBER_FAULTS, "move_leader"), "member")
 
 
 class Step(Section):

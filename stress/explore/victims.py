@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from stress.explore.belief import Belief, destroys_data, spare
-from stress.explore.schedule import LASTING_STRIKES, Step
+from stress.explore.schedule import LASTING_MEMBER_FAULTS, Step
+from stress.explore.worst_case import WorstCaseState, destroys_data, spare
 from stress.observer.protocol import View
 from stress.record.events import Member
 from stress.scenario.members import in_order
@@ -33,7 +33,7 @@ class Victims:
             return False
         return status is not None and status.answered and status.id == member.id
 
-    def choose(self, view: View, step: Step, belief: Belief) -> Member:
+    def choose(self, view: View, step: Step, worst_case: WorstCaseState) -> Member:
         by_pod = {member.pod: member for member in view.members if member.pod}
         members = [by_pod[pod] for pod in in_order(by_pod)]
         up = [member for member in members if not member.learner and self.is_up(view, member)]
@@ -50,20 +50,20 @@ class Victims:
         if not fitting:
             raise Unfit(f"no {step.member} is up")
         victim = fitting[0]
-        if victim in members[belief.size :]:
+        if victim in members[worst_case.size :]:
             raise Unfit(f"{victim.pod} may be leaving")
-        self._require_fair(view, step, belief, victim, [each for each in up if each != victim])
+        self._require_fair(view, step, worst_case, victim, [each for each in up if each != victim])
         voters = sum(not member.learner for member in view.members)
         if victim == leader and step.do in ("delete_pod", "evict") and len(up) < voters:
             raise Unfit("the leader might hand over to a member that is down")
         return victim
 
-    def note(self, view: View, step: Step, belief: Belief, victim: Member) -> None:
-        if step.do in LASTING_STRIKES:
+    def note(self, view: View, step: Step, worst_case: WorstCaseState, victim: Member) -> None:
+        if step.do in LASTING_MEMBER_FAULTS:
             self.held.add(victim.pod)
         if step.do in _MOST_EARLIER_RESTARTS:
             self.kills[view.pods[victim.pod].uid] += 1
-        if destroys_data(step, belief.storage):
+        if destroys_data(step, worst_case.storage):
             self.lost.add(victim.id)
 
     def _can_strike(self, view: View, learner: Member, step: Step) -> bool:
@@ -73,18 +73,23 @@ class Victims:
         return self.is_up(view, learner)
 
     def _require_fair(
-        self, view: View, step: Step, belief: Belief, victim: Member, others_up: list[Member]
+        self,
+        view: View,
+        step: Step,
+        worst_case: WorstCaseState,
+        victim: Member,
+        others_up: list[Member],
     ) -> None:
         voters = [member for member in view.members if not member.learner]
         # A learner may be a voter by the time that the fault lands, and a shrinking may go on.
         down = len({victim.id, *(voter.id for voter in voters)}) - len(others_up)
-        fewest = min(len(voters), belief.fewest)
-        data_lost = destroys_data(step, belief.storage) or any(
+        fewest = min(len(voters), worst_case.fewest)
+        data_lost = destroys_data(step, worst_case.storage) or any(
             member.id in self.lost for member in view.members
         )
         if data_lost and down > spare(fewest):
             raise Unfit(f"with data lost, {down} of {fewest} voters may not be down")
-        joining = len(voters) < max(belief.size, len(view.members))
+        joining = len(voters) < max(worst_case.size, len(view.members))
         if not others_up and (joining or step.do == "partition"):
             raise Unfit(f"{victim.pod} is the only voter that is up")
         pod = view.pods[victim.pod]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from stress.clients.kube import Object
-from stress.observer.cgroups import Reading, Settings
+from stress.observer.cgroups import CgroupReading, CgroupSettings
 from stress.observer.ledger import Ledger, Source
 from stress.observer.objects import dig, has_finished
 from stress.observer.reader import NODE_PREFIX, Snapshot
@@ -32,7 +32,7 @@ class Account:
             "node": Cgroup(group="node", role="node"),
             "observer": Cgroup(group="observer", role="observer"),
         }
-        self._described: dict[str, list[Settings]] = {}
+        self._described: dict[str, list[CgroupSettings]] = {}
         self._silent_since: dict[str, float] = {}
 
     def follow(self, pods: Iterable[Object], group_of: Callable[[Object], Cgroup | None]) -> None:
@@ -57,7 +57,10 @@ class Account:
                 self._recorder.fail(f"the sampler on {node} gave nothing: {snapshot.silent[node]}")
 
     def record(
-        self, at: float, readings: Mapping[str, Reading], settings: Mapping[str, Settings]
+        self,
+        at: float,
+        readings: Mapping[str, CgroupReading],
+        settings: Mapping[str, CgroupSettings],
     ) -> None:
         # A deleted pod counts until its cgroup goes too.
         for uid in self.sources.keys() - readings.keys() - self.expected:
@@ -67,10 +70,10 @@ class Account:
             if key.startswith(NODE_PREFIX):
                 self.sources[key] = Source("node")
         t = self._recorder.at(at)
-        parts: dict[str, list[Settings]] = {}
+        parts: dict[str, list[CgroupSettings]] = {}
         for key, source in self.sources.items():
             if key in readings and (key in settings or source.group not in self._described):
-                parts.setdefault(source.group, []).append(settings.get(key, Settings()))
+                parts.setdefault(source.group, []).append(settings.get(key, CgroupSettings()))
         for group, found in parts.items():
             if self._described.get(group) != found:
                 self._described[group] = found
@@ -78,7 +81,7 @@ class Account:
         self._recorder.emit(self._ledger.add(t, self.sources, readings))
 
 
-def _describe(group: Cgroup, parts: list[Settings]) -> Cgroup:
+def _describe(group: Cgroup, parts: list[CgroupSettings]) -> Cgroup:
     """A group of several cgroups has the settings on which they agree, and their summed quota."""
     first = parts[0]
     quotas = [part.quota_cores for part in parts if part.quota_cores]

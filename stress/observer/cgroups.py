@@ -20,7 +20,7 @@ class CgroupError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class CgroupReading:
     cpu_s: float
     memory: int | None = None
     throttled_s: float = 0.0
@@ -28,7 +28,7 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class CgroupSettings:
     qos: str = ""
     shares: int | None = None
     weight: int | None = None
@@ -54,7 +54,7 @@ class CgroupFiles:
             return _scaled(_number(self._read("cpuacct", "cpuacct.usage")), 1e9)
         return _scaled(_field(self._read("cpu", "cpu.stat"), b"usage_usec "), 1e6)
 
-    def read(self, cpu_s: float) -> Reading:
+    def read(self, cpu_s: float) -> CgroupReading:
         stat, memory_stat = self._read("cpu", "cpu.stat"), self._read("memory", "memory.stat")
         if self._version == 1:
             throttled = _scaled(_field(stat, b"throttled_time "), 1e9)
@@ -65,14 +65,14 @@ class CgroupFiles:
             used = _number(self._read("memory", "memory.current"))
             inactive = _field(memory_stat, b"inactive_file ")
         some = self._read("pressure", "cpu.pressure").partition(b"\n")[0]
-        return Reading(
+        return CgroupReading(
             cpu_s=cpu_s,
             memory=None if used is None else max(0, used - (inactive or 0)),
             throttled_s=throttled or 0.0,
             pressure_s=_scaled(_number(some.partition(b"total=")[2]), 1e6),
         )
 
-    def settings(self) -> Settings:
+    def settings(self) -> CgroupSettings:
         shares = weight = None
         if self._version == 1:
             shares = _number(self._read("cpu", "cpu.shares"))
@@ -82,7 +82,9 @@ class CgroupFiles:
             weight = _number(self._read("cpu", "cpu.weight"))
             limit, _, length = self._read("cpu", "cpu.max").partition(b" ")
             quota, period = _number(limit), _number(length)
-        return Settings(self._qos, shares, weight, quota / period if quota and period else None)
+        return CgroupSettings(
+            self._qos, shares, weight, quota / period if quota and period else None
+        )
 
     def _read(self, controller: str, name: str) -> bytes:
         if controller not in self._directories:

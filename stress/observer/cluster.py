@@ -1,6 +1,5 @@
 """Everything that runs for one watched cluster."""
 
-from stress.observer.load import Loader, Tally
 from stress.observer.protocol import Session, Watch
 from stress.observer.recorder import Recorder
 from stress.observer.resource import ResourceWatcher
@@ -9,6 +8,7 @@ from stress.observer.tasks import Tasks
 from stress.observer.tls import await_credentials
 from stress.observer.wal import WalScraper
 from stress.observer.watcher import Watcher
+from stress.observer.workloads.keys import KeyWorkload, Tally
 
 
 class WatchedCluster:
@@ -20,7 +20,7 @@ class WatchedCluster:
         self._shared = shared
         self._tasks = Tasks(recorder.fail)
         self.watcher = Watcher(watch, recorder, self._tasks)
-        self.loader = Loader(self.watcher, recorder, tally, session.seed)
+        self.loader = KeyWorkload(self.watcher, recorder, tally, session.seed)
         self._resource = ResourceWatcher(watch, self._namespace, shared.kube, shared.feed, recorder)
         self.follow_pods()
         self._wal = WalScraper(self.watcher, recorder, shared.http)

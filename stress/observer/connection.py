@@ -51,7 +51,7 @@ class Connection:
     async def _answer(self, number: int, call: str, args: dict[str, Any]) -> None:
         try:
             line = wire.result_line(number, await self._dispatch(call, args))
-        except (wire.Refusal, RecordError) as error:
+        except (wire.CallRefused, RecordError) as error:
             line = wire.error_line(number, str(error))
         except Exception as error:
             self._calls.report(call, error)
@@ -65,7 +65,7 @@ class Connection:
         if self._session and call in CALLS:
             return await getattr(self._session, call)(**args)
         if self._session or call != "open":
-            raise wire.Refusal("the observer doesn't expect this call")
+            raise wire.CallRefused("the observer doesn't expect this call")
         session = from_dict(Session, args["session"])
         try:
             async with asyncio.timeout(FIRST_LIST_TIMEOUT_S):
@@ -73,7 +73,7 @@ class Connection:
                     synced = self._followed.enter_context(self._shared.feed.following(namespace))
                     await synced.wait()
         except TimeoutError:
-            raise wire.Refusal("the observer can't list pods: see its log") from None
+            raise wire.CallRefused("the observer can't list pods: see its log") from None
         self._session = LiveSession(session, self._shared, self._recorder)
         await self._session.start()
         return self._recorder.started

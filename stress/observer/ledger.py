@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stress.observer.cgroups import Reading
+from stress.observer.cgroups import CgroupReading
 from stress.record.events import Usage
 
 # Pods come and go in these, but the group stays.
@@ -20,13 +20,13 @@ class Source:
 
 class Ledger:
     def __init__(self) -> None:
-        self._last: dict[str, Reading] = {}
+        self._last: dict[str, CgroupReading] = {}
         self._cpu: dict[str, float] = {}
         self._throttled: dict[str, float] = {}
         self._pressure: dict[str, float] = {}
 
     def add(
-        self, t: float, sources: Mapping[str, Source], readings: Mapping[str, Reading]
+        self, t: float, sources: Mapping[str, Source], readings: Mapping[str, CgroupReading]
     ) -> Usage:
         present = {group for group in LASTING_GROUPS if group in self._cpu}
         memory: dict[str, int] = {}
@@ -34,9 +34,9 @@ class Ledger:
             if (new := readings.get(key)) is None:
                 continue
             group = source.group
-            old = self._last.get(key, Reading(0.0) if source.born_in_session else new)
+            old = self._last.get(key, CgroupReading(0.0) if source.born_in_session else new)
             if new.cpu_s < old.cpu_s:  # the cgroup was made anew
-                old = Reading(0.0)
+                old = CgroupReading(0.0)
             self._last[key] = new
             present.add(group)
             _grow(self._cpu, group, old.cpu_s, new.cpu_s)

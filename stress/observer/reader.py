@@ -5,7 +5,13 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from stress.observer.cgroups import CgroupError, CgroupFiles, NodeTree, Reading, Settings
+from stress.observer.cgroups import (
+    CgroupError,
+    CgroupFiles,
+    CgroupReading,
+    CgroupSettings,
+    NodeTree,
+)
 
 # Cgroups are known by a pod's uid, or by a key that starts with this.
 NODE_PREFIX = "node "
@@ -16,8 +22,8 @@ SETTINGS_PERIOD_S = 2.0
 @dataclass
 class Snapshot:
     at: float  # on this process's monotonic clock
-    readings: dict[str, Reading] = field(default_factory=dict)
-    settings: dict[str, Settings] = field(default_factory=dict)
+    readings: dict[str, CgroupReading] = field(default_factory=dict)
+    settings: dict[str, CgroupSettings] = field(default_factory=dict)
     timely: bool = True  # if not, `at` is too rough to take a rate from
     silent: dict[str, str] = field(default_factory=dict)  # why, for each node that gave nothing
 
@@ -26,7 +32,7 @@ class CgroupReader:
     def __init__(self, trees: Mapping[str, NodeTree]) -> None:
         self._trees = {NODE_PREFIX + name: tree for name, tree in trees.items()}
         self._pods: dict[str, CgroupFiles] = {}
-        self._settings: dict[str, Settings] = {}
+        self._settings: dict[str, CgroupSettings] = {}
         self._settings_read = -math.inf
 
     async def read(self, pods: Collection[str]) -> Snapshot:
@@ -45,7 +51,7 @@ class CgroupReader:
         self._read_settings(at)
         return Snapshot(at, readings, self._settings)
 
-    def _read_nodes(self) -> tuple[float, dict[str, Reading]]:
+    def _read_nodes(self) -> tuple[float, dict[str, CgroupReading]]:
         # Being preempted between the clock and the counter would show as impossible busy cores.
         for _ in range(5):
             before = time.monotonic()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from stress.clients.kube import Object
 from stress.observer import node_sampler
-from stress.observer.cgroups import Reading, Settings
+from stress.observer.cgroups import CgroupReading, CgroupSettings
 from stress.observer.objects import dig
 from stress.observer.reader import NODE_PREFIX, Snapshot
 
@@ -63,9 +63,9 @@ class RemoteReader:
                 line.writer.close()
         own = {NODE_PREFIX: line.node_key}
         for key, reading in reply["readings"].items():
-            snapshot.readings[own.get(key, key)] = Reading(**reading)
+            snapshot.readings[own.get(key, key)] = CgroupReading(**reading)
         for key, settings in reply["settings"].items():
-            snapshot.settings[own.get(key, key)] = Settings(**settings)
+            snapshot.settings[own.get(key, key)] = CgroupSettings(**settings)
 
     async def _connect(self, node: str) -> _Line:
         for pod in self._sampler_pods():

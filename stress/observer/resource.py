@@ -9,7 +9,7 @@ from stress.observer.pods import PodFeed
 from stress.observer.protocol import Watch
 from stress.observer.recorder import Recorder
 from stress.observer.tasks import Tasks
-from stress.observer.wire import Refusal
+from stress.observer.wire import CallRefused
 
 LIST_TIMEOUT_S = 15.0
 
@@ -36,7 +36,7 @@ class ResourceWatcher:
                 await self._resources.synced.wait()
                 await self._budgets.synced.wait()
         except TimeoutError:
-            raise Refusal(
+            raise CallRefused(
                 f"can't list {self._watch.plural} of {self._watch.api_version}, or disruption"
                 " budgets: is the CRD installed, and the API server up?"
             ) from None

@@ -6,7 +6,7 @@ from stress.observer.recorder import Recorder
 from stress.record.events import Pod
 
 
-class Roster:
+class PodSet:
     def __init__(self, recorder: Recorder) -> None:
         self.pods: dict[str, Pod] = {}
         self.addresses_seen: set[str] = set()

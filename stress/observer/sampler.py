@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 
 from stress.observer.account import OBSERVER, Account
-from stress.observer.cgroups import Reading
+from stress.observer.cgroups import CgroupReading
 from stress.observer.reader import Snapshot
 from stress.observer.tasks import ticks
 
@@ -57,7 +57,7 @@ class Sampler:
         pods = {uid: node for each in self._last_sampled for uid, node in each.pods.items()}
         snapshot = await self._read(pods)
         resident = int(os.pread(self._own_memory, 256, 0).split()[1]) * _PAGE_BYTES
-        snapshot.readings[OBSERVER] = Reading(time.process_time(), resident)
+        snapshot.readings[OBSERVER] = CgroupReading(time.process_time(), resident)
         for account in accounts:
             if account not in self._last_sampled:  # its session ended during the read
                 continue

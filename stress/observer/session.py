@@ -12,13 +12,13 @@ from stress.observer.account import Account
 from stress.observer.audit import audit
 from stress.observer.cluster import WatchedCluster
 from stress.observer.labels import parse_selector, selects
-from stress.observer.load import Tally
 from stress.observer.objects import labels_of, pod_event
 from stress.observer.protocol import HOG_LABELS, Session, View, Watch
 from stress.observer.recorder import Recorder
-from stress.observer.roster import Roster
+from stress.observer.roster import PodSet
 from stress.observer.shared import Shared
-from stress.observer.wire import Refusal
+from stress.observer.wire import CallRefused
+from stress.observer.workloads.keys import Tally
 from stress.record.codec import decode, from_dict
 from stress.record.events import Cgroup, Pod
 
@@ -34,13 +34,13 @@ class LiveSession:
         try:
             self._operator_selector = parse_selector(session.operator_selector)
         except ValueError as error:
-            raise Refusal(str(error)) from None
+            raise CallRefused(str(error)) from None
         self._session = session
         self._shared = shared
         self._recorder = recorder
         self._clusters: dict[str, WatchedCluster] = {}
         self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
-        self._operator = Roster(recorder)
+        self._operator = PodSet(recorder)
         self._account = Account(recorder, shared.feed.everywhere())
 
     async def start(self) -> None:
@@ -66,7 +66,7 @@ class LiveSession:
 
     async def mark(self, line: str) -> float:
         if (event := decode(line)) is None:
-            raise Refusal("the observer doesn't know this event: its image is out of date")
+            raise CallRefused("the observer doesn't know this event: its image is out of date")
         event.t = round(self._recorder.now(), 4)
         self._recorder.emit(event)
         return event.t
@@ -75,16 +75,16 @@ class LiveSession:
         wanted = from_dict(Watch, watch)
         name = wanted.cluster
         if name in self._clusters:
-            raise Refusal(f"{name} is watched already")
+            raise CallRefused(f"{name} is watched already")
         if not name or not wanted.labels:
-            raise Refusal("a watch needs the cluster's name and its pods' labels")
+            raise CallRefused("a watch needs the cluster's name and its pods' labels")
         self._clusters[name] = cluster = WatchedCluster(
             wanted, self._session, self._shared, self._recorder, self._tallies[name]
         )
         self._account.follow(self._shared.feed.everywhere(), self._group_of)
         try:
             await cluster.start()
-        except Refusal:
+        except CallRefused:
             await self._drop(name)
             raise
 
@@ -114,12 +114,14 @@ class LiveSession:
         try:
             target = URL(url)
         except ValueError as error:
-            raise Refusal(f"{url} is not a URL: {error}") from None
+            raise CallRefused(f"{url} is not a URL: {error}") from None
         rosters = [self._operator, *(each.watcher.roster for each in self._clusters.values())]
         if target.scheme != "http" or not target.host or timeout <= 0:
-            raise Refusal(f"{url} needs the form http://POD_IP:PORT/PATH, and a timeout above 0")
+            raise CallRefused(
+                f"{url} needs the form http://POD_IP:PORT/PATH, and a timeout above 0"
+            )
         if not any(target.host in roster.addresses_seen for roster in rosters):
-            raise Refusal(f"{target.host} is not the address of the operator or of a member")
+            raise CallRefused(f"{target.host} is not the address of the operator or of a member")
         if not any(pod.ip == target.host for roster in rosters for pod in roster.pods.values()):
             return 0, f"the pod at {target.host} has gone"
         try:
@@ -145,7 +147,7 @@ class LiveSession:
 
     def _cluster(self, name: str) -> WatchedCluster:
         if name not in self._clusters:
-            raise Refusal(f"{name} is not watched")
+            raise CallRefused(f"{name} is not watched")
         return self._clusters[name]
 
     async def _drop(self, name: str) -> None:

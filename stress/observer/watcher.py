@@ -11,11 +11,11 @@ from stress.observer.membership import MemberList, place
 from stress.observer.objects import has_finished, labels_of, pod_event
 from stress.observer.protocol import View, Watch
 from stress.observer.recorder import Recorder
-from stress.observer.roster import Roster
+from stress.observer.roster import PodSet
 from stress.observer.routing import Voter
 from stress.observer.tasks import Tasks, until_tick
 from stress.observer.tls import Credentials
-from stress.observer.wire import Refusal
+from stress.observer.wire import CallRefused
 from stress.record.events import Member, Members, MemberStatus
 
 PREFIX = "/etcd-stress/"
@@ -31,7 +31,7 @@ RETIREMENT_S = REQUEST_TIMEOUT_S + 1
 class Watcher:
     def __init__(self, watch: Watch, recorder: Recorder, tasks: Tasks) -> None:
         self.cluster = watch.cluster
-        self.roster = Roster(recorder)
+        self.roster = PodSet(recorder)
         self.endpoints: dict[str, Endpoint] = {}
         self.members: list[Member] = []
         self.credentials: Credentials | None = None
@@ -125,14 +125,14 @@ class Watcher:
         await self.refresh()
         target, leader = self.endpoints.get(pod), self._best_informed()
         if not target or not target.status:
-            raise Refusal(f"{pod} does not answer")
+            raise CallRefused(f"{pod} does not answer")
         if not leader or not _leads(leader.status):
-            raise Refusal(f"{self.cluster} has no leader")
+            raise CallRefused(f"{self.cluster} has no leader")
         if leader is not target:
             try:
                 await leader.client.move_leader(target.status.member_id, REQUEST_TIMEOUT_S)
             except EtcdError as error:
-                raise Refusal(f"{leader.pod} did not hand over to {pod}: {error}") from None
+                raise CallRefused(f"{leader.pod} did not hand over to {pod}: {error}") from None
             await self.refresh()
 
     async def _read_through(self, pod: str) -> str:

@@ -12,7 +12,7 @@ REPLY_PREFIX = b'{"reply":'
 EVENT_PREFIX = b'{"type":'
 
 
-class Refusal(Exception):
+class CallRefused(Exception):
     """A call that can't be carried out. The session goes on."""
 
 

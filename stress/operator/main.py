@@ -14,7 +14,7 @@ from stress.operator import profiles
 from stress.operator.connections import Connections
 from stress.operator.controller import Controller
 from stress.operator.runtime import logs
-from stress.operator.runtime.election import Election
+from stress.operator.runtime.election import LeaseElection
 from stress.operator.runtime.endpoints import health_app, metrics_app, serving
 from stress.operator.runtime.metrics import Metrics
 from stress.operator.settings import Settings, parse
@@ -67,7 +67,7 @@ async def run(settings: Settings) -> None:
     path = settings.kubeconfig
     kube = await Kube.from_kubeconfig(path) if path else Kube.in_cluster()
     kube.on_response = metrics.count_request
-    election = Election(kube, settings.namespace, settings.identity, settings.lease_duration_s)
+    election = LeaseElection(kube, settings.namespace, settings.identity, settings.lease_duration_s)
 
     async def lead() -> None:
         with metrics.leading.track_inprogress():

@@ -11,18 +11,18 @@ from pathlib import Path
 import pytest
 
 from stress import progress
-from stress.cluster import lifecycle
 from stress.cluster.existing import lifecycle as existing_lifecycle
+from stress.cluster.kind import lifecycle
 from stress.cluster.testbed import Testbed
+from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
+from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
 from stress.pytest_run.warnings import run_warnings
 from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
 from stress.record.summary import Summary
 from stress.report import write_junit, write_reports
 from stress.report.terminal import summary_table
-from stress.settings import Settings
 
 
 def _running(settings: Settings) -> AbstractContextManager[Testbed]:
@@ -31,7 +31,7 @@ def _running(settings: Settings) -> AbstractContextManager[Testbed]:
     return lifecycle.running(settings)
 
 
-class Controller:
+class RunController:
     def __init__(self, config: pytest.Config, place: Path) -> None:
         self._config = config
         self._place = place
@@ -56,7 +56,7 @@ class Controller:
         summary = Summary(started=started, command=command, environment=testbed.environment)
         summary.warnings += testbed.warnings
         self._run = RunFolder.create(self._settings.reports, summary)
-        Briefing(testbed, self._run, self._settings.seed).post(self._place)
+        WorkerConfig(testbed, self._run, self._settings.seed).post(self._place)
         if self._settings.keep:
             self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
 

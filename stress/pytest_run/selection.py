@@ -5,11 +5,11 @@ from typing import get_args
 
 import pytest
 
+from stress.config.settings import Ability, Settings, normalise_etcd_version
+from stress.config.userfile import suggest
 from stress.errors import StressError
-from stress.gate import Mode
-from stress.settings import Ability, Settings, normalise_etcd_version
+from stress.pytest_run.gate import Mode
 from stress.targets.target import Feature
-from stress.userfile import suggest
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
 _NEEDS_KEYWORDS = ("etcd", "nodes", "keys", *get_args(Ability))

@@ -10,19 +10,19 @@ from typing import NoReturn
 
 import pytest
 
+from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.gate import Gate
 from stress.pytest_run import selection
-from stress.pytest_run.meeting import EXPLANATION, VERDICT, Briefing
+from stress.pytest_run.gate import Gate
+from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
 from stress.record.summary import CheckResult, ScenarioResult, worst
 from stress.report.terminal import explain
 from stress.report.wording import is_known_failure
 from stress.scenario import Scenario
-from stress.scenario.performance import Performance
-from stress.scenario.timeline import Stopped
-from stress.settings import Settings
+from stress.scenario.journal import Stopped
+from stress.scenario.run import ScenarioRun
 
-_PERFORMANCE = pytest.StashKey[Performance]()
+_SCENARIO_RUN = pytest.StashKey[ScenarioRun]()
 
 
 class Worker:
@@ -31,18 +31,18 @@ class Worker:
         self._place = place
 
     @cached_property
-    def _briefing(self) -> Briefing:
-        briefing = Briefing.read(self._place)
-        self._config.add_cleanup(briefing.testbed.close)
-        return briefing
+    def _handed_over(self) -> WorkerConfig:
+        handed_over = WorkerConfig.read(self._place)
+        self._config.add_cleanup(handed_over.testbed.close)
+        return handed_over
 
     @cached_property
     def _settings(self) -> Settings:
-        return replace(Settings.from_pytest(self._config), seed=self._briefing.seed)
+        return replace(Settings.from_pytest(self._config), seed=self._handed_over.seed)
 
     @contextmanager
-    def perform(self, item: pytest.Item) -> Iterator[Scenario]:
-        testbed, run, settings = self._briefing.testbed, self._briefing.run, self._settings
+    def run_in_turn(self, item: pytest.Item) -> Iterator[Scenario]:
+        testbed, run, settings = self._handed_over.testbed, self._handed_over.run, self._settings
         reason = selection.reason_to_skip(item, settings, testbed.node_count)
         if reason := reason or selection.lacked_ability(item, testbed.lacks):
             self._record_skip(item, reason)
@@ -58,9 +58,9 @@ class Worker:
             broken = self._place / "broken"
             if broken.exists():
                 self._refuse(item, broken.read_text())
-            with Performance(testbed, settings, run, result, mode == "alone") as performance:
-                item.stash[_PERFORMANCE] = performance
-                yield performance.scenario
+            with ScenarioRun(testbed, settings, run, result, mode == "alone") as scenario_run:
+                item.stash[_SCENARIO_RUN] = scenario_run
+                yield scenario_run.scenario
                 # An operator left trapped or reconfigured would fail the next for no fault of its.
                 if mode == "alone":
                     broken.write_text(f"the cluster could not be restored after {item.nodeid}")
@@ -69,8 +69,8 @@ class Worker:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """Judge here and not in the fixture, so that a failed check fails the test itself."""
-        performance = item.stash.get(_PERFORMANCE, None)
-        if performance is None:
+        scenario_run = item.stash.get(_SCENARIO_RUN, None)
+        if scenario_run is None:
             return (yield)
         error: BaseException | None = None
         try:
@@ -80,7 +80,7 @@ class Worker:
             raise
         except (Exception, pytest.fail.Exception) as raised:
             error = raised
-        result = performance.conclude(error)
+        result = scenario_run.conclude(error)
         unexpected = [c for c in result.checks if not is_known_failure(c)]
         verdict = worst(check.verdict for check in unexpected)
         item.user_properties.append((VERDICT, verdict))
@@ -88,7 +88,7 @@ class Worker:
             if result.verdict != "pass":
                 pytest.xfail("; ".join(sorted({c.known for c in result.checks if c.known})))
             return None
-        explanation = explain(result, performance.folder)
+        explanation = explain(result, scenario_run.folder)
         if error and not isinstance(error, Stopped):
             # A test function's own `repr_failure` takes no style.
             caught = pytest.ExceptionInfo.from_exception(error)
@@ -101,7 +101,7 @@ class Worker:
         raise pytest.fail.Exception(explanation, pytrace=False) from None
 
     def _load_etcd(self, gate: Gate, item: pytest.Item, version: str) -> None:
-        testbed, image = self._briefing.testbed, self._settings.target.members.image_for(version)
+        testbed, image = self._handed_over.testbed, self._settings.target.members.image_for(version)
         if testbed.has_image(image):
             return
         try:
@@ -112,7 +112,7 @@ class Worker:
 
     def _refuse(self, item: pytest.Item, why: str) -> NoReturn:
         check = CheckResult(name="set-up", verdict="inconclusive", detail=why)
-        self._briefing.run.put(replace(self._unjudged(item), checks=[check], duration_s=0.0))
+        self._handed_over.run.put(replace(self._unjudged(item), checks=[check], duration_s=0.0))
         raise pytest.fail.Exception(why, pytrace=False) from None
 
     def _unjudged(self, item: pytest.Item) -> ScenarioResult:
@@ -127,6 +127,6 @@ class Worker:
         )
 
     def _record_skip(self, item: pytest.Item, reason: str) -> None:
-        with self._briefing.run.edit() as summary:
+        with self._handed_over.run.edit() as summary:
             summary.scenarios = [each for each in summary.scenarios if each.id != item.nodeid]
             summary.skipped[item.nodeid] = reason

@@ -156,8 +156,8 @@ def _single_shifts(families: list[list[_Series]]) -> list[Shift]:
         drift = _common_drift(samples) if family[0].metric in _COSTS else 0.0
         for a, b in samples:
             noise = stats.steadied(stats.noise_within(a, b), shared)
-            beyond_drift = stats.chance_of_shift(a, [value - drift for value in b], noise)
-            chances.append(max(stats.chance_of_shift(a, b, noise), beyond_drift))
+            beyond_drift = stats.t_test_p(a, [value - drift for value in b], noise)
+            chances.append(max(stats.t_test_p(a, b, noise), beyond_drift))
     return _believable([each for family in families for each in family], chances)
 
 
@@ -171,7 +171,7 @@ def _common_drift(samples: list[tuple[list[float], list[float]]]) -> float:
 def _overall_shifts(families: list[list[_Series]]) -> list[Shift]:
     """A small cost in every scenario. A busy machine slows a whole run, so a run counts once."""
     overall = [_averaged(family) for family in families if len(family) > 1]
-    return _believable(overall, [stats.chance_of_shift(*each.scaled()) for each in overall])
+    return _believable(overall, [stats.t_test_p(*each.scaled()) for each in overall])
 
 
 def _averaged(family: list[_Series]) -> _Series:
@@ -194,7 +194,7 @@ def _averaged(family: list[_Series]) -> _Series:
 
 def _believable(series: list[_Series], chances: list[float]) -> list[Shift]:
     shifts = []
-    for each, believed in zip(series, stats.discoveries(chances, _FALSE_ALARMS), strict=True):
+    for each, believed in zip(series, stats.holm(chances, _FALSE_ALARMS), strict=True):
         values = [*each.a.values()], [*each.b.values()]
         a, b = map(stats.spread, values)
         low, high = sorted((a.median, b.median))

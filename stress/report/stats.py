@@ -55,7 +55,7 @@ def steadied(own: Noise, family: Noise) -> Noise:
     return Noise(max(own.variance, family.variance), own.freedom + borrowed)
 
 
-def chance_of_shift(a: Sample, b: Sample, noise: Noise | None = None) -> float:
+def t_test_p(a: Sample, b: Sample, noise: Noise | None = None) -> float:
     """Student's two-sided p: how often noise alone puts the means this far apart."""
     noise = noise or noise_within(a, b)
     shift = abs(fmean(b) - fmean(a))
@@ -84,7 +84,7 @@ def chance_of_more(hits_a: int, n_a: int, hits_b: int, n_b: int) -> float:
     return ways / math.comb(n_a + n_b, hits)
 
 
-def discoveries(chances: Sequence[float], false_alarms: float) -> list[bool]:
+def holm(chances: Sequence[float], false_alarms: float) -> list[bool]:
     """Holm's method: which to believe, if the chance of any false one is to be `false_alarms`."""
     believed = [False] * len(chances)
     for rank, index in enumerate(sorted(range(len(chances)), key=chances.__getitem__)):

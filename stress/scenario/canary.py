@@ -7,7 +7,7 @@ from stress.clients.kube import PODS, KubeError, Object
 from stress.cluster.existing.pods import UNPRIVILEGED
 from stress.observer.objects import dig, has_finished
 from stress.record.events import Canary
-from stress.scenario.stage import Stage
+from stress.scenario.context import ScenarioContext
 from stress.waiting import poll
 
 TIMEOUT_S = 30.0
@@ -25,7 +25,7 @@ sys.exit({_NO_DNS})
 """
 
 
-def send(stage: Stage, nodes: Collection[str]) -> Canary | None:
+def send(context: ScenarioContext, nodes: Collection[str]) -> Canary | None:
     """Run a pod that looks up a name on each of `nodes`, or with none, on any node.
 
     None if the API server refuses the pod, which says nothing of what it does for others.
@@ -34,13 +34,15 @@ def send(stage: Stage, nodes: Collection[str]) -> Canary | None:
     pods: list[Object] = []
 
     def all_finished() -> bool:
-        found = (stage.kube.get(PODS, stage.namespace, name) for name in names)
+        found = (context.kube.get(PODS, context.namespace, name) for name in names)
         pods[:] = filter(None, found)
         return all(map(has_finished, pods))
 
     try:
         for node in sorted(nodes) or [""]:
-            pod = stage.kube.create(PODS, stage.namespace, _pod(stage.testbed.python_image, node))
+            pod = context.kube.create(
+                PODS, context.namespace, _pod(context.testbed.python_image, node)
+            )
             names.append(pod["metadata"]["name"])
         poll(all_finished, TIMEOUT_S, 0.25)
     except KubeError as error:

@@ -4,16 +4,16 @@ import time
 from collections.abc import Iterator, Sequence
 
 from stress.clients.kube import CLAIMS
+from stress.config.settings import normalise_etcd_version
 from stress.observer.objects import resource_status
 from stress.observer.protocol import View
 from stress.record.events import Claims, Desired, Settled
 from stress.scenario import evidence
+from stress.scenario.context import ScenarioContext
+from stress.scenario.journal import Stopped
 from stress.scenario.member_faults import MemberFaults
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal, progress_mark, shortfall, status_agrees
-from stress.scenario.stage import Stage
-from stress.scenario.timeline import Stopped
-from stress.settings import normalise_etcd_version
 from stress.waiting import poll
 
 # An operator may do harm just after the cluster looks right. It also gives any scenario a history.
@@ -27,9 +27,9 @@ _EDIT = "etcd-stress/edit"
 class Cluster(MemberFaults):
     """With `wait`, an edit returns once the cluster has settled, or else stops the scenario."""
 
-    def __init__(self, stage: Stage, name: str, goal: Goal) -> None:
-        super().__init__(stage, name)
-        self.resource = Resource(stage, name)
+    def __init__(self, context: ScenarioContext, name: str, goal: Goal) -> None:
+        super().__init__(context, name)
+        self.resource = Resource(context, name)
         self._goal = goal
         self._steps_asked = 1
         self._edits = 0
@@ -48,16 +48,16 @@ class Cluster(MemberFaults):
         return self._stuck
 
     def start(self, storage: bool, profile: str | None, wait: bool) -> None:
-        stage, goal = self._stage, self._goal
-        with stage.timeline.step(f"create {goal.size}", self.name):
-            stage.link.watch(stage.target.watch(self.name, stage.namespace))
+        context, goal = self._context, self._goal
+        with context.journal.step(f"create {goal.size}", self.name):
+            context.link.watch(context.target.watch(self.name, context.namespace))
             self._declare(steps=goal.size)
             self.resource.create(goal.size, goal.version, storage, profile)
             if wait:
                 self._settle()
 
     def scale(self, size: int, *, wait: bool = True) -> None:
-        with self._stage.timeline.step(f"scale {self.size} to {size}", self.name):
+        with self._context.journal.step(f"scale {self.size} to {size}", self.name):
             steps, self._goal.size = abs(size - self.size), size
             self._declare(steps)
             self.resource.set("size", size)
@@ -66,15 +66,15 @@ class Cluster(MemberFaults):
 
     def upgrade(self, version: str, *, wait: bool = True) -> None:
         self._goal.version = normalise_etcd_version(version)
-        with self._stage.timeline.step(f"upgrade to {self._goal.version}", self.name):
+        with self._context.journal.step(f"upgrade to {self._goal.version}", self.name):
             self._declare(self.size, rollout=True)
             self.resource.set("version", self._goal.version)
             if wait:
                 self._settle()
 
     def set_profile(self, profile: str, *, wait: bool = True) -> None:
-        with self._stage.timeline.step(f"change the profile to {profile}", self.name):
-            timeout_ms = self._stage.target.election_timeout_ms(profile)
+        with self._context.journal.step(f"change the profile to {profile}", self.name):
+            timeout_ms = self._context.target.election_timeout_ms(profile)
             if timeout_ms != self._goal.election_timeout_ms:
                 self._goal.election_timeout_ms = timeout_ms
                 self.expect_rollout()
@@ -83,7 +83,7 @@ class Cluster(MemberFaults):
                 self._settle()
 
     def set_options(self, options: Sequence[str], *, wait: bool = True) -> None:
-        with self._stage.timeline.step("change etcd's options", self.name):
+        with self._context.journal.step("change etcd's options", self.name):
             self.expect_rollout()
             self.resource.set("options", list(options))
             if wait:
@@ -96,7 +96,7 @@ class Cluster(MemberFaults):
 
     def settle(self) -> None:
         """Wait until the cluster is what was last asked for, and every member serves reads."""
-        with self._stage.timeline.step(f"settle at {self.size}", self.name):
+        with self._context.journal.step(f"settle at {self.size}", self.name):
             self._settle()
 
     def looks_settled(self, view: View) -> bool:
@@ -104,8 +104,8 @@ class Cluster(MemberFaults):
         return not shortfall(view, self._goal)
 
     def write_keys(self, count: int, value_bytes: int = 64) -> None:
-        with self._stage.timeline.step(f"write {count} keys", self.name):
-            written = self._stage.link.write_keys(self.name, count, value_bytes)
+        with self._context.journal.step(f"write {count} keys", self.name):
+            written = self._context.link.write_keys(self.name, count, value_bytes)
             assert written == count, f"etcd acknowledged only {written} of {count} keys"
 
     def edit_every_100_ms(self, count: int) -> Iterator[int]:
@@ -127,8 +127,8 @@ class Cluster(MemberFaults):
 
         The `status` check then judges whether it did.
         """
-        target = self._stage.target
-        paths = target.watch(self.name, self._stage.namespace).status
+        target = self._context.target
+        paths = target.watch(self.name, self._context.namespace).status
 
         def agrees() -> bool:
             status = resource_status(self.resource.get(), self.name, paths)
@@ -146,8 +146,8 @@ class Cluster(MemberFaults):
         if self._finished:
             return
         self._finished = True
-        link = self._stage.link
-        with self._stage.timeline.step("final audit", self.name):
+        link = self._context.link
+        with self._context.journal.step("final audit", self.name):
             try:
                 if not self._stuck:
                     self._settle()
@@ -164,8 +164,8 @@ class Cluster(MemberFaults):
         goal = self._goal
         self._steps_asked += steps
         if rollout or goal.size < len(self.view().pods):
-            evidence.save_member_logs(self._stage)
-        self._stage.link.mark(
+            evidence.save_member_logs(self._context)
+        self._context.link.mark(
             Desired(
                 cluster=self.name,
                 size=goal.size,
@@ -176,7 +176,7 @@ class Cluster(MemberFaults):
         )
 
     def _settle(self) -> None:
-        link = self._stage.link
+        link = self._context.link
         started = time.monotonic()
         problem = self._await_goal()
         waited_s = time.monotonic() - started
@@ -192,7 +192,7 @@ class Cluster(MemberFaults):
 
     def _await_goal(self) -> str:
         """Each step gets its own deadline, so a stuck operator shows after one, not after all."""
-        link, limits = self._stage.link, self._stage.target.limits
+        link, limits = self._context.link, self._context.target.limits
         patience_s = limits.step_s if self._loaded else limits.create_s
         progressed = time.monotonic()
         final_deadline = progressed + patience_s * (self._steps_asked + 1)
@@ -213,18 +213,18 @@ class Cluster(MemberFaults):
         return shortfall(self.view(), self._goal)
 
     def _record_claims(self) -> None:
-        stage = self._stage
-        labels = stage.target.members.labels_for(self.name)
+        context = self._context
+        labels = context.target.members.labels_for(self.name)
         claims: dict[str, str] = {}
 
         def all_in_use() -> bool:
             used = {claim for pod in self.view().pods.values() for claim in pod.claims}
             claims.clear()
-            for claim in stage.kube.list(CLAIMS, stage.namespace):
+            for claim in context.kube.list(CLAIMS, context.namespace):
                 meta = claim["metadata"]
                 if meta["name"] in used or labels.items() <= meta.get("labels", {}).items():
                     claims[meta["name"]] = meta["uid"]
             return claims.keys() <= used
 
-        poll(all_in_use, CLAIM_CLEANUP_S if "volume-cleanup" in stage.target.features else 0)
-        stage.link.mark(Claims(cluster=self.name, claims=claims))
+        poll(all_in_use, CLAIM_CLEANUP_S if "volume-cleanup" in context.target.features else 0)
+        context.link.mark(Claims(cluster=self.name, claims=claims))

@@ -8,19 +8,19 @@ from collections.abc import Callable
 from stress.clients.kube import PODS, Object
 from stress.cluster.existing.testbed import ExistingTestbed
 from stress.scenario import processes
-from stress.scenario.stage import Stage
+from stress.scenario.context import ScenarioContext
 
 
-def aim_at(stage: Stage, pod: Object) -> Callable[[], None]:
+def aim_at(context: ScenarioContext, pod: Object) -> Callable[[], None]:
     """Do the slow part now, and return the crash itself."""
-    testbed, facts, name = stage.testbed, stage.target.operator, pod["metadata"]["name"]
+    testbed, facts, name = context.testbed, context.target.operator, pod["metadata"]["name"]
     if isinstance(testbed, ExistingTestbed):
 
         def from_the_pod() -> None:
             # The stopped process never sees the kubelet's SIGTERM, and then gets its SIGKILL.
             # With a grace period, the pod is listed until the kubelet has seen it dead.
             testbed.freeze(pod, facts.container)
-            stage.kube.delete(PODS, facts.namespace, name, grace_s=1)
+            context.kube.delete(PODS, facts.namespace, name, grace_s=1)
 
         return from_the_pod
     victim = processes.find(testbed, facts.namespace, [name], facts.container)
@@ -29,7 +29,7 @@ def aim_at(stage: Stage, pod: Object) -> Callable[[], None]:
         # The kubelet must know before the kill, or it starts a second operator in the old pod.
         victim.stop()
         try:
-            stage.kube.delete(PODS, facts.namespace, name, grace_s=0)
+            context.kube.delete(PODS, facts.namespace, name, grace_s=0)
         finally:
             victim.kill_once_asked_to_end()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stress.cluster.kind import VOLUME_FOLDER
+from stress.cluster.kind.creation import VOLUME_FOLDER
 from stress.errors import StressError
 from stress.scenario.processes import Processes
 

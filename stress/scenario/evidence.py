@@ -17,64 +17,64 @@ from stress.clients.kube import (
 )
 from stress.cluster.deploy import operator_pods
 from stress.record.redaction import redact
-from stress.scenario.stage import Stage
+from stress.scenario.context import ScenarioContext
 
 LOG_LIMIT_BYTES = 20 * 2**20
 
 
-def save_all(stage: Stage, with_objects: bool) -> None:
-    save_member_logs(stage)
-    save_operator_logs(stage)
+def save_all(context: ScenarioContext, with_objects: bool) -> None:
+    save_member_logs(context)
+    save_operator_logs(context)
     if with_objects:
-        _save_objects(stage)
-        _save_events(stage)
+        _save_objects(context)
+        _save_events(context)
 
 
-def save_member_logs(stage: Stage) -> None:
+def save_member_logs(context: ScenarioContext) -> None:
     """A pod's logs go with it, so this is also called before pods are meant to go."""
-    for pod in stage.kube.list(PODS, stage.namespace):
-        _save_logs(stage, pod, stage.target.members.container)
+    for pod in context.kube.list(PODS, context.namespace):
+        _save_logs(context, pod, context.target.members.container)
 
 
-def save_operator_logs(stage: Stage) -> None:
-    for pod in operator_pods(stage.kube, stage.target):
-        _save_logs(stage, pod, stage.target.operator.container)
+def save_operator_logs(context: ScenarioContext) -> None:
+    for pod in operator_pods(context.kube, context.target):
+        _save_logs(context, pod, context.target.operator.container)
 
 
-def _save_logs(stage: Stage, pod: Object, container: str) -> None:
+def _save_logs(context: ScenarioContext, pod: Object, container: str) -> None:
     meta = pod["metadata"]
-    since = datetime.fromtimestamp(stage.link.started, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    since = datetime.fromtimestamp(context.link.started, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     params = {"container": container, "timestamps": "true", "sinceTime": since}
     params["limitBytes"] = str(LOG_LIMIT_BYTES)
     statuses = pod.get("status", {}).get("containerStatuses", [])
     crashed = any(status.get("lastState") for status in statuses)
-    (stage.folder / "logs").mkdir(exist_ok=True)
+    (context.folder / "logs").mkdir(exist_ok=True)
     for previous in (False, True) if crashed else (False,):
         with contextlib.suppress(KubeError):  # it never started, or has just gone
-            text = stage.kube.request_text(
+            text = context.kube.request_text(
                 "GET",
                 PODS.path(meta["namespace"], meta["name"], "log"),
                 params={**params, "previous": str(previous).lower()},
             )
             name = f"{meta['name']}.{meta['uid'][:8]}{'.previous' if previous else ''}.log"
-            (stage.folder / "logs" / name).write_text(redact(text), encoding="utf-8")
+            (context.folder / "logs" / name).write_text(redact(text), encoding="utf-8")
 
 
-def _save_objects(stage: Stage) -> None:
-    kinds = (stage.resource_kind, PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
-    found = {kind.plural: stage.kube.list(kind, stage.namespace) for kind in kinds}
+def _save_objects(context: ScenarioContext) -> None:
+    kinds = (context.resource_kind, PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
+    found = {kind.plural: context.kube.list(kind, context.namespace) for kind in kinds}
     for items in found.values():
         items[:] = [item for item in items if item["metadata"]["name"] != "kube-root-ca.crt"]
         for item in items:
             item["metadata"].pop("managedFields", None)
-    (stage.folder / "objects.yaml").write_text(redact(yaml.safe_dump(found)), encoding="utf-8")
+    (context.folder / "objects.yaml").write_text(redact(yaml.safe_dump(found)), encoding="utf-8")
 
 
-def _save_events(stage: Stage) -> None:
+def _save_events(context: ScenarioContext) -> None:
     lines = sorted(
         f"{event.get('lastTimestamp') or event.get('eventTime')} {event.get('type')} "
         f"{event['involvedObject'].get('kind')}/{event['involvedObject'].get('name')} "
         f"{event.get('reason')}: {event.get('message')}\n"
-        for event in stage.kube.list(EVENTS, stage.namespace)
+        for event in context.kube.list(EVENTS, context.namespace)
     )
-    (stage.folder / "kubernetes-events.txt").write_text(redact("".join(lines)), encoding="utf-8")
+    (context.folder / "kubernetes-events.txt").write_text(redact("".join(lines)), encoding="utf-8")

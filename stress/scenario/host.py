@@ -5,8 +5,8 @@ import threading
 
 import psutil
 
-from stress.observer.link import Link, ObserverError
 from stress.record.events import Host
+from stress.scenario.link import Link, ObserverError
 
 PERIOD_S = 1.0
 

@@ -7,24 +7,26 @@ from stress.clients.kube import PODS, KubeError
 from stress.observer.protocol import View
 from stress.scenario import disk_throttle, evidence, processes
 from stress.scenario.firewall import Firewall, between, peer_traffic_across
-from stress.scenario.members import Members
+from stress.scenario.journal import ActiveFault
+from stress.scenario.members import ObservedMembers
 from stress.scenario.scheduling import ALL_PODS, hold_scheduling, release_scheduling
-from stress.scenario.timeline import ActiveFault
 from stress.waiting import poll
 
 CONFIRM_TIMEOUT_S = 10.0
 
 
-class MemberFaults(Members):
+class MemberFaults(ObservedMembers):
     def processes(self, *pods: str) -> processes.Processes:
         """The members' etcd processes. What is done to them directly is not in the record."""
-        stage = self._stage
-        return processes.find(stage.testbed, stage.namespace, pods, stage.target.members.container)
+        context = self._context
+        return processes.find(
+            context.testbed, context.namespace, pods, context.target.members.container
+        )
 
     def kill(self, *pods: str) -> None:
         """SIGKILL etcd. The kubelet starts it again, on its data."""
         victims = self.processes(*pods)
-        with self._stage.timeline.begin_fault("kill", self.name, pods) as fault:
+        with self._context.journal.begin_fault("kill", self.name, pods) as fault:
             victims.kill()
             fault.confirm()
             self.probe()
@@ -32,15 +34,15 @@ class MemberFaults(Members):
     def wipe(self, *pods: str) -> None:
         """Erase the members' data and kill them."""
         victims = self.processes(*pods)
-        with self._stage.timeline.begin_fault("wipe", self.name, pods) as fault:
-            victims.erase_and_kill(self._stage.target.members.data_dir)
+        with self._context.journal.begin_fault("wipe", self.name, pods) as fault:
+            victims.erase_and_kill(self._context.target.members.data_dir)
             fault.confirm()
             self.probe()
 
     def pause(self, *pods: str, seconds: float | None = None) -> ActiveFault:
         """SIGSTOP etcd for `seconds`, or until the fault is healed."""
         victims = self.processes(*pods)
-        fault = self._stage.timeline.begin_fault("pause", self.name, pods)
+        fault = self._context.journal.begin_fault("pause", self.name, pods)
         if seconds is None:
             fault.undo = victims.resume
             victims.stop()
@@ -52,18 +54,20 @@ class MemberFaults(Members):
         return fault
 
     def delete_pod(self, pod: str) -> None:
-        evidence.save_member_logs(self._stage)
-        with self._stage.timeline.begin_fault("delete_pod", self.name, [pod]) as fault:
+        evidence.save_member_logs(self._context)
+        with self._context.journal.begin_fault("delete_pod", self.name, [pod]) as fault:
             self._delete(fault, [pod])
 
     def evict(self, pod: str) -> bool:
         """Ask through the Eviction API, as a drain does. Return False if it was refused."""
-        stage = self._stage
+        context = self._context
         uid = self.view().pods[pod].uid
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-        with stage.timeline.begin_fault("evict", self.name, [pod]) as fault:
+        with context.journal.begin_fault("evict", self.name, [pod]) as fault:
             try:
-                stage.kube.request("POST", PODS.path(stage.namespace, pod, "eviction"), eviction)
+                context.kube.request(
+                    "POST", PODS.path(context.namespace, pod, "eviction"), eviction
+                )
             except KubeError as error:
                 if error.status != 429:
                     raise
@@ -74,42 +78,42 @@ class MemberFaults(Members):
 
     def evict_when_allowed(self, pod: str) -> None:
         """Ask again after each refusal, as a drain does."""
-        timeout_s = self._stage.target.limits.step_s
+        timeout_s = self._context.target.limits.step_s
         evicted = poll(lambda: self.evict(pod), timeout_s, 0.5)
         assert evicted, f"the eviction of {pod} was still refused after {timeout_s:g} s"
 
     def hold_down(self, *pods: str) -> ActiveFault:
         """Delete the pods, and keep their replacements from being scheduled."""
-        self._stage.testbed.require("scheduling_holds")
-        evidence.save_member_logs(self._stage)
-        fault = self._stage.timeline.begin_fault("hold_down", self.name, pods)
-        fault.undo = lambda: release_scheduling(self._stage, pods)
-        hold_scheduling(self._stage, pods)
+        self._context.testbed.require("scheduling_holds")
+        evidence.save_member_logs(self._context)
+        fault = self._context.journal.begin_fault("hold_down", self.name, pods)
+        fault.undo = lambda: release_scheduling(self._context, pods)
+        hold_scheduling(self._context, pods)
         self._delete(fault, pods)
         return fault
 
     def hold_new_pods(self) -> ActiveFault:
         """Keep every new pod of the scenario from being scheduled."""
-        self._stage.testbed.require("scheduling_holds")
-        fault = self._stage.timeline.begin_fault("hold_down", self.name, detail="all new pods")
-        fault.undo = lambda: release_scheduling(self._stage, [ALL_PODS])
-        hold_scheduling(self._stage, [ALL_PODS])
+        self._context.testbed.require("scheduling_holds")
+        fault = self._context.journal.begin_fault("hold_down", self.name, detail="all new pods")
+        fault.undo = lambda: release_scheduling(self._context, [ALL_PODS])
+        hold_scheduling(self._context, [ALL_PODS])
         fault.confirm()
         return fault
 
     def partition(self, *pods: str) -> ActiveFault:
         """Cut these members off from the rest. Clients and the operator still reach all."""
-        self._stage.testbed.require("node_access")
-        rules = peer_traffic_across(self._addresses(pods), self._stage.target.members.peer_port)
-        fault = self._stage.timeline.begin_fault("partition", self.name, pods)
+        self._context.testbed.require("node_access")
+        rules = peer_traffic_across(self._addresses(pods), self._context.target.members.peer_port)
+        fault = self._context.journal.begin_fault("partition", self.name, pods)
         poll(self._drop(fault, rules).dropped, CONFIRM_TIMEOUT_S, 0.2)
         return fault
 
     def partition_from_operator(self, *pods: str) -> ActiveFault:
-        self._stage.testbed.require("node_access")
-        operator = [pod.ip for pod in self._stage.link.operator_pods() if pod.ip]
+        self._context.testbed.require("node_access")
+        operator = [pod.ip for pod in self._context.link.operator_pods() if pod.ip]
         rules = between(operator, self._addresses(pods))
-        fault = self._stage.timeline.begin_fault("partition_operator", self.name, pods)
+        fault = self._context.journal.begin_fault("partition_operator", self.name, pods)
         self._drop(fault, rules)
         return fault
 
@@ -117,7 +121,7 @@ class MemberFaults(Members):
         """Throttle the members' disk writes. The scenario is skipped if the kernel can't."""
         victims = self.processes(*pods)
         disk_throttle.require(victims)
-        fault = self._stage.timeline.begin_fault("slow_disk", self.name, pods)
+        fault = self._context.journal.begin_fault("slow_disk", self.name, pods)
         fault.undo = lambda: disk_throttle.lift(victims)
         write_s = disk_throttle.impose(victims, writes_per_s)
         if write_s >= 0.5 / writes_per_s:
@@ -129,7 +133,7 @@ class MemberFaults(Members):
         return [known[pod].ip for pod in pods]
 
     def _drop(self, fault: ActiveFault, rules: Sequence[str]) -> Firewall:
-        firewall = Firewall(self._stage.testbed.nodes, self._stage.namespace, fault.event.id)
+        firewall = Firewall(self._context.testbed.nodes, self._context.namespace, fault.event.id)
 
         def remove() -> None:
             try:
@@ -145,7 +149,7 @@ class MemberFaults(Members):
     def _delete(self, fault: ActiveFault, pods: Sequence[str]) -> None:
         uids = {pod: self.view().pods[pod].uid for pod in pods}
         for pod, uid in uids.items():
-            self._stage.kube.delete(PODS, self._stage.namespace, pod, uid=uid)
+            self._context.kube.delete(PODS, self._context.namespace, pod, uid=uid)
         self._confirm_stopped(fault, uids)
 
     def _confirm_stopped(self, fault: ActiveFault, uids: dict[str, str]) -> None:
@@ -153,5 +157,5 @@ class MemberFaults(Members):
             return not {pod.uid for pod in view.pods.values()} & set(uids.values())
 
         started = time.monotonic()
-        if self._watch_for(gone, self._stage.target.limits.step_s):
+        if self._watch_for(gone, self._context.target.limits.step_s):
             fault.confirm(f"gone after {time.monotonic() - started:.1f} s")

@@ -3,26 +3,26 @@
 import time
 from collections.abc import Callable, Iterable
 
-from stress.observer.link import ObserverError
 from stress.observer.protocol import View
+from stress.scenario.context import ScenarioContext
+from stress.scenario.link import ObserverError
 from stress.scenario.prometheus import metric_in
-from stress.scenario.stage import Stage
 from stress.waiting import poll
 
 
-class Members:
-    """Members are named by their pods. Lists are sorted by name, with `-9` before `-10`."""
+class ObservedMembers:
+    """ObservedMembers are named by their pods. Lists are sorted by name, with `-9` before `-10`."""
 
-    def __init__(self, stage: Stage, name: str) -> None:
+    def __init__(self, context: ScenarioContext, name: str) -> None:
         self.name = name
-        self._stage = stage
+        self._context = context
 
     def view(self) -> View:
-        return self._stage.link.view(self.name)
+        return self._context.link.view(self.name)
 
     def probe(self) -> dict[str, str]:
         """Read linearizably through each pod. Return its error, or "" if it served the read."""
-        return self._stage.link.probe(self.name)
+        return self._context.link.probe(self.name)
 
     def ids(self) -> dict[str, str]:
         return {member.pod: member.id for member in self.view().members}
@@ -40,8 +40,8 @@ class Members:
 
     def metric(self, pod: str, name: str, **labels: str) -> float:
         """The sum of those samples of a member's metric that have these labels. Not over TLS."""
-        address = f"{self.view().pods[pod].ip}:{self._stage.target.members.client_port}"
-        reply = self._stage.link.http("GET", f"http://{address}/metrics")
+        address = f"{self.view().pods[pod].ip}:{self._context.target.members.client_port}"
+        reply = self._context.link.http("GET", f"http://{address}/metrics")
         return metric_in(reply, pod, name, labels)
 
     def followers(self) -> list[str]:
@@ -52,21 +52,21 @@ class Members:
         self, what: str, holds: Callable[[View], object], timeout_s: float | None = None
     ) -> View:
         """Wait for a state. If it doesn't come, the scenario fails with `what`, and stops."""
-        timeout_s = timeout_s or self._stage.target.limits.step_s
+        timeout_s = timeout_s or self._context.target.limits.step_s
         view = self._watch_for(holds, timeout_s)
         if view is None:
-            self._stage.timeline.time_out("progress", what, timeout_s)
+            self._context.journal.time_out("progress", what, timeout_s)
         return view
 
     def move_leader(self, pod: str) -> None:
         def moved() -> bool:
             try:
-                self._stage.link.move_leader(self.name, pod)
+                self._context.link.move_leader(self.name, pod)
             except ObserverError:  # the leader changed, or the heir is not yet caught up
                 return False
             return self._watch_for(lambda view: _leader(view) == pod, 2) is not None
 
-        with self._stage.timeline.step(f"move leadership to {pod}", self.name):
+        with self._context.journal.step(f"move leadership to {pod}", self.name):
             if self.leader() != pod and not poll(moved, 15, 0.5):
                 raise ObserverError(f"leadership did not move to {pod}")
 
@@ -77,7 +77,7 @@ class Members:
             left = deadline - time.monotonic()
             if left <= 0:
                 return None
-            view = self._stage.link.view(self.name, view.serial, min(left, 1.0))
+            view = self._context.link.view(self.name, view.serial, min(left, 1.0))
         return view
 
 

@@ -11,9 +11,9 @@ from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
 from stress.scenario import crashing, evidence
+from stress.scenario.context import ScenarioContext
+from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.prometheus import metric_in
-from stress.scenario.stage import Stage
-from stress.scenario.timeline import ActiveFault, Stopped
 from stress.waiting import poll
 
 # A panic may be recovered. So the operator is held at the site, and killed there from outside.
@@ -22,10 +22,10 @@ _RECONCILES = "controller_runtime_reconcile_total"
 
 
 class Operator:
-    def __init__(self, stage: Stage, alone: bool) -> None:
-        self._stage = stage
+    def __init__(self, context: ScenarioContext, alone: bool) -> None:
+        self._context = context
         self._alone = alone
-        self._facts = stage.target.operator
+        self._facts = context.target.operator
         self._args: Sequence[str] = ()
         self._env: Mapping[str, str] = {}
         self._armed: set[str] = set()  # by HTTP, in the process that runs now
@@ -33,13 +33,13 @@ class Operator:
     def configure(self, **settings: object) -> None:
         """Restart it with these of the target's `settings`, until the scenario ends."""
         shown = ", ".join(f"{name}={value}" for name, value in settings.items())
-        with self._stage.timeline.step(f"restart the operator with {shown or 'its defaults'}"):
-            self._deploy(self._stage.target.setting_args(**settings), self._env)
+        with self._context.journal.step(f"restart the operator with {shown or 'its defaults'}"):
+            self._deploy(self._context.target.setting_args(**settings), self._env)
 
     def setting(self, name: str) -> str | None:
         """The value that the operator's arguments now give one of the target's `settings`."""
-        target = self._stage.target
-        installed = manifests.operator_container(self._stage.testbed.deployment, target)["args"]
+        target = self._context.target
+        installed = manifests.operator_container(self._context.testbed.deployment, target)["args"]
         return target.setting_in(name, [*installed, *self._args])
 
     def metric(self, name: str, **labels: str) -> float:
@@ -59,15 +59,15 @@ class Operator:
             time.sleep(quiet_s)
             return self.reconciles() == before
 
-        timeout_s = self._stage.target.limits.step_s
+        timeout_s = self._context.target.limits.step_s
         if not poll(is_quiet, timeout_s):
-            self._stage.timeline.time_out("quiet", "the operator stops reconciling", timeout_s)
+            self._context.journal.time_out("quiet", "the operator stops reconciling", timeout_s)
         return self.reconciles()
 
     def stall(self, site: str, seconds: float) -> ActiveFault:
         """Make every pass through the site take this long."""
         self._arm(site, f"sleep({round(seconds * 1000)})")
-        fault = self._stage.timeline.begin_fault("operator_stall", detail=site)
+        fault = self._context.journal.begin_fault("operator_stall", detail=site)
 
         def disarm() -> None:
             if self.hits(site):
@@ -85,7 +85,7 @@ class Operator:
     def trap_always(self, *sites: str) -> None:
         """Hold every process at these sites, from its start, so that none slips past one."""
         held = failpoints.environment(dict.fromkeys(sites, _HOLD))
-        with self._stage.timeline.step(f"arm {', '.join(sites)}"):
+        with self._context.journal.step(f"arm {', '.join(sites)}"):
             self._deploy(self._args, {"GOFAIL_FAILPOINTS": held})
 
     def hits(self, site: str) -> int:
@@ -93,11 +93,11 @@ class Operator:
 
     def await_trap(self, site: str) -> None:
         """If the operator never gets there, the scenario stops as inconclusive."""
-        timeout_s = self._stage.target.limits.step_s
-        with self._stage.timeline.step(f"wait for the operator to reach {site}"):
+        timeout_s = self._context.target.limits.step_s
+        with self._context.journal.step(f"wait for the operator to reach {site}"):
             if not poll(lambda: self.hits(site), timeout_s):
                 detail = f"{site} was not reached in {timeout_s:g} s"
-                self._stage.timeline.begin_fault("operator_crash", detail=detail).heal()
+                self._context.journal.begin_fault("operator_crash", detail=detail).heal()
                 raise Stopped
 
     def crash_at(self, site: str) -> None:
@@ -107,20 +107,20 @@ class Operator:
     def crash(self, detail: str = "") -> None:
         """SIGKILL it, and return when its pod is gone and a new process works."""
         self.require_alone()
-        stage, victim = self._stage, self._pod()
-        old, strike = victim["metadata"]["name"], crashing.aim_at(stage, victim)
-        evidence.save_operator_logs(stage)
+        context, victim = self._context, self._pod()
+        old, strike = victim["metadata"]["name"], crashing.aim_at(context, victim)
+        evidence.save_operator_logs(context)
 
         def successor_started() -> bool:
-            return any(pod.name != old and pod.running for pod in stage.link.operator_pods())
+            return any(pod.name != old and pod.running for pod in context.link.operator_pods())
 
-        with stage.timeline.begin_fault("operator_crash", detail=detail) as fault:
+        with context.journal.begin_fault("operator_crash", detail=detail) as fault:
             strike()
             self._armed.clear()
-            deploy.free_stale_lease(stage.kube, stage.target, live_pods=[])
+            deploy.free_stale_lease(context.kube, context.target, live_pods=[])
             if poll(successor_started, deploy.READY_TIMEOUT_S):
                 fault.confirm("a new process started")
-        deploy.wait_until_working(stage.kube, stage.target)
+        deploy.wait_until_working(context.kube, context.target)
 
     def release(self) -> None:
         """Leave no failpoint armed, and no worker held at one."""
@@ -143,20 +143,20 @@ class Operator:
 
     def _deploy(self, args: Sequence[str], env: Mapping[str, str]) -> None:
         self.require_alone()
-        stage = self._stage
+        context = self._context
         if (list(args), env) == (list(self._args), self._env):
             return
-        evidence.save_operator_logs(stage)
+        evidence.save_operator_logs(context)
         self._args, self._env = args, env
         self._armed.clear()
-        deploy.reconfigure(stage.kube, stage.target, stage.testbed.deployment, args, env)
+        deploy.reconfigure(context.kube, context.target, context.testbed.deployment, args, env)
 
     def _replace_pod(self) -> None:
-        stage = self._stage
-        evidence.save_operator_logs(stage)
+        context = self._context
+        evidence.save_operator_logs(context)
         self._armed.clear()
-        stage.kube.delete(PODS, self._facts.namespace, self._pod()["metadata"]["name"])
-        deploy.wait_until_working(stage.kube, stage.target)
+        context.kube.delete(PODS, self._facts.namespace, self._pod()["metadata"]["name"])
+        deploy.wait_until_working(context.kube, context.target)
 
     def require_alone(self) -> None:
         if not self._alone:
@@ -166,23 +166,23 @@ class Operator:
 
     @property
     def _failpoints(self) -> failpoints.Client:
-        facts = self._stage.target.failpoints
+        facts = self._context.target.failpoints
         if not facts:
             raise StressError('the target has no failpoints: mark the scenario needs("failpoints")')
         return failpoints.Client(lambda *request: self._ask(facts.port, *request))
 
     def _ask(self, port: int | None, method: str, path: str, body: str) -> tuple[int, str]:
         def answered() -> tuple[int, str] | None:
-            for pod in self._stage.link.operator_pods():
+            for pod in self._context.link.operator_pods():
                 if pod.ip and pod.running and not pod.terminating:
-                    reply = self._stage.link.http(method, f"http://{pod.ip}:{port}{path}", body)
+                    reply = self._context.link.http(method, f"http://{pod.ip}:{port}{path}", body)
                     return reply if reply[0] else None
             return None
 
         return poll(answered, 10) or (0, f"no answer from the operator on port {port}")
 
     def _pod(self) -> Object:
-        pods = deploy.operator_pods(self._stage.kube, self._stage.target)
+        pods = deploy.operator_pods(self._context.kube, self._context.target)
         live = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
         if len(live) != 1:
             raise StressError(f"the operator has {len(live)} pods: run it with one replica")

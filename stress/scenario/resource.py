@@ -7,7 +7,7 @@ from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Kind, Object
 from stress.cluster.deploy import MANAGER
 from stress.errors import StressError
 from stress.observer.objects import dig
-from stress.scenario.stage import Stage
+from stress.scenario.context import ScenarioContext
 from stress.targets.sections import Condition, Profiles
 from stress.targets.templates import merge
 
@@ -15,47 +15,49 @@ from stress.targets.templates import merge
 class Resource:
     """Edits made here are raw: the checks expect nothing to come of them."""
 
-    def __init__(self, stage: Stage, name: str) -> None:
+    def __init__(self, context: ScenarioContext, name: str) -> None:
         self.name = name
-        self._stage = stage
-        self._where = (stage.resource_kind, stage.namespace)
+        self._context = context
+        self._where = (context.resource_kind, context.namespace)
 
     def create(self, size: int, version: str, storage: bool, profile: str | None = None) -> None:
-        stage, resource = self._stage, self._stage.target.resource
+        context, resource = self._context, self._context.target.resource
         if profile and not resource.paths.profile:
             self.write_profile(profile)
-        body = resource.manifest(self.name, stage.namespace, size, version, storage, profile)
-        stage.kube.create(*self._where, self._labelled(body))
+        body = resource.manifest(self.name, context.namespace, size, version, storage, profile)
+        context.kube.create(*self._where, self._labelled(body))
 
     def get(self) -> Object:
-        return self._stage.kube.get(*self._where, self.name) or {}
+        return self._context.kube.get(*self._where, self.name) or {}
 
     def set(self, field: str, value: Any) -> None:
         """Set one of the fields that the target names under `resource.paths`."""
-        patch = self._stage.target.resource.patch(field, value)
-        self._stage.kube.patch(*self._where, self.name, patch)
+        patch = self._context.target.resource.patch(field, value)
+        self._context.kube.patch(*self._where, self.name, patch)
 
     def annotate_pods(self, annotations: Mapping[str, str | None]) -> None:
         self.set("pod_annotations", dict(annotations))
 
     def delete(self) -> None:
-        self._stage.kube.delete(*self._where, self.name)
+        self._context.kube.delete(*self._where, self.name)
 
     def write_profile(self, profile: str) -> None:
-        stage = self._stage
+        context = self._context
         if self._profiles.config_map:
-            body = self._profiles.manifest(self.name, stage.namespace, profile)
-            stage.kube.apply(CONFIG_MAPS, stage.namespace, self._labelled(body), MANAGER)
+            body = self._profiles.manifest(self.name, context.namespace, profile)
+            context.kube.apply(CONFIG_MAPS, context.namespace, self._labelled(body), MANAGER)
         else:
             self.set("profile", profile)
 
     def profile_map(self) -> str:
         """The name of the ConfigMap that chooses its profile; empty if the target has none."""
-        profiles = self._stage.target.profiles
+        profiles = self._context.target.profiles
         return profiles.manifest(self.name, "", "")["metadata"]["name"] if profiles else ""
 
     def chosen_profile(self) -> str | None:
-        found = self._stage.kube.get(CONFIG_MAPS, self._stage.namespace, self.profile_map()) or {}
+        found = (
+            self._context.kube.get(CONFIG_MAPS, self._context.namespace, self.profile_map()) or {}
+        )
         profile: str | None = found.get("data", {}).get(self._profiles.key)
         return profile
 
@@ -72,12 +74,12 @@ class Resource:
     def has_event(self, reason: str) -> bool:
         return any(
             event.get("reason") == reason and event["involvedObject"].get("name") == self.name
-            for event in self._stage.kube.list(EVENTS, self._stage.namespace)
+            for event in self._context.kube.list(EVENTS, self._context.namespace)
         )
 
     def pods(self) -> list[Object]:
-        labels = self._stage.target.members.labels_for(self.name)
-        return self._stage.kube.list(PODS, self._stage.namespace, label_selector(labels))
+        labels = self._context.target.members.labels_for(self.name)
+        return self._context.kube.list(PODS, self._context.namespace, label_selector(labels))
 
     def owned(self, kind: Kind) -> list[str]:
         """The names of the objects that it owns."""
@@ -88,19 +90,19 @@ class Resource:
         return next(iter(self._owned(BUDGETS)), {})
 
     def _labelled(self, body: Object) -> Object:
-        labels = self._stage.testbed.labels
+        labels = self._context.testbed.labels
         return merge(body, {"metadata": {"labels": labels}}) if labels else body
 
     def _owned(self, kind: Kind) -> list[Object]:
         return [
             item
-            for item in self._stage.kube.list(kind, self._stage.namespace)
+            for item in self._context.kube.list(kind, self._context.namespace)
             if self.name in (owner["name"] for owner in item["metadata"].get("ownerReferences", []))
         ]
 
     @property
     def _profiles(self) -> Profiles:
-        profiles = self._stage.target.profiles
+        profiles = self._context.target.profiles
         if not profiles:
             raise StressError('the target has no profiles: mark the scenario needs("profiles")')
         return profiles

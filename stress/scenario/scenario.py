@@ -9,17 +9,17 @@ from stress.checks import Check, Record
 from stress.checks.stalls import stall_evidence
 from stress.checks.timeline import Span
 from stress.clients.kube import Kind, Object
+from stress.config.settings import Settings, normalise_etcd_version
 from stress.record.codec import read_events
 from stress.record.events import Expectation, Measure, Verdict
 from stress.record.run_folder import EVENTS
 from stress.scenario import node_faults, processes
 from stress.scenario.cluster import Cluster
+from stress.scenario.context import ScenarioContext
+from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.operator import Operator
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal
-from stress.scenario.stage import Stage
-from stress.scenario.timeline import ActiveFault, Stopped
-from stress.settings import Settings, normalise_etcd_version
 from stress.waiting import poll
 
 T = TypeVar("T")
@@ -28,17 +28,24 @@ T = TypeVar("T")
 class Scenario:
     """Load, watching, sampling and every standing check are implied."""
 
-    def __init__(self, stage: Stage, settings: Settings, scenario_id: str, alone: bool) -> None:
-        self.stage = stage
+    def __init__(
+        self, context: ScenarioContext, settings: Settings, scenario_id: str, alone: bool
+    ) -> None:
+        self.context = context
         self.settings = settings
-        self.target = stage.target
-        self.operator = Operator(stage, alone)
+        self.target = context.target
+        self.operator = Operator(context, alone)
         # By id too, so that a scenario makes the same choices whatever runs with it.
         self.random = random.Random(f"{settings.seed} {scenario_id.rpartition('::')[2]}")
         self.clusters: list[Cluster] = []
         self.checks: list[Check] = []
         self.expected_failures: dict[str, str] = {}
         self._cordoned: set[str] = set()
+
+    @property
+    def stage(self) -> ScenarioContext:
+        """`context`, under the name that older scenarios use."""
+        return self.context
 
     def create(
         self,
@@ -51,49 +58,49 @@ class Scenario:
     ) -> Cluster:
         """The load starts when the cluster has first settled."""
         profile = profile or self.settings.profile
-        version = normalise_etcd_version(version) if version else self.stage.testbed.etcd_version
+        version = normalise_etcd_version(version) if version else self.context.testbed.etcd_version
         goal = Goal(size, version, self.target.election_timeout_ms(profile))
         number = len(self.clusters) + 1
-        cluster = Cluster(self.stage, "etcd" if number == 1 else f"etcd{number}", goal)
+        cluster = Cluster(self.context, "etcd" if number == 1 else f"etcd{number}", goal)
         self.clusters.append(cluster)
         cluster.start(storage, profile, wait)
         return cluster
 
     def unwatched_resource(self, name: str, size: int = 1, profile: str | None = None) -> Resource:
         """Give the operator a cluster to work on that gets no load and is not judged."""
-        resource = Resource(self.stage, name)
-        resource.create(size, self.stage.testbed.etcd_version, storage=False, profile=profile)
+        resource = Resource(self.context, name)
+        resource.create(size, self.context.testbed.etcd_version, storage=False, profile=profile)
         return resource
 
     def objects(self, kind: Kind) -> list[Object]:
         """All of a kind in the scenario's namespace."""
-        return self.stage.kube.list(kind, self.stage.namespace)
+        return self.context.kube.list(kind, self.context.namespace)
 
     def processes(self, pods: Sequence[str], container: str) -> processes.Processes:
-        return processes.find(self.stage.testbed, self.stage.namespace, pods, container)
+        return processes.find(self.context.testbed, self.context.namespace, pods, container)
 
     def step(self, name: str) -> AbstractContextManager[None]:
         """Name a span of the scenario, for the report and for failures."""
-        return self.stage.timeline.step(name)
+        return self.context.journal.step(name)
 
     def hog(self, loops: int = 1, request: str = "500m") -> ActiveFault:
         """Run busy loops inside the CPU budget, each in a pod with this CPU request."""
-        return node_faults.hog(self.stage, loops, request)
+        return node_faults.hog(self.context, loops, request)
 
     def delete_object(self, kind: Kind, name: str) -> bool:
         """Delete something that the operator made. Return whether it came back."""
-        return node_faults.delete_object(self.stage, kind, name)
+        return node_faults.delete_object(self.context, kind, name)
 
     def restart_api_server(self) -> None:
         self.operator.require_alone()
-        node_faults.restart_api_server(self.stage)
+        node_faults.restart_api_server(self.context)
 
     def drain(self, node: str) -> None:
         """The node stays cordoned until the scenario ends."""
         self.operator.require_alone()
-        self.stage.testbed.require("node_access")
+        self.context.testbed.require("node_access")
         self._cordoned.add(node)
-        node_faults.drain(self.stage, node, self.clusters)
+        node_faults.drain(self.context, node, self.clusters)
 
     def expect(
         self,
@@ -114,7 +121,7 @@ class Scenario:
             record = self.record()
             if stall := stall_evidence(record, Span(timed_since, record.duration), excess_s):
                 verdict, detail = "inconclusive", f"{detail}, but {stall}"
-        self.stage.link.mark(Expectation(name=name, verdict=verdict, detail=detail))
+        self.context.link.mark(Expectation(name=name, verdict=verdict, detail=detail))
 
     def eventually(
         self, name: str, what: str, probe: Callable[[], T | None], timeout_s: float | None = None
@@ -123,7 +130,7 @@ class Scenario:
         timeout_s = timeout_s or self.target.limits.step_s
         found = poll(probe, timeout_s)
         if not found:
-            self.stage.timeline.time_out(name, what, timeout_s)
+            self.context.journal.time_out(name, what, timeout_s)
         self.expect(name, found, what)
         return found
 
@@ -131,11 +138,13 @@ class Scenario:
         """Stop as inconclusive unless the scenario reached the state that it is about."""
         if not holds:
             detail = f"the scenario proves nothing unless {what}"
-            self.stage.link.mark(Expectation(name="premise", verdict="inconclusive", detail=detail))
+            self.context.link.mark(
+                Expectation(name="premise", verdict="inconclusive", detail=detail)
+            )
             raise Stopped
 
     def measure(self, name: str, value: float | None) -> None:
-        self.stage.link.mark(Measure(name=name, value=value))
+        self.context.link.mark(Measure(name=name, value=value))
 
     def add_check(self, check: Check) -> None:
         """Judge the record with one more check at the end."""
@@ -146,13 +155,13 @@ class Scenario:
         self.expected_failures[check] = reason
 
     def now(self) -> float:
-        return self.stage.link.now()
+        return self.context.link.now()
 
     def record(self) -> Record:
         """Everything recorded so far."""
         self.now()  # the events before a reply are in the file
-        return Record(read_events(self.stage.folder / EVENTS))
+        return Record(read_events(self.context.folder / EVENTS))
 
     def uncordon(self) -> None:
         while self._cordoned:
-            node_faults.uncordon(self.stage, self._cordoned.pop())
+            node_faults.uncordon(self.context, self._cordoned.pop())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stress.clients.kube import ADMISSION_BINDINGS, ADMISSION_POLICIES, NAMESPACES, PODS, KubeError
 from stress.cluster.deploy import MANAGER
 from stress.errors import StressError
-from stress.scenario.stage import Stage
+from stress.scenario.context import ScenarioContext
 from stress.targets.templates import merge
 from stress.waiting import poll
 
@@ -27,9 +27,9 @@ _POLICY = {
 }
 
 
-def hold_scheduling(stage: Stage, pods: Sequence[str]) -> None:
+def hold_scheduling(context: ScenarioContext, pods: Sequence[str]) -> None:
     """Return once the API server is seen to refuse these pods a node."""
-    name, labels = f"{stage.testbed.name}-hold-down", stage.testbed.labels
+    name, labels = f"{context.testbed.name}-hold-down", context.testbed.labels
     only_ours = {"matchConstraints": {"namespaceSelector": {"matchLabels": labels}}}
     binding = {"policyName": name, "validationActions": ["Deny"]}
     for kind, kind_name, spec in (
@@ -37,26 +37,30 @@ def hold_scheduling(stage: Stage, pods: Sequence[str]) -> None:
         (ADMISSION_BINDINGS, "ValidatingAdmissionPolicyBinding", binding),
     ):
         body = {"apiVersion": kind.api_version, "kind": kind_name, "spec": spec}
-        stage.kube.apply(kind, None, body | {"metadata": {"name": name, "labels": labels}}, MANAGER)
-    _annotate(stage, pods, "true")
-    if not poll(lambda: all(_is_held(stage, pod.lower()) for pod in pods), 15):
+        context.kube.apply(
+            kind, None, body | {"metadata": {"name": name, "labels": labels}}, MANAGER
+        )
+    _annotate(context, pods, "true")
+    if not poll(lambda: all(_is_held(context, pod.lower()) for pod in pods), 15):
         raise StressError("the API server does not enforce the policy that holds pods down")
 
 
-def release_scheduling(stage: Stage, pods: Sequence[str]) -> None:
-    _annotate(stage, pods, None)
+def release_scheduling(context: ScenarioContext, pods: Sequence[str]) -> None:
+    _annotate(context, pods, None)
 
 
-def _annotate(stage: Stage, pods: Sequence[str], value: str | None) -> None:
+def _annotate(context: ScenarioContext, pods: Sequence[str], value: str | None) -> None:
     annotations = {_PREFIX + pod: value for pod in pods}
-    stage.kube.patch(NAMESPACES, None, stage.namespace, {"metadata": {"annotations": annotations}})
+    context.kube.patch(
+        NAMESPACES, None, context.namespace, {"metadata": {"annotations": annotations}}
+    )
 
 
-def _is_held(stage: Stage, pod: str) -> bool:
+def _is_held(context: ScenarioContext, pod: str) -> bool:
     binding = {"metadata": {"name": pod}, "target": {"name": "any-node"}}
-    path = PODS.path(stage.namespace, pod, "binding")
+    path = PODS.path(context.namespace, pod, "binding")
     try:
-        stage.kube.request("POST", path, binding, params={"dryRun": "All"})
+        context.kube.request("POST", path, binding, params={"dryRun": "All"})
     except KubeError as error:
         return _MESSAGE in str(error)
     return False

@@ -9,9 +9,9 @@ import re
 import threading
 
 from stress.clients.kube import CLAIMS, PODS, KubeError, Object
-from stress.observer.link import ObserverError
 from stress.observer.objects import dig, pod_event
-from stress.scenario.stage import Stage
+from stress.scenario.context import ScenarioContext
+from stress.scenario.link import ObserverError
 
 PERIOD_S = 2.0
 
@@ -20,8 +20,8 @@ _WOKEN_FOR = "etcd-stress/woke-scheduler-for"
 
 
 class StrandedPods:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, context: ScenarioContext) -> None:
+        self._context = context
         self._suspects: set[str] = set()
         self._helped: set[str] = set()
 
@@ -32,15 +32,15 @@ class StrandedPods:
 
     def look(self) -> None:
         """An edit wakes the operator too. So a pod gets one at most, after two looks."""
-        stage = self._stage
+        context = self._context
         unplaced = {"fieldSelector": "spec.nodeName="}
-        pods = stage.kube.request("GET", PODS.path(stage.namespace), params=unplaced)["items"]
+        pods = context.kube.request("GET", PODS.path(context.namespace), params=unplaced)["items"]
         stranded = [pod_event(pod, "") for pod in pods or [] if self._is_stranded(pod)]
         for pod in stranded:
             if pod.uid in self._suspects - self._helped:
-                with stage.timeline.step(f"wake the scheduler for {pod.name}"):
+                with context.journal.step(f"wake the scheduler for {pod.name}"):
                     touch = {"metadata": {"annotations": {_WOKEN_FOR: pod.uid}}}
-                    stage.kube.patch(CLAIMS, stage.namespace, pod.claims[0], touch)
+                    context.kube.patch(CLAIMS, context.namespace, pod.claims[0], touch)
                 self._helped.add(pod.uid)
         self._suspects = {pod.uid for pod in stranded}
 
@@ -48,7 +48,7 @@ class StrandedPods:
         said = " ".join(each.get("message", "") for each in dig(pod, "status.conditions") or [])
         claims = pod_event(pod, "").claims
         return bool(_WAITS_FOR_A_VOLUME.search(said) and claims) and all(
-            dig(self._stage.kube.get(CLAIMS, self._stage.namespace, name), "status.phase")
+            dig(self._context.kube.get(CLAIMS, self._context.namespace, name), "status.phase")
             == "Bound"
             for name in claims
         )

@@ -15,7 +15,7 @@ TOO_FEW = "Too few to tell."
 
 
 @dataclass(frozen=True)
-class Answer:
+class StudyAnswer:
     question: str
     verdict: str
     evidence: str
@@ -28,7 +28,7 @@ def measured_on(summary: Summary) -> str:
     return f"cgroup v{known.get('cgroup', '?')}; {', '.join(map(str, filter(None, machine)))}"
 
 
-def answers(tables: list[Table]) -> list[Answer]:
+def answers(tables: list[Table]) -> list[StudyAnswer]:
     """The budgets of one question stand together."""
     found = [answer for table in tables for answer in _ANSWERERS[table.part](table)]
     questions = [answer.question for answer in found]
@@ -45,13 +45,13 @@ def _compared(table: Table, what: str, key: str, a: Arm, b: Arm) -> str:
     return f"{what}: {_figures(table, key, [a, b])}{'' if differs(outcome) else f'; {outcome}'}."
 
 
-def _request(table: Table) -> Iterator[Answer]:
+def _request(table: Table) -> Iterator[StudyAnswer]:
     arms = [arm for arm in table.arms if not arm.name.endswith(CONTROL)]
     evidence = (
         f"Committed beside a CPU hog: {_figures(table, 'hog_writes', arms)}. "
         f"Write p99 there: {_figures(table, 'hog_p99', arms)}."
     )
-    yield Answer("Which CPU request?", _request_verdict(table, arms), evidence, table.budget)
+    yield StudyAnswer("Which CPU request?", _request_verdict(table, arms), evidence, table.budget)
     for twin, control in table.pairs:
         if control.name.endswith(CONTROL):
             yield _control(table, twin, control)
@@ -80,7 +80,7 @@ def _request_verdict(table: Table, arms: list[Arm]) -> str:
     return "No request can be preferred: the differences are within the noise."
 
 
-def _control(table: Table, twin: Arm, control: Arm) -> Answer:
+def _control(table: Table, twin: Arm, control: Arm) -> StudyAnswer:
     outcomes = table.contrast(twin, control)
     told = [each for each in table.description.figures if outcomes[each.key] != "too few to tell"]
     false = [figure.label for figure in told if differs(outcomes[figure.key])]
@@ -91,10 +91,12 @@ def _control(table: Table, twin: Arm, control: Arm) -> Answer:
             f"No: {len(told)} figures are within the noise, and none differs." if told else TOO_FEW
         )
     evidence = f"Committed beside a CPU hog: {_figures(table, 'hog_writes', [twin, control])}."
-    return Answer("Do two identical arms differ (A/A control)?", verdict, evidence, table.budget)
+    return StudyAnswer(
+        "Do two identical arms differ (A/A control)?", verdict, evidence, table.budget
+    )
 
 
-def _profile(table: Table) -> Iterator[Answer]:
+def _profile(table: Table) -> Iterator[StudyAnswer]:
     for fast, slow in table.pairs:
         outcomes = table.contrast(fast, slow)
         gains = {
@@ -124,10 +126,10 @@ def _profile(table: Table) -> Iterator[Answer]:
             f"{fast.trial.disk_writes_per_s} disk writes a second",
         }
         evidence = " ".join(_compared(table, w, key, fast, slow) for key, w in subjects.items())
-        yield Answer("Which profile?", verdict, evidence, table.budget)
+        yield StudyAnswer("Which profile?", verdict, evidence, table.budget)
 
 
-def _debounce(table: Table) -> Iterator[Answer]:
+def _debounce(table: Table) -> Iterator[StudyAnswer]:
     for off, on in table.pairs:
         outcomes = table.contrast(off, on)
         if outcomes[RECONCILES] == "lower":
@@ -143,10 +145,10 @@ def _debounce(table: Table) -> Iterator[Answer]:
             verdict = "No saving beyond the noise."
         subjects = {RECONCILES: "Reconciles", DELAY: "Delay"}
         evidence = " ".join(_compared(table, w, key, off, on) for key, w in subjects.items())
-        yield Answer("What does a debounce save?", verdict, evidence, table.budget)
+        yield StudyAnswer("What does a debounce save?", verdict, evidence, table.budget)
 
 
-def _footprint(table: Table) -> Iterator[Answer]:
+def _footprint(table: Table) -> Iterator[StudyAnswer]:
     for one, three in table.pairs:
         outcomes, subjects = table.contrast(one, three), {"cpu": "CPU", "memory": "Memory"}
         costs = [
@@ -161,15 +163,19 @@ def _footprint(table: Table) -> Iterator[Answer]:
         else:
             verdict = "The difference is within the noise."
         evidence = " ".join(_compared(table, w, key, one, three) for key, w in subjects.items())
-        yield Answer("What does one member cost against three?", verdict, evidence, table.budget)
+        yield StudyAnswer(
+            "What does one member cost against three?", verdict, evidence, table.budget
+        )
 
 
-def _burst(table: Table) -> Iterator[Answer]:
+def _burst(table: Table) -> Iterator[StudyAnswer]:
     yield _fit(table)
     for small, large in table.pairs:
         subjects = {"healthy_max": "The slowest cluster was healthy after", "sound": "Sound"}
         evidence = " ".join(_compared(table, w, key, small, large) for key, w in subjects.items())
-        yield Answer("Which pool size?", _pool_verdict(table, small, large), evidence, table.budget)
+        yield StudyAnswer(
+            "Which pool size?", _pool_verdict(table, small, large), evidence, table.budget
+        )
 
 
 def _pool_verdict(table: Table, small: Arm, large: Arm) -> str:
@@ -191,7 +197,7 @@ def _pool_verdict(table: Table, small: Arm, large: Arm) -> str:
     return f"{TOO_FEW} Run --only burst --burst-repeats {repeats}."
 
 
-def _fit(table: Table) -> Answer:
+def _fit(table: Table) -> StudyAnswer:
     """A number of clusters fits if, with some pool, all were sound in every trial."""
     tried = [arm for arm in table.arms if "sound" in arm.samples]
     counts = sorted({arm.trial.clusters for arm in tried})
@@ -216,7 +222,9 @@ def _fit(table: Table) -> Answer:
         f"The slowest was healthy after: {_figures(table, 'healthy_max', table.arms)}. "
         f"Each member requested {f'{request_m}m' if request_m else 'no CPU'}."
     )
-    return Answer(f"How many clusters can grow to {BURST_SIZE}?", verdict, evidence, table.budget)
+    return StudyAnswer(
+        f"How many clusters can grow to {BURST_SIZE}?", verdict, evidence, table.budget
+    )
 
 
 _ANSWERERS = {

@@ -6,24 +6,25 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stress import options, progress
+from stress import progress
 from stress.clients.kube import KubeError
-from stress.cluster import lifecycle
+from stress.cluster.kind import lifecycle
+from stress.config import options
+from stress.config.settings import Settings, available_cores
 from stress.errors import StressError
-from stress.observer.link import ObserverError
 from stress.record import RecordError
 from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
 from stress.record.summary import Summary
 from stress.report import wording, write_junit, write_reports
-from stress.settings import Settings, available_cores
+from stress.scenario.link import ObserverError
 from stress.study.answers import answers, measured_on
 from stress.study.design import Design, listed
 from stress.study.files import write_study
 from stress.study.plan import plan, reason_to_skip
 from stress.study.results import gather
-from stress.study.runner import Runner, pending
-from stress.study.saved import Budget, Study
+from stress.study.runner import TrialRunner, pending
+from stress.study.saved import CpuBudget, Study
 
 # A resumed study keeps its plan. Operator arguments may be needed again, as secrets aren't saved.
 _MAY_GO_WITH_RESUME = {"command", "on_records", "resume", "stress_operator_arg", "stress_reuse"}
@@ -45,7 +46,7 @@ def _start(args: argparse.Namespace, words: Sequence[str]) -> RunFolder:
         Settings.from_args(argparse.Namespace(**vars(args) | {"stress_cpus": cpus}))
         for cpus in listed("--cpus", args.budgets, str) or usual
     ]
-    budgets = [Budget(each.cpus, each.cpu_mode) for each in by_budget]
+    budgets = [CpuBudget(each.cpus, each.cpu_mode) for each in by_budget]
     if len(set(budgets)) < len(budgets):
         raise StressError(f"--cpus is `{args.budgets}`: name each value once")
     settings = max(by_budget, key=lambda each: each.cpus)
@@ -73,7 +74,7 @@ def _start(args: argparse.Namespace, words: Sequence[str]) -> RunFolder:
         )
         run = RunFolder.create(settings.reports, summary)
         study.save(run)
-        _carry_out(Runner(testbed, settings, study, run), run, started)
+        _carry_out(TrialRunner(testbed, settings, study, run), run, started)
     return run
 
 
@@ -97,7 +98,7 @@ def _resume(args: argparse.Namespace) -> RunFolder:
         for key in _SAME_ON_RESUME:
             if (was := summary.environment.get(key)) != (now := testbed.environment.get(key)):
                 raise StressError(f"--resume: {key} was {was}, and is now {now}. Start afresh.")
-        _carry_out(Runner(testbed, settings, study, run), run, started)
+        _carry_out(TrialRunner(testbed, settings, study, run), run, started)
     return run
 
 
@@ -105,7 +106,7 @@ def _flags(settings: Settings) -> list[str]:
     return [redact(flag) for flag in settings.rerun_args()]
 
 
-def _carry_out(runner: Runner, run: RunFolder, started: float) -> None:
+def _carry_out(runner: TrialRunner, run: RunFolder, started: float) -> None:
     try:
         runner.run()
     except BaseException as error:

@@ -5,7 +5,7 @@ from math import isinf, log1p
 from statistics import median
 from typing import Literal
 
-from stress.report.stats import Sample, apart, chance_of_shift, discoveries
+from stress.report.stats import Sample, apart, holm, t_test_p
 from stress.study.figures import Figure
 
 Outcome = Literal["higher", "lower", "within the noise", "too few to tell"]
@@ -29,7 +29,7 @@ def contrast(figures: Sequence[Figure], a: Samples, b: Samples) -> dict[str, Out
             and all(len(arm.get(figure.key, ())) >= LEAST_N for arm in (a, b))
         }
         chances = [_chance(figure, *pair) for figure, pair in pairs.items()]
-        believed = discoveries(chances, false_alarms)
+        believed = holm(chances, false_alarms)
         for (figure, (old, new)), is_real in zip(pairs.items(), believed, strict=True):
             shift = median(new) - median(old)
             matters = abs(shift) >= max(figure.least, LEAST_SHARE * max(median(old), median(new)))
@@ -58,4 +58,4 @@ def _finite(figure: Figure, a: Sample, b: Sample) -> tuple[Sample, Sample]:
 def _chance(figure: Figure, a: Sample, b: Sample) -> float:
     if figure.unit == "ms":  # the noise of a latency grows with it
         a, b = [log1p(value) for value in a], [log1p(value) for value in b]
-    return chance_of_shift(a, b)
+    return t_test_p(a, b)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self, TypeVar, get_args
 
+from stress.config.userfile import suggest
 from stress.errors import StressError, read_flag
 from stress.quantity import millicores, whole_number
-from stress.userfile import suggest
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from stress.report.spreadsheet import csv_text
 from stress.study.answers import answers, measured_on
 from stress.study.chart import STYLE, chart
 from stress.study.plan import CONTROL
-from stress.study.results import Results, Table
+from stress.study.results import StudyResults, Table
 
 HOW_TO_READ = (
     "A figure is its median, with its range and n. Two arms differ only if each has n of 3 or "
@@ -33,7 +33,7 @@ class _Section:
     grids: dict[str, list[list[str]]]  # by budget; the first row holds the headings
 
 
-def write_study(run: RunFolder, results: Results) -> Path:
+def write_study(run: RunFolder, results: StudyResults) -> Path:
     """Returns the path of study.html."""
     by_part = [list(tables) for _, tables in groupby(results.tables, lambda table: table.part)]
     where = f"Measured on {measured_on(results.summary)}."
@@ -77,7 +77,7 @@ def _grid(table: Table) -> list[list[str]]:
     return rows
 
 
-def _member_rows(results: Results) -> list[list[str]]:
+def _member_rows(results: StudyResults) -> list[list[str]]:
     return [
         [
             wording.short_name(trial.id),
@@ -90,7 +90,7 @@ def _member_rows(results: Results) -> list[list[str]]:
     ]
 
 
-def _html(results: Results, sections: list[_Section]) -> str:
+def _html(results: StudyResults, sections: list[_Section]) -> str:
     by_question = groupby(answers(results.tables), lambda answer: answer.question)
     return render_page(
         "stress.study",
@@ -105,7 +105,7 @@ def _html(results: Results, sections: list[_Section]) -> str:
     )
 
 
-def _markdown(results: Results, sections: list[_Section]) -> str:
+def _markdown(results: StudyResults, sections: list[_Section]) -> str:
     summary = results.summary
     blocks = ["## etcd-stress: QoS study", escaped(summary.command)]
     blocks.append(escaped(wording.environment_line(summary)))
@@ -125,7 +125,7 @@ def _markdown(results: Results, sections: list[_Section]) -> str:
     return document(blocks)
 
 
-def _csv(results: Results) -> str:
+def _csv(results: StudyResults) -> str:
     """A row for each measurement."""
     rows: list[list[str | float]] = [["part", "cpus", "round", "arm", "figure", "value"]]
     for trial, reading in results.readings:

@@ -59,7 +59,7 @@ class Table:
 
 
 @dataclass
-class Results:
+class StudyResults:
     summary: Summary
     tables: list[Table]
     readings: list[tuple[Trial, Reading]]
@@ -81,7 +81,7 @@ def breakage(result: ScenarioResult) -> str | None:
     return next((c.detail for c in broken if c.name != "cpu-budget" or c.t is not None), None)
 
 
-def gather(run: RunFolder) -> Results:
+def gather(run: RunFolder) -> StudyResults:
     study, summary = Study.load(run), run.summary()
     stored = {result.id: result for result in summary.scenarios}
     trials = [trial for trial in study.trials if trial.id not in summary.skipped]
@@ -113,7 +113,7 @@ def gather(run: RunFolder) -> Results:
             errors.append(f"No trial of the part {part} gave a figure.")
     if not trials:
         errors.append("Every trial was skipped, so this study proves nothing.")
-    return Results(summary, tables, readings, errors, notes)
+    return StudyResults(summary, tables, readings, errors, notes)
 
 
 def tabulate(trials: list[Trial], readings: list[tuple[Trial, Reading]]) -> list[Table]:

@@ -10,19 +10,20 @@ import pytest
 
 from stress import progress
 from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
-from stress.cluster import deploy, lifecycle
+from stress.cluster import deploy
+from stress.cluster.kind import lifecycle
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
+from stress.config.settings import Settings
 from stress.quantity import millicores
 from stress.record.run_folder import RunFolder
 from stress.record.summary import ScenarioResult
 from stress.report import wording
 from stress.scenario import Scenario
-from stress.scenario.performance import perform_alone
-from stress.settings import Settings
-from stress.study.acts import Hog, act
+from stress.scenario.run import run_scenario
 from stress.study.plan import Trial
 from stress.study.results import breakage, data_faults
 from stress.study.saved import Study
+from stress.study.trials import Hog, act
 from stress.waiting import poll
 
 HOG_REQUEST_M = 250
@@ -45,7 +46,7 @@ def hog_for(cpus: float, room_m: int, trials: Sequence[Trial]) -> Hog:
     return Hog(loops, max(LEAST_HOG_REQUEST_M, min(HOG_REQUEST_M, (room_m - largest) // loops)))
 
 
-class Runner:
+class TrialRunner:
     def __init__(self, testbed: Testbed, settings: Settings, study: Study, run: RunFolder) -> None:
         self._testbed = testbed
         self._settings = settings
@@ -90,7 +91,7 @@ class Runner:
             self._await_clearance()
 
         unjudged = ScenarioResult(id=trial.id, tier=None, verdict="inconclusive")
-        result = perform_alone(self._testbed, settings, self._run, unjudged, act_or_skip, go_on)
+        result = run_scenario(self._testbed, settings, self._run, unjudged, act_or_skip, go_on)
         checks = ", ".join(check.name for check in wording.problems(result))
         remark = "; ".join(data_faults(result)) or breakage(result) or checks
         took = wording.duration(result.duration_s)

@@ -5,16 +5,16 @@ from typing import Literal, Self
 
 from pydantic import TypeAdapter, ValidationError
 
+from stress.config.settings import CpuMode
 from stress.record import RecordError
 from stress.record.run_folder import RunFolder, broken
-from stress.settings import CpuMode
 from stress.study.plan import Trial
 
 STUDY = "study.json"
 
 
 @dataclass(frozen=True)
-class Budget:
+class CpuBudget:
     cpus: float
     mode: CpuMode
 
@@ -23,7 +23,7 @@ class Budget:
 class Study:
     format: Literal[1] = 1
     flags: list[str]  # what is tested, as `Settings.rerun_args` gives it
-    budgets: list[Budget]
+    budgets: list[CpuBudget]
     trials: list[Trial]
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stress import userfile
+from stress.config import userfile
 from stress.errors import StressError
 from stress.targets.target import Target
 

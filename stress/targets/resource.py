@@ -18,7 +18,7 @@ class Paths(Section):
     profile: OptionalDottedPath = ""
 
 
-class Status(Section):
+class StatusSection(Section):
     """The fields of the observer's `StatusPaths`."""
 
     member_count: OptionalDottedPath = ""
@@ -30,7 +30,7 @@ class Status(Section):
     member_learner: OptionalDottedPath = ""
 
 
-class Resource(Section):
+class ResourceSection(Section):
     api_version: Annotated[str, shaped(r"[a-z0-9.-]+/[a-z0-9]+", "like example.com/v1")]
     kind: Text
     plural: Name
@@ -39,7 +39,7 @@ class Resource(Section):
     base: dict[str, Any] = Field(default_factory=dict)
     storage: dict[str, Any] = Field(default_factory=dict)
     cpu_request: dict[str, Any] = Field(default_factory=dict)
-    status: Status = Field(default_factory=Status)
+    status: StatusSection = Field(default_factory=StatusSection)
 
     def manifest(
         self,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from stress.config.userfile import InvalidKeyError, suggest
 from stress.targets.templates import fill, placeholders, version_values
 from stress.targets.values import (
     Count,
@@ -18,14 +19,13 @@ from stress.targets.values import (
     Text,
     shaped,
 )
-from stress.userfile import InvalidKeyError, suggest
 
 ETCD_IMAGE = "gcr.io/etcd-development/etcd:{version}"
 
 Work = Literal["create", "grow", "shrink", "annotate"]
 
 
-class Operator(Section):
+class OperatorSection(Section):
     namespace: Name
     deployment: Name
     container: Name
@@ -38,7 +38,7 @@ class Operator(Section):
     workers: Count | None = None
 
 
-class Members(Section):
+class MembersSection(Section):
     labels: dict[str, Annotated[str, placeholders("name")]]
     image: Annotated[str, placeholders("version", "bare_version")] = ETCD_IMAGE
     container: Name = "etcd"

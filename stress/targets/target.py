@@ -6,23 +6,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from stress.config.userfile import InvalidKeyError, suggest
 from stress.errors import StressError
 from stress.observer.protocol import StatusPaths, Watch
 from stress.quantity import millicores
 from stress.targets.install import Install
-from stress.targets.resource import Resource
+from stress.targets.resource import ResourceSection
 from stress.targets.sections import (
     Condition,
     Failpoints,
     KnownFailure,
     Limits,
-    Members,
-    Operator,
+    MembersSection,
+    OperatorSection,
     Profiles,
 )
 from stress.targets.templates import fill, placeholders
 from stress.targets.values import Image, Section, Text
-from stress.userfile import InvalidKeyError, suggest
 
 ETCD_ELECTION_TIMEOUT_MS = 1000
 
@@ -65,9 +65,9 @@ class Target(Section):
     name: Text
     install: Install = Field(default_factory=Install)
     images: list[Image] = Field(default_factory=list)
-    operator: Operator
-    resource: Resource
-    members: Members
+    operator: OperatorSection
+    resource: ResourceSection
+    members: MembersSection
     failpoints: Failpoints | None = None
     limits: Limits = Field(default_factory=Limits)
     profiles: Profiles | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import AfterValidator
 
-from stress.userfile import suggest
+from stress.config.userfile import suggest
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 

@@ -10,8 +10,8 @@ from stress.explore.schedule import Schedule
 from stress.observer.protocol import View
 from stress.record.events import Member, MemberStatus, Pod
 from stress.scenario import Cluster, Scenario
+from stress.scenario.journal import Journal
 from stress.scenario.operator import Operator
-from stress.scenario.timeline import Timeline
 from stress.targets import load_target
 
 REFERENCE = load_target("reference")
@@ -94,7 +94,7 @@ class StandIn(Noting):
         self.target, self.settings = target, SimpleNamespace(cpus=2)
         self.operator = Noting(Operator, self.calls)
         self.operator.hits = lambda site: hits
-        self.stage = SimpleNamespace(timeline=Noting(Timeline, self.calls))
+        self.context = SimpleNamespace(journal=Noting(Journal, self.calls))
         self.record = lambda: Record(events)
         self.now = lambda: len(self.calls)
         self.step = lambda name: nullcontext()

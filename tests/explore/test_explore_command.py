@@ -41,7 +41,7 @@ def bench(monkeypatch, tmp_path):
 
     testbed = SimpleNamespace(environment={"seed": 1}, has_image=lambda _: True)
     monkeypatch.setattr(command.lifecycle, "running", lambda _: nullcontext(testbed))
-    monkeypatch.setattr(runner, "perform_alone", perform)
+    monkeypatch.setattr(runner, "run_scenario", perform)
     monkeypatch.setattr(player.time, "sleep", lambda _: None)
     monkeypatch.setattr(player, "VICTIM_WAIT_S", 0)
     exploration = command.Exploration

@@ -2,11 +2,11 @@ import pytest
 
 from stress.errors import StressError
 from stress.explore import Player, player
-from stress.explore.belief import Belief
-from stress.explore.pasting import as_pytest
+from stress.explore.pytest_export import as_pytest
 from stress.explore.runner import act_out
 from stress.explore.schedule import Start, Step
 from stress.explore.victims import Unfit, Victims
+from stress.explore.worst_case import WorstCaseState
 from stress.record.events import Expectation
 from stress.targets.sections import KnownFailure
 from tests.explore.stand_in import REFERENCE, StandIn, drawn, schedule, view_of
@@ -114,4 +114,4 @@ def test_a_new_failure_seen_at_a_settling_ends_the_schedule(known):
 )
 def test_the_live_cluster_overrules_the_plan(view, wanted, action, role, why):
     with pytest.raises(Unfit, match=why):
-        Victims().choose(view, Step(do=action, member=role), Belief.at(Start(size=wanted)))
+        Victims().choose(view, Step(do=action, member=role), WorstCaseState.at(Start(size=wanted)))

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from stress.gate import admits
+from stress.pytest_run.gate import admits
 
 
 @pytest.mark.parametrize("seed", range(50))

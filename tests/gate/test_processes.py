@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from stress.gate import Gate
+from stress.pytest_run.gate import Gate
 
 ROOT = Path(__file__).parents[2]
 HOLD = """
 import signal, sys
-from stress.gate import Gate
+from stress.pytest_run.gate import Gate
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     with Gate(sys.argv[1], int(sys.argv[2])).turn(sys.argv[3]) as waited_s:
@@ -25,7 +25,7 @@ sys.stdin.read()  # outlive the turn, so that it is not the exit that frees it
 """
 COUNT = """
 import pathlib, sys, time
-from stress.gate import Gate
+from stress.pytest_run.gate import Gate
 counter = pathlib.Path(sys.argv[1], "counter")
 for _ in range(10):
     with Gate(sys.argv[1], 1).turn(sys.argv[2]):

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from stress import cli
-from stress.cluster import lifecycle
+from stress.cluster.kind import lifecycle
 
 PARSER = cli._parser()
 (COMMANDS,) = (a.choices for a in PARSER._actions if isinstance(a, argparse._SubParsersAction))

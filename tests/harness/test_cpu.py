@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from stress.cluster import cpu_budget
+from stress.cluster.kind import cpu_budget
 from stress.errors import StressError
 from stress.quantity import millicores
 

@@ -8,10 +8,10 @@ from stress.clients.kube import NAMESPACES, NODES, Kind, KubeError
 from stress.cluster import cleanup, tools
 from stress.cluster.existing import pods, registry, removal, survey, warm_up
 from stress.cluster.existing.ownership import CRDS, RUN_LABEL, Creator
-from stress.cluster.plumbing import STORAGE_CLASSES
+from stress.cluster.kind.network import STORAGE_CLASSES
+from stress.config.settings import Settings
 from stress.errors import StressError
 from stress.observer.labels import parse_selector, selects
-from stress.settings import Settings
 
 RUN, HOME = "etcd-stress-abc123", "etcd-operator-system"
 CRD_NAME = "etcdclusters.operator.etcd.io"

@@ -20,7 +20,7 @@ from stress.scenario import Scenario
 def test_stalls_excuse_a_timed_expectation_only_if_they_cover_its_miss(timing, verdict):
     record = Record(Stall(t=t, end=t + 0.25, source="host") for t in (2, 5))
     marks = []
-    stage = SimpleNamespace(link=SimpleNamespace(mark=marks.append))
-    scenario = SimpleNamespace(stage=stage, record=lambda: record)
+    context = SimpleNamespace(link=SimpleNamespace(mark=marks.append))
+    scenario = SimpleNamespace(context=context, record=lambda: record)
     Scenario.expect(scenario, "quick", False, "it was slow", **timing)
     assert [mark.verdict for mark in marks] == [verdict]

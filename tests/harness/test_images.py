@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from stress.cluster.images.archive import PATH, Image, Link, write_archive, write_layer
+from stress.cluster.images.archive import PATH, Image, Symlink, write_archive, write_layer
 from stress.cluster.images.python_apps import REQUIREMENTS
-from stress.cluster.node_images import qualified
+from stress.cluster.kind.node_images import qualified
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_a_layer_can_be_used_by_any_user_whatever_the_umask(tmp_path):
     folder.mkdir(mode=0o700)
     (folder / "data").touch(mode=0o600)
     (folder / "program").touch(mode=0o700)
-    files = {"app": folder, "script": b"#!/bin/sh\n", "text": b"hello", "bin": Link("usr/bin")}
+    files = {"app": folder, "script": b"#!/bin/sh\n", "text": b"hello", "bin": Symlink("usr/bin")}
     with tarfile.open(write_layer(tmp_path / "layer.tar", files)) as layer:
         assert {entry.name: entry.mode for entry in layer if not entry.issym()} == {
             "app": 0o755,

@@ -3,10 +3,10 @@ import copy
 import pytest
 import yaml
 
-from stress.cluster import kind
-from stress.cluster.images import node_image
+from stress.cluster.kind import creation
+from stress.cluster.offline import node_image
 
-VOLUMES = {"hostPath": "/disk", "containerPath": kind.VOLUME_FOLDER}
+VOLUMES = {"hostPath": "/disk", "containerPath": creation.VOLUME_FOLDER}
 
 
 @pytest.fixture
@@ -24,18 +24,18 @@ def users():
 
 def test_the_users_config_is_left_as_it_was(users):
     before = copy.deepcopy(users)
-    kind.complete_config(users, "/disk", built_node=True)
+    creation.complete_config(users, "/disk", built_node=True)
     assert users == before
 
 
 def test_every_node_mounts_the_one_volume_folder_beside_its_own_mounts(users):
-    nodes = kind.complete_config(users, "/disk", built_node=False)["nodes"]
+    nodes = creation.complete_config(users, "/disk", built_node=False)["nodes"]
     own = users["nodes"][0]["extraMounts"]
     assert [node["extraMounts"] for node in nodes] == [[*own, VOLUMES], [VOLUMES]]
 
 
 def test_the_harness_owns_the_name_and_the_pod_network_but_not_the_subnet(users):
-    config = kind.complete_config(users, "/disk", built_node=False)
+    config = creation.complete_config(users, "/disk", built_node=False)
     assert "name" not in config
     assert config["networking"]["disableDefaultCNI"] is True
     assert config["networking"]["podSubnet"] == "10.1.0.0/16"
@@ -43,7 +43,7 @@ def test_the_harness_owns_the_name_and_the_pod_network_but_not_the_subnet(users)
 
 @pytest.mark.parametrize("built", [False, True])
 def test_only_a_built_node_gets_its_patches_and_the_users_come_last(users, built):
-    config = kind.complete_config(users, "/disk", built)
+    config = creation.complete_config(users, "/disk", built)
     patches = [yaml.safe_load(text) for text in config["kubeadmConfigPatches"]]
     assert {patch in patches for patch in node_image.KUBEADM_PATCHES} == {built}
     assert (config["networking"].get("kubeProxyMode") == "nftables") is built
@@ -52,6 +52,6 @@ def test_only_a_built_node_gets_its_patches_and_the_users_come_last(users, built
 
 @pytest.mark.parametrize("config", [{}, {"nodes": None, "networking": None}])
 def test_an_empty_config_is_one_node_on_kinds_service_subnet(config):
-    (node,) = kind.complete_config(config, "/disk", built_node=False)["nodes"]
+    (node,) = creation.complete_config(config, "/disk", built_node=False)["nodes"]
     assert node["role"] == "control-plane"
-    assert kind.service_subnet(config) == "10.96.0.0/16"
+    assert creation.service_subnet(config) == "10.96.0.0/16"

@@ -67,7 +67,14 @@ def test_an_unrelated_run_imports_no_client_and_starts_nothing(run_pytest):
     assert status == pytest.ExitCode.OK, output
     assert "2 passed" in output
     assert "stress.plugin" in seen
-    assert not seen & {"docker", "kubernetes", "grpc", "aiohttp", "pydantic", "stress.settings"}
+    assert not seen & {
+        "docker",
+        "kubernetes",
+        "grpc",
+        "aiohttp",
+        "pydantic",
+        "stress.config.settings",
+    }
     assert not seen & {"subprocess.Popen", "os.fork", "os.posix_spawn", "socket.connect"}
 
 

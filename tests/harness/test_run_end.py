@@ -12,18 +12,18 @@ CONFTEST = """
 from contextlib import nullcontext
 from types import SimpleNamespace
 
-from stress.cluster import lifecycle
-from stress.pytest_run.meeting import Briefing
+from stress.cluster.kind import lifecycle
+from stress.pytest_run.handoff import WorkerConfig
 
 def pytest_configure(config):
     testbed = SimpleNamespace(environment={}, warnings=[])
     lifecycle.running = lambda settings: nullcontext(testbed)
-    Briefing.post = lambda self, place: None  # no test here reads it
+    WorkerConfig.post = lambda self, place: None  # no test here reads it
 
 def pytest_collection_modifyitems(config):
-    from stress.plugin import _MEETING_PLACE
+    from stress.plugin import _HANDOFF_FOLDER
 
-    config.stash[_MEETING_PLACE].mkdir(exist_ok=True)  # as a scenario would
+    config.stash[_HANDOFF_FOLDER].mkdir(exist_ok=True)  # as a scenario would
 """
 TESTS = """
 import os, signal, time
@@ -93,7 +93,7 @@ def conclude(error):
 @contextmanager
 def perform(self, item):
     self._settings = SimpleNamespace(allow_inconclusive=False)
-    item.stash[worker._PERFORMANCE] = SimpleNamespace(conclude=conclude, folder=Path("evidence"))
+    item.stash[worker._SCENARIO_RUN] = SimpleNamespace(conclude=conclude, folder=Path("evidence"))
     yield
 
 worker.Worker.perform = perform

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from stress import shipped
+from stress.config.settings import ETCD_RELEASES, Settings
 from stress.pytest_run import selection
 from stress.pytest_run.warnings import most_clusters_at_once, run_warnings
 from stress.record.summary import ScenarioResult, Summary
-from stress.settings import ETCD_RELEASES, Settings
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 

@@ -14,7 +14,7 @@ class Namespace:
     def __init__(self, message=UNBOUND, phase="Bound"):
         self.uid, self.message, self.phase, self.edits = "1", message, phase, []
         timeline = SimpleNamespace(step=lambda name: nullcontext())
-        self.look = StrandedPods(SimpleNamespace(kube=self, namespace="n", timeline=timeline)).look
+        self.look = StrandedPods(SimpleNamespace(kube=self, namespace="n", journal=timeline)).look
 
     def request(self, method, path, params):
         pod = {

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
+from stress.config.kind_config import load_kind_config
 from stress.errors import StressError
-from stress.kind_config import load_kind_config
 
 HEAD = "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\n"
 FULL = f"""{HEAD}

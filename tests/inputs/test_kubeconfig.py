@@ -13,8 +13,8 @@ import yaml
 
 from stress.clients.blocking import BlockingKube
 from stress.clients.kube import KubeError
+from stress.config.kubeconfig import load_kubeconfig
 from stress.errors import StressError
-from stress.kubeconfig import load_kubeconfig
 from tests.inputs.test_settings import either_way, from_pytest
 
 SECRET = "hunter2-hunter2"

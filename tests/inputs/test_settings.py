@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from _pytest.config import _prepareconfig
 
-from stress import options, settings
+from stress.config import options, settings
+from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -170,5 +170,5 @@ def test_the_manual_lists_every_option():
 
 
 def test_declaring_options_needs_only_the_standard_library():
-    command = [sys.executable, "-S", "-c", "import stress.options"]
+    command = [sys.executable, "-S", "-c", "import stress.config.options"]
     assert subprocess.run(command, cwd=ROOT, check=False).returncode == 0

@@ -12,7 +12,7 @@ from stress.observer.protocol import StatusPaths
 from stress.study.design import Design
 from stress.study.plan import plan
 from stress.targets import Feature, Target, load_target
-from stress.targets.resource import Status
+from stress.targets.resource import StatusSection
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "examples/target.yaml").read_text()
@@ -78,7 +78,9 @@ def test_a_watch_leaves_the_pod_placeholder_to_the_observer(edited):
     assert watch.labels == {"db.example.com/cluster": "a"}
     assert (watch.tls_secret, watch.tls_server_name) == ("a-tls", "{pod}.a.ns")
     assert watch.status == StatusPaths(member_count="status.replicas", available_condition="Ready")
-    assert set(Status.model_fields) == {field.name for field in dataclasses.fields(StatusPaths)}
+    assert set(StatusSection.model_fields) == {
+        field.name for field in dataclasses.fields(StatusPaths)
+    }
 
 
 def test_member_images_take_either_spelling_of_a_version(edited):

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from stress import userfile
+from stress.config import userfile
 from stress.errors import StressError
 
 TEXT = "# café\nname: é\nitems:\n  - 1\n  - two\n"

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from stress.cluster import engine, lifecycle
+from stress.cluster import engine
+from stress.cluster.kind import lifecycle
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,12 @@ from pathlib import Path
 from docker.types import Mount
 
 from stress.clients.kube import NODES
-from stress.cluster import cleanup, debian, engine, kind, lifecycle, plumbing
+from stress.cluster import cleanup, engine
 from stress.cluster.images.archive import write_layer
 from stress.cluster.images.source import Images
-from stress.cluster.kind_testbed import KindTestbed
+from stress.cluster.kind import creation, lifecycle, network, storage
+from stress.cluster.kind.testbed import KindTestbed
+from stress.cluster.offline import debian
 from stress.waiting import poll
 
 CONFIG = {
@@ -48,13 +50,13 @@ def _create(cluster, image):
     cleanup.state_folder(cluster.name).mkdir(mode=0o700, parents=True)
     engine.note_in(cleanup.state_folder(cluster.name), cluster.engine)
     built = Images(cluster.engine.client, cluster.name).is_built_node(image)
-    kind.create(cluster.engine, cluster.name, CONFIG, image, built, cluster.kubeconfig)
+    creation.create(cluster.engine, cluster.name, CONFIG, image, built, cluster.kubeconfig)
     for node in cluster.nodes:
-        plumbing.seal(node, kind.service_subnet(CONFIG))
-    plumbing.replace_dns(cluster.kube)
-    plumbing.provide_volumes(cluster.kube)
-    plumbing.connect_pods(cluster.kube, cluster.nodes)
-    plumbing.wait_for_dns(cluster.kube)
+        network.seal(node, creation.service_subnet(CONFIG))
+    network.replace_dns(cluster.kube)
+    storage.provide_volumes(cluster.kube)
+    network.connect_pods(cluster.kube, cluster.nodes)
+    network.wait_for_dns(cluster.kube)
 
     def taints():
         specs = (node["spec"] for node in cluster.kube.list(NODES, None))
@@ -77,16 +79,16 @@ def _serve_registry(cluster, image):
     }
     with tempfile.TemporaryDirectory() as work:
         layer = write_layer(Path(work, "layer.tar"), files).read_bytes()
-    for network in ("host", *(f"container:{node.container.id}" for node in cluster.nodes[1:])):
+    for mode in ("host", *(f"container:{node.container.id}" for node in cluster.nodes[1:])):
         server = cluster.engine.client.containers.create(
             image,
             entrypoint=["/registry", "serve", "/registry.yaml"],
-            network_mode=network,
+            network_mode=mode,
             labels={cleanup.LABEL: cluster.name},
             mounts=[Mount("/storage", cluster.name)],
         )
         server.put_archive("/", layer)
         server.start()
         listening = poll(lambda: b"listening on" in server.logs(), 20)  # noqa: B023
-        assert listening, f"no registry in the network {network}: {server.logs()}"
+        assert listening, f"no registry in the network {mode}: {server.logs()}"
     return f"{host}:{port}"

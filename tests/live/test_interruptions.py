@@ -9,8 +9,10 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from stress.cluster import cleanup, engine, lifecycle, private_engine
+from stress.cluster import cleanup, engine
 from stress.cluster.images.source import Images
+from stress.cluster.kind import lifecycle
+from stress.cluster.offline import private_engine
 from stress.record.codec import read_events
 from stress.record.events import Op
 from stress.record.run_folder import RunFolder

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from stress import options, progress
+from stress import progress
 from stress.clients.kube import KubeError
-from stress.cluster import lifecycle
+from stress.cluster.kind import lifecycle
+from stress.config import options
+from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.settings import Settings
 from tests.mutants import hunts, image
 from tests.mutants.defects import DEFECTS, Defect
 from tests.mutants.outcomes import CAUGHT, Outcome, table

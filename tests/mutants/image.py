@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from stress.cluster import engine, lifecycle
+from stress.cluster import engine
 from stress.cluster.images.python_apps import OPERATOR_USER, PythonApps
 from stress.cluster.images.source import Images
+from stress.cluster.kind import lifecycle
 
 ENTRY_POINT = "tests.mutants.defective_operator"
 SOURCES = {

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import yaml
 
-from stress.cluster.lifecycle import LENT_VARIABLE
+from stress.cluster.kind.lifecycle import LENT_VARIABLE
+from stress.config.settings import Settings
 from stress.record.run_folder import SUMMARY, RunFolder
 from stress.record.summary import ScenarioResult
-from stress.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 LOG = "pytest.log"

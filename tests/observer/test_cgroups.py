@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from stress.observer.cgroups import CgroupError, NodeTree, Reading, Settings
+from stress.observer.cgroups import CgroupError, CgroupReading, CgroupSettings, NodeTree
 
 NODE = "ab12"
 UID = "0f1e2d3c-aaaa-bbbb-cccc-123456789abc"
@@ -78,7 +78,7 @@ def test_a_pod_is_found_and_read(tmp_path, layout, node, pod, qos):
     write_cgroup(tmp_path, layout, node, cpu_us=9_000_000)
     write_cgroup(tmp_path, layout, f"{node}/{pod}")
     share = {"weight": 2} if layout == "v2" else {"shares": 51}
-    assert read_pod(tmp_path) == (Reading(2.0, 800, 0.25, 1.5), Settings(qos, **share))
+    assert read_pod(tmp_path) == (CgroupReading(2.0, 800, 0.25, 1.5), CgroupSettings(qos, **share))
 
 
 @seed(1)
@@ -106,7 +106,7 @@ def test_an_empty_twin_does_not_hide_the_pod(tmp_path):
     write_cgroup(tmp_path, "v1", NODE)
     write_cgroup(tmp_path, "v1", f"{NODE}/{BURSTABLE}", cpu_us=0, used=0)
     write_cgroup(tmp_path, "v1", f"{NODE}/docker/{NODE}/{BURSTABLE}")
-    assert read_pod(tmp_path)[0] == Reading(2.0, 800, 0.25, 1.5)
+    assert read_pod(tmp_path)[0] == CgroupReading(2.0, 800, 0.25, 1.5)
 
 
 def test_what_the_kernel_lacks_is_none_and_not_zero(tmp_path):
@@ -114,7 +114,7 @@ def test_what_the_kernel_lacks_is_none_and_not_zero(tmp_path):
     write_cgroup(tmp_path, "v1", f"{NODE}/{BURSTABLE}")
     shutil.rmtree(tmp_path / "unified")
     shutil.rmtree(tmp_path / "memory")
-    assert read_pod(tmp_path)[0] == Reading(2.0, None, 0.25, None)
+    assert read_pod(tmp_path)[0] == CgroupReading(2.0, None, 0.25, None)
 
 
 def test_an_open_file_is_read_afresh(tmp_path):

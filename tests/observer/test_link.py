@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from stress.observer import link
-from stress.observer.link import Link, ObserverError
 from stress.observer.protocol import Session
 from stress.record.codec import read_events
 from stress.record.events import End
+from stress.scenario import link
+from stress.scenario.link import Link, ObserverError
 
 SESSION = Session(namespace="n", seed=1, operator_namespace="o", operator_selector="a=b")
 OPENS = """import sys
@@ -45,5 +45,5 @@ def test_a_silent_observer_times_out(tmp_path, monkeypatch):
 
 
 def test_the_link_imports_no_client_library():
-    script = "import sys, stress.observer.link; print({'grpc', 'aiohttp'} & set(sys.modules))"
+    script = "import sys, stress.scenario.link; print({'grpc', 'aiohttp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -8,7 +8,7 @@ import pytest
 
 from stress.cluster.deploy import free_stale_lease
 from stress.operator.runtime.debounce import Debouncer
-from stress.operator.runtime.election import Election
+from stress.operator.runtime.election import LeaseElection
 from stress.operator.runtime.metrics import Metrics
 from stress.operator.runtime.pool import run_pool
 from stress.operator.runtime.queue import FIRST_BACKOFF_S, LONGEST_BACKOFF_S, WorkQueue
@@ -162,7 +162,7 @@ class Replicas:
             finally:
                 self.working.remove(identity)
 
-        election = Election(self.kube, "ns", identity, duration_s, retry_s=0.01)
+        election = LeaseElection(self.kube, "ns", identity, duration_s, retry_s=0.01)
         return asyncio.create_task(election.run(work))
 
     async def only(self, *identities):

@@ -12,13 +12,13 @@ def test_students_tails_match_the_printed_tables(t, freedom, tails):
 
 
 def test_a_shift_is_weighed_against_the_noise_of_both_samples():
-    assert stats.chance_of_shift([1, 2, 3], [4, 5, 6]) == pytest.approx(0.02131, rel=0.001)
+    assert stats.t_test_p([1, 2, 3], [4, 5, 6]) == pytest.approx(0.02131, rel=0.001)
 
 
 def test_single_values_and_equal_constants_show_nothing():
-    assert stats.chance_of_shift([1], [100]) == 1
-    assert stats.chance_of_shift([2, 2], [2, 2]) == 1
-    assert stats.chance_of_shift([2, 2], [3, 3]) == 0
+    assert stats.t_test_p([1], [100]) == 1
+    assert stats.t_test_p([2, 2], [2, 2]) == 1
+    assert stats.t_test_p([2, 2], [3, 3]) == 0
 
 
 def test_a_series_is_never_quieter_than_its_family_but_may_be_noisier():
@@ -35,4 +35,4 @@ def test_fishers_chance_is_that_of_the_lady_tasting_tea():
 
 
 def test_holm_relaxes_after_each_discovery_and_stops_at_the_first_doubt():
-    assert stats.discoveries([0.04, 0.01, 0.016, 0.03], 0.05) == [False, True, True, False]
+    assert stats.holm([0.04, 0.01, 0.016, 0.03], 0.05) == [False, True, True, False]

@@ -106,13 +106,13 @@ class FakeCluster:
         self.environment = dict(ENVIRONMENT)
         self.starts = 0
         self.clean_up_error = None
-        monkeypatch.setattr("stress.settings.available_cores", lambda: 2)
+        monkeypatch.setattr("stress.config.settings.available_cores", lambda: 2)
         monkeypatch.setattr("stress.study.command.available_cores", lambda: 2)
         monkeypatch.setattr("stress.cli.signal.signal", lambda *_: None)
         monkeypatch.setattr(runner.lifecycle, "running", self._running)
         monkeypatch.setattr(runner.lifecycle, "set_budget", self._set_budget)
         monkeypatch.setattr(runner.deploy, "wait_until_working", lambda *_: None)
-        monkeypatch.setattr("stress.scenario.performance.Performance", self._performance)
+        monkeypatch.setattr("stress.scenario.run.ScenarioRun", self._performance)
         monkeypatch.setattr(runner, "act", self._act)
 
     @contextmanager

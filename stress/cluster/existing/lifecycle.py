@@ -9,11 +9,11 @@ from stress.clients.kube import KubeError
 from stress.cluster import cleanup, deploy, engine, manifests, tools
 from stress.cluster.existing import observing, ownership, pods, registry, survey, warm_up
 from stress.cluster.existing.testbed import ExistingTestbed
-from stress.cluster.lifecycle import new_name, reaped
+from stress.cluster.kind.lifecycle import new_name, reaped
 from stress.cluster.preparation import Prepared, prepare
 from stress.cluster.testbed import Environment
+from stress.config.settings import ExistingCluster, Settings
 from stress.errors import StressError
-from stress.settings import ExistingCluster, Settings
 
 NO_NODE_ACCESS = "it acts on a node, which the harness never does on an existing cluster"
 NO_HOLDS = (

@@ -7,9 +7,9 @@ from stress.clients.kube import NAMESPACES, NODES, Kind, KubeError, Object
 from stress.cluster import deploy, tools
 from stress.cluster.existing.ownership import CRDS, HOLD_KINDS, run_of
 from stress.cluster.existing.removal import command_to_remove
-from stress.cluster.plumbing import DEFAULT_CLASS, STORAGE_CLASSES
+from stress.cluster.kind.storage import DEFAULT_CLASS, STORAGE_CLASSES
+from stress.config.kubeconfig import Kubeconfig
 from stress.errors import StressError
-from stress.kubeconfig import Kubeconfig
 from stress.targets.target import Target
 
 _REVIEWS = Kind("authorization.k8s.io/v1", "selfsubjectaccessreviews")

@@ -14,14 +14,14 @@ PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 @dataclass(frozen=True)
-class Link:
+class Symlink:
     to: str
 
 
-Files = Mapping[str, Path | bytes | Link]
+Files = Mapping[str, Path | bytes | Symlink]
 
 # What Debian's base-files would give: its packages count on a merged /usr.
-MERGED_USR: Files = {name: Link(f"usr/{name}") for name in ("bin", "sbin", "lib", "lib64")}
+MERGED_USR: Files = {name: Symlink(f"usr/{name}") for name in ("bin", "sbin", "lib", "lib64")}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def write_layer(path: Path, files: Files) -> Path:
         for name, source in files.items():
             if isinstance(source, Path):
                 layer.add(source.resolve(), name, filter=_owned_by_root)
-            elif isinstance(source, Link):
+            elif isinstance(source, Symlink):
                 entry = tarfile.TarInfo(name)
                 entry.type, entry.linkname = tarfile.SYMTYPE, source.to
                 layer.addfile(entry)

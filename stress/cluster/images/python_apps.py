@@ -11,8 +11,8 @@ import stress
 from stress import progress
 from stress.cluster import cache, programs, tools
 from stress.cluster.images.archive import write_layer
-from stress.cluster.images.slim import PYTHON_VERSION
 from stress.cluster.images.source import Images
+from stress.cluster.offline.slim import PYTHON_VERSION
 from stress.errors import StressError
 
 REQUIREMENTS = Path(__file__).with_name("runtime-requirements.txt")

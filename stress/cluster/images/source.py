@@ -7,9 +7,9 @@ from pathlib import Path
 import docker
 
 from stress import progress
-from stress.cluster import cache, cleanup, debian, tools
-from stress.cluster.images import node_image, slim
+from stress.cluster import cache, cleanup, tools
 from stress.cluster.images.archive import Image, write_archive
+from stress.cluster.offline import debian, node_image, slim
 from stress.errors import StressError
 
 STOCK_NODE = (
@@ -119,5 +119,5 @@ def _built_node_tag() -> str:
 
 
 def _recipe_digest(*files: Path) -> str:
-    common = (Path(slim.__file__), Path(slim.__file__).with_name("archive.py"))
+    common = (Path(slim.__file__), Path(__file__).with_name("archive.py"))
     return cache.digest(debian.SUITE, [file.read_bytes() for file in (*common, *files)])

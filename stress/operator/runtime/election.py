@@ -18,7 +18,7 @@ RENEW_DEADLINE_SHARE = 2 / 3
 RELEASE_TIMEOUT_S = 2.0
 
 
-class Election:
+class LeaseElection:
     def __init__(
         self, kube: Kube, namespace: str, identity: str, duration_s: float, retry_s: float = 1.0
     ) -> None:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import docker
 
-from stress.cluster import lifecycle, programs
+from stress.cluster import programs
 from stress.cluster.images.python_apps import OPERATOR_USER, PythonApps
 from stress.cluster.images.source import Images
+from stress.cluster.kind import lifecycle
 
 HERE = Path(__file__).parent
 

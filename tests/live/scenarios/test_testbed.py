@@ -12,7 +12,7 @@ import pytest
 from stress.clients.kube import DEPLOYMENTS, PODS, SERVICES
 from stress.cluster import tools
 from stress.cluster.deploy import is_ready
-from stress.cluster.kind import VOLUME_FOLDER
+from stress.cluster.kind.creation import VOLUME_FOLDER
 from stress.record.events import Op
 from stress.scenario import canary
 
@@ -29,8 +29,8 @@ def test_independent_client_reads_every_acknowledged_write(etcd):
     cluster = etcd.create(1)
     cluster.write_keys(50)
     cluster.finish()
-    kubectl = [tools.tool_path("kubectl"), f"--kubeconfig={etcd.stage.testbed.kubeconfig}"]
-    forward = [*kubectl, "-n", etcd.stage.namespace, "port-forward", cluster.leader(), ":2379"]
+    kubectl = [tools.tool_path("kubectl"), f"--kubeconfig={etcd.context.testbed.kubeconfig}"]
+    forward = [*kubectl, "-n", etcd.context.namespace, "port-forward", cluster.leader(), ":2379"]
     with subprocess.Popen(forward, stdout=subprocess.PIPE, text=True) as tunnel:
         try:
             port = re.search(r":(\d+) ->", tunnel.stdout.readline())[1]
@@ -52,7 +52,7 @@ def test_independent_client_reads_every_acknowledged_write(etcd):
 
 @pytest.mark.needs(node_access=True)
 def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
-    for node in etcd.stage.testbed.nodes:
+    for node in etcd.context.testbed.nodes:
         # A lookup in the routing table, of an address reserved for documentation: it sends nothing.
         route = node.shell("ip route get 192.0.2.1 2>&1 || true")
         etcd.expect("sealed", "unreachable" in route, route.strip())
@@ -64,7 +64,7 @@ def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
 @pytest.mark.needs(node_access=True)
 def test_services_outlive_a_full_sync_of_kube_proxy(etcd):
     """It makes one every hour, and one over its old rules when it starts."""
-    kube, node = etcd.stage.kube, etcd.stage.testbed.nodes[0]
+    kube, node = etcd.context.kube, etcd.context.testbed.nodes[0]
 
     def proxy():
         pods = kube.list(PODS, "kube-system", "k8s-app=kube-proxy")
@@ -86,21 +86,21 @@ def test_services_outlive_a_full_sync_of_kube_proxy(etcd):
 @pytest.mark.alone
 @pytest.mark.needs(node_access=True)
 def test_canary_tells_a_working_kubernetes_from_one_with_no_dns(etcd):
-    stage = etcd.stage
+    context = etcd.context
 
     def run_dns(replicas):
         def done():
-            pods = stage.kube.list(PODS, "kube-system", "k8s-app=kube-dns")
+            pods = context.kube.list(PODS, "kube-system", "k8s-app=kube-dns")
             return sum(map(is_ready, pods)) == replicas
 
-        stage.kube.patch(DEPLOYMENTS, "kube-system", "coredns", {"spec": {"replicas": replicas}})
+        context.kube.patch(DEPLOYMENTS, "kube-system", "coredns", {"spec": {"replicas": replicas}})
         etcd.eventually("dns", f"{replicas} pods of CoreDNS are ready", done)
 
     try:
         run_dns(0)
-        trouble = canary.send(stage, []).trouble
+        trouble = canary.send(context, []).trouble
         etcd.expect("broken", "could not look up" in trouble, trouble)
     finally:
         run_dns(1)
-    trouble = canary.send(stage, [node.name for node in stage.testbed.nodes]).trouble
+    trouble = canary.send(context, [node.name for node in context.testbed.nodes]).trouble
     etcd.expect("working", not trouble, trouble or "it ran on every node")

@@ -1,6 +1,6 @@
 """Every option, once, for pytest and for the command line.
 
-Each pytest run imports this, so it stays cheap. `stress.settings` gives values their meaning.
+Each pytest run imports this, so it stays cheap. `settings.py` gives values their meaning.
 """
 
 from __future__ import annotations

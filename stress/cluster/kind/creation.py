@@ -9,7 +9,7 @@ import yaml
 
 from stress.cluster import cleanup, programs, tools
 from stress.cluster.engine import Engine
-from stress.cluster.images import node_image
+from stress.cluster.offline import node_image
 
 # Where the controller manager's own provisioner puts volumes.
 VOLUME_FOLDER = "/tmp/hostpath_pv"

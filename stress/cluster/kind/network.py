@@ -1,16 +1,14 @@
-"""Gives a new cluster its pod network, DNS and volumes, with no route out."""
+"""Gives a new cluster its pod network and DNS, with no route out."""
 
 import json
 from collections.abc import Sequence
 
 from stress.clients.blocking import BlockingKube
-from stress.clients.kube import CONFIG_MAPS, DEPLOYMENTS, NAMESPACES, NODES, Kind
+from stress.clients.kube import CONFIG_MAPS, DEPLOYMENTS, NODES
 from stress.cluster.node import Node
 from stress.errors import StressError
 from stress.waiting import poll
 
-STORAGE_CLASSES = Kind("storage.k8s.io/v1", "storageclasses")
-DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 READY_TIMEOUT_S = 120
 
 # No `forward`, since nothing may leave; no `cache`, since a pod's name must follow its address.
@@ -80,22 +78,6 @@ def connect_pods(kube: BlockingKube, nodes: Sequence[Node]) -> None:
             json.dumps({"cniVersion": "0.3.1", "name": "pods", "plugins": plugins}),
             "/etc/cni/net.d/10-pods.conflist",
         )
-
-
-def provide_volumes(kube: BlockingKube) -> None:
-    """A stock node's provisioner ties a volume to its node, so use the shared folder instead."""
-    kube.delete(NAMESPACES, None, "local-path-storage")
-    kube.delete(STORAGE_CLASSES, None, "standard")
-    kube.create(
-        STORAGE_CLASSES,
-        None,
-        {
-            "apiVersion": STORAGE_CLASSES.api_version,
-            "kind": "StorageClass",
-            "metadata": {"name": "standard", "annotations": {DEFAULT_CLASS: "true"}},
-            "provisioner": "kubernetes.io/host-path",
-        },
-    )
 
 
 def wait_for_dns(kube: BlockingKube) -> None:

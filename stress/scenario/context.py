@@ -6,18 +6,18 @@ from pathlib import Path
 from stress.clients.blocking import BlockingKube
 from stress.clients.kube import Kind
 from stress.cluster.testbed import Testbed
-from stress.observer.link import Link
-from stress.scenario.timeline import Timeline
+from stress.scenario.journal import Journal
+from stress.scenario.link import Link
 from stress.targets.target import Target
 
 
 @dataclass(frozen=True)
-class Stage:
+class ScenarioContext:
     testbed: Testbed
     target: Target
     namespace: str
     folder: Path  # of its evidence
-    timeline: Timeline
+    journal: Journal
 
     @property
     def kube(self) -> BlockingKube:
@@ -25,7 +25,7 @@ class Stage:
 
     @property
     def link(self) -> Link:
-        return self.timeline.link
+        return self.journal.link
 
     @property
     def resource_kind(self) -> Kind:

@@ -7,7 +7,7 @@ from typing import Self
 
 from stress.cluster.engine import Engine
 from stress.cluster.existing.testbed import ExistingTestbed
-from stress.cluster.kind_testbed import KindTestbed
+from stress.cluster.kind.testbed import KindTestbed
 from stress.cluster.testbed import Testbed
 from stress.record.run_folder import RunFolder
 
@@ -19,7 +19,7 @@ _TESTBEDS = {each.__name__: each for each in (KindTestbed, ExistingTestbed)}
 
 
 @dataclass(frozen=True)
-class Briefing:
+class WorkerConfig:
     testbed: Testbed
     run: RunFolder
     seed: int

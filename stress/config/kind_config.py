@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from stress import userfile
-from stress.userfile import InvalidKeyError
+from stress.config import userfile
+from stress.config.userfile import InvalidKeyError
 
 
 def load_kind_config(path: Path | str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A kind cluster of the harness's own."""
 
-from stress.cluster import node_images, observer_container
 from stress.cluster.images.source import Images
+from stress.cluster.kind import node_images, observer_container
 from stress.cluster.testbed import Testbed
 
 

@@ -12,7 +12,7 @@ from stress.observer.recorder import Recorder
 from stress.observer.routing import Rotation, Voter
 from stress.observer.tasks import Tasks, ticks
 from stress.observer.watcher import POLL_PERIOD_S, PREFIX, REQUEST_TIMEOUT_S, Watcher
-from stress.observer.wire import Refusal, keyset_time_limit
+from stress.observer.wire import CallRefused, keyset_time_limit
 from stress.record.events import Load, Op
 
 WRITE_PERIOD_S = 0.05
@@ -38,7 +38,7 @@ class Tally:
     largest_value: int = 0
 
 
-class Loader:
+class KeyWorkload:
     def __init__(self, watcher: Watcher, recorder: Recorder, tally: Tally, seed: int) -> None:
         self._watcher = watcher
         self._recorder = recorder
@@ -84,7 +84,7 @@ class Loader:
     async def write_keys(self, count: int, value_bytes: int) -> int:
         """Put new keys until `count` are acknowledged or time runs out. Return how many were."""
         if count < 0 or not 0 <= value_bytes <= LARGEST_VALUE_BYTES:
-            raise Refusal(f"can't write {count} keys of {value_bytes} bytes")
+            raise CallRefused(f"can't write {count} keys of {value_bytes} bytes")
         self._tally.largest_value = max(self._tally.largest_value, value_bytes)
         deadline = self._recorder.now() + keyset_time_limit(count, value_bytes)
         rotation, unclaimed = Rotation(), count

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from stress import userfile
+from stress.config import userfile
+from stress.config.userfile import Document, Location, suggest
 from stress.errors import StressError
-from stress.userfile import Document, Location, suggest
 
 _FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _TEXTS = ("server", "proxy-url", "tls-server-name", "token", "username", "password")

@@ -12,7 +12,7 @@ from dataclasses import replace
 from stress.checks import Record, judge, measure
 from stress.clients.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, KubeError, label_selector
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
-from stress.observer.link import Link, ObserverError
+from stress.config.settings import Settings
 from stress.observer.protocol import Session
 from stress.record import FORMAT
 from stress.record.codec import read_events
@@ -20,18 +20,18 @@ from stress.record.events import Begin, End, Expectation, Verdict
 from stress.record.run_folder import EVENTS, RunFolder
 from stress.record.summary import CheckResult, ScenarioResult, worst
 from stress.scenario import canary, evidence
+from stress.scenario.context import ScenarioContext
 from stress.scenario.host import record_host
+from stress.scenario.journal import Journal, Stopped
+from stress.scenario.link import Link, ObserverError
 from stress.scenario.scenario import Scenario
-from stress.scenario.stage import Stage
 from stress.scenario.stranded import StrandedPods
-from stress.scenario.timeline import Stopped, Timeline
-from stress.settings import Settings
 from stress.waiting import poll
 
 _CUT_SHORT = CheckResult(name="evidence", verdict="inconclusive", detail="it was cut short")
 
 
-class Performance:
+class ScenarioRun:
     """Enter it, let the scenario act on `scenario`, call `conclude`, and leave it."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Performance:
         self.result = replace(result, started=time.time(), checks=[_CUT_SHORT])
         self.folder = run.scenario_folder(result.id)
 
-    def __enter__(self) -> "Performance":
+    def __enter__(self) -> "ScenarioRun":
         self._run.put(self.result)
         with self._stack:
             self.scenario = self._open()
@@ -63,11 +63,11 @@ class Performance:
 
     def conclude(self, error: BaseException | None) -> ScenarioResult:
         """`error` is what the scenario's body raised. The audit and the checks run regardless."""
-        scenario, stage = self.scenario, self.scenario.stage
+        scenario, context = self.scenario, self.scenario.context
         unrecorded: list[CheckResult] = []
         try:
             self._note(error)
-            for closing in (stage.timeline.heal_all, scenario.operator.release):
+            for closing in (context.journal.heal_all, scenario.operator.release):
                 with self._noting_errors():
                     closing()
             for cluster in scenario.clusters:
@@ -76,8 +76,8 @@ class Performance:
             with self._noting_errors():
                 self._rule_out_kubernetes()
             self._over.set()
-            stage.link.mark(End())
-            stage.link.close()
+            context.link.mark(End())
+            context.link.close()
         except ObserverError as lost:
             unrecorded.append(
                 CheckResult(name="observer", verdict="inconclusive", detail=str(lost))
@@ -97,7 +97,7 @@ class Performance:
         )
         self._run.put(self.result)
         with contextlib.suppress(KubeError):
-            evidence.save_all(stage, with_objects=self.result.verdict != "pass")
+            evidence.save_all(context, with_objects=self.result.verdict != "pass")
         return self.result
 
     def _open(self) -> Scenario:
@@ -125,15 +125,15 @@ class Performance:
                 **limits,
             )
         )
-        stage = Stage(testbed, target, namespace, self.folder, Timeline(link))
+        context = ScenarioContext(testbed, target, namespace, self.folder, Journal(link))
         threading.Thread(target=record_host, args=(link, self._over), daemon=True).start()
-        threading.Thread(target=StrandedPods(stage).tend, args=(self._over,), daemon=True).start()
+        threading.Thread(target=StrandedPods(context).tend, args=(self._over,), daemon=True).start()
         self._stack.callback(self._over.set)
-        scenario = Scenario(stage, settings, self.result.id, self._alone)
+        scenario = Scenario(context, settings, self.result.id, self._alone)
         self._stack.callback(scenario.operator.restore)
         self._stack.callback(scenario.uncordon)
-        self._stack.callback(_empty, stage)
-        self._stack.callback(_quietly, stage.timeline.heal_all)
+        self._stack.callback(_empty, context)
+        self._stack.callback(_quietly, context.journal.heal_all)
         return scenario
 
     @contextlib.contextmanager
@@ -150,12 +150,12 @@ class Performance:
             kube.delete(NAMESPACES, None, name)
 
     def _rule_out_kubernetes(self) -> None:
-        stage = self.scenario.stage
+        context = self.scenario.context
         if stuck := [cluster for cluster in self.scenario.clusters if cluster.is_stuck]:
             nodes = {pod.node for each in stuck for pod in each.view().pods.values() if pod.node}
-            with stage.timeline.step("send a canary"):
-                if outcome := canary.send(stage, nodes):
-                    stage.link.mark(outcome)
+            with context.journal.step("send a canary"):
+                if outcome := canary.send(context, nodes):
+                    context.link.mark(outcome)
 
     def _known(self, check: str) -> str | None:
         expected = self.scenario.expected_failures.get(check)
@@ -175,10 +175,12 @@ class Performance:
         asserted = isinstance(error, AssertionError) or not isinstance(error, Exception)
         verdict: Verdict = "fail" if asserted else "inconclusive"
         detail = str(error) if asserted else f"{type(error).__name__}: {error}"
-        self.scenario.stage.link.mark(Expectation(name="scenario", verdict=verdict, detail=detail))
+        self.scenario.context.link.mark(
+            Expectation(name="scenario", verdict=verdict, detail=detail)
+        )
 
 
-def perform_alone(
+def run_scenario(
     testbed: Testbed,
     settings: Settings,
     run: RunFolder,
@@ -188,13 +190,13 @@ def perform_alone(
 ) -> ScenarioResult:
     """For a command that has the cluster to itself, outside pytest."""
     with ExitStack() as stack:
-        performance = stack.enter_context(Performance(testbed, settings, run, unjudged, True))
+        scenario_run = stack.enter_context(ScenarioRun(testbed, settings, run, unjudged, True))
         error = None
         try:
-            act(performance.scenario)
+            act(scenario_run.scenario)
         except Exception as raised:
             error = raised
-        result = performance.conclude(error)
+        result = scenario_run.conclude(error)
         try:
             stack.close()
         except KubeError as failed:
@@ -204,10 +206,10 @@ def perform_alone(
     return result
 
 
-def _empty(stage: Stage) -> None:
+def _empty(context: ScenarioContext) -> None:
     """Kubernetes waits 5 s to empty a namespace, which the next scenario would feel."""
-    stage.kube.request("DELETE", stage.resource_kind.path(stage.namespace))
-    stage.kube.request("DELETE", PODS.path(stage.namespace), {"gracePeriodSeconds": 0})
+    context.kube.request("DELETE", context.resource_kind.path(context.namespace))
+    context.kube.request("DELETE", PODS.path(context.namespace), {"gracePeriodSeconds": 0})
 
 
 def _quietly(close: Callable[[], None]) -> None:

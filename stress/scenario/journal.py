@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NoReturn, Self
 
-from stress.observer.link import Link
 from stress.record.events import Expectation, Fault, FaultKind, Step
+from stress.scenario.link import Link
 
 
 class Stopped(Exception):
@@ -43,7 +43,7 @@ class ActiveFault:
         self.heal()
 
 
-class Timeline:
+class Journal:
     def __init__(self, link: Link) -> None:
         self.link = link
         self._ids = itertools.count(1)

@@ -3,9 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from stress.cluster import debian, programs, tools
-from stress.cluster.images import slim
-from stress.cluster.images.archive import PATH, Files, Image, Link, write_archive, write_layer
+from stress.cluster import programs, tools
+from stress.cluster.images.archive import PATH, Files, Image, Symlink, write_archive, write_layer
+from stress.cluster.offline import debian, slim
 
 BUILT_LABEL = "etcd-stress.built-node"
 FILES = Path(__file__).with_name("node")
@@ -88,9 +88,9 @@ def _kubernetes_files(work: Path) -> Files:
         "etc/containerd/config.toml": containerd.encode(),
         f"{units}/containerd.service": (FILES / "containerd.service").read_bytes(),
         f"{units}/kubelet.service": (FILES / "kubelet.service").read_bytes(),
-        f"{units}/default.target": Link("/usr/lib/systemd/system/multi-user.target"),
-        f"{units}/multi-user.target.wants/kubelet.service": Link("../kubelet.service"),
-        **{f"{units}/{unit}": Link("/dev/null") for unit in _MASKED_UNITS},
+        f"{units}/default.target": Symlink("/usr/lib/systemd/system/multi-user.target"),
+        f"{units}/multi-user.target.wants/kubelet.service": Symlink("../kubelet.service"),
+        **{f"{units}/{unit}": Symlink("/dev/null") for unit in _MASKED_UNITS},
         **{f"usr/bin/{name}": found[name] for name in ("kubeadm", "kubelet", "kubectl")},
     }
 

@@ -17,7 +17,8 @@ import docker
 import psutil
 
 from stress import progress
-from stress.cluster import cache, debian
+from stress.cluster import cache
+from stress.cluster.offline import debian
 from stress.errors import StressError
 from stress.locks import try_lock
 from stress.waiting import poll

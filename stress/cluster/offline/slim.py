@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
-from stress.cluster import debian, programs
-from stress.cluster.images.archive import MERGED_USR, Files, Image, Link, write_layer
+from stress.cluster import programs
+from stress.cluster.images.archive import MERGED_USR, Files, Image, Symlink, write_layer
+from stress.cluster.offline import debian
 from stress.cluster.tools import architecture
 from stress.errors import StressError
 
@@ -31,7 +32,7 @@ def package_layer(work: Path, *names: str, extra: Files | None = None) -> Path:
 
 
 def python_image(tag: str, work: Path) -> Image:
-    link = {"usr/bin/python3": Link(f"python{PYTHON_VERSION}")}
+    link = {"usr/bin/python3": Symlink(f"python{PYTHON_VERSION}")}
     return Image(tag, [package_layer(work, f"python{PYTHON_VERSION}", "libstdc++6", extra=link)])
 
 

@@ -13,25 +13,23 @@ import docker
 
 from stress import progress
 from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
-from stress.cluster import (
-    cache,
-    cleanup,
+from stress.cluster import cache, cleanup, deploy, engine
+from stress.cluster.kind import (
     cpu_budget,
-    deploy,
-    engine,
-    kind,
+    creation,
+    network,
     node_images,
     observer_container,
-    plumbing,
+    storage,
 )
-from stress.cluster.kind_testbed import KindTestbed
+from stress.cluster.kind.testbed import KindTestbed
 from stress.cluster.node import nodes_of
 from stress.cluster.preparation import Prepared, prepare
 from stress.cluster.reaper import Reaper
 from stress.cluster.testbed import SCENARIO_LABEL, Environment, Testbed
+from stress.config.settings import Settings
 from stress.errors import StressError
 from stress.locks import try_lock
-from stress.settings import Settings
 from stress.waiting import poll
 
 LENT_VARIABLE = "ETCD_STRESS_CLUSTER"
@@ -121,7 +119,7 @@ def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     with progress.step(f"creating the kind cluster {testbed.name}"), ThreadPoolExecutor(1) as pool:
         pool.submit(preload)
         try:
-            kind.create(
+            creation.create(
                 testbed.engine,
                 testbed.name,
                 settings.kind_config,
@@ -132,10 +130,10 @@ def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
         finally:
             created.set()
         for node in testbed.nodes:
-            plumbing.seal(node, kind.service_subnet(settings.kind_config))
-        plumbing.replace_dns(testbed.kube)
-        plumbing.provide_volumes(testbed.kube)
-        plumbing.connect_pods(testbed.kube, testbed.nodes)
+            network.seal(node, creation.service_subnet(settings.kind_config))
+        network.replace_dns(testbed.kube)
+        storage.provide_volumes(testbed.kube)
+        network.connect_pods(testbed.kube, testbed.nodes)
     cores = cpu_budget.read(testbed.nodes[0]).cores
     (cleanup.state_folder(testbed.name) / _CORES).write_text(cpu_budget.listed(cores))
     (cleanup.state_folder(testbed.name) / _SHAPE).write_text(_shape(settings, prepared))
@@ -160,8 +158,8 @@ def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
         )
     cleanup.remove_helpers(testbed.engine.client, testbed.name)
     for node in testbed.nodes:  # a stock node that restarted has its default route again
-        plumbing.seal(node, kind.service_subnet(settings.kind_config))
-    plumbing.connect_pods(testbed.kube, testbed.nodes)
+        network.seal(node, creation.service_subnet(settings.kind_config))
+    network.connect_pods(testbed.kube, testbed.nodes)
     if (state / _IN_USE).exists():
         _heal_leftover_faults(testbed, settings)
     left = [ns["metadata"]["name"] for ns in testbed.kube.list(NAMESPACES, None, SCENARIO_LABEL)]
@@ -190,7 +188,7 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
         observer_container.start(testbed.engine, testbed.name, nodes, prepared.observer_image)
         loading.result()
         deploy.install(kube, target, prepared.objects)
-        plumbing.wait_for_dns(kube)
+        network.wait_for_dns(kube)
         deploy.wait_until_working(kube, target)
     set_budget(testbed, settings.cpus, settings.cpu_mode)
     testbed.etcd_version = prepared.etcd_version

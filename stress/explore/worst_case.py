@@ -3,7 +3,15 @@
 from dataclasses import dataclass, replace
 
 from stress.checks.history import quorum
-from stress.explore.schedule import CUTS, LASTING, LASTING_STRIKES, ROLLOUTS, STRIKES, Start, Step
+from stress.explore.schedule import (
+    CUTS,
+    LASTING,
+    LASTING_MEMBER_FAULTS,
+    MEMBER_FAULTS,
+    ROLLOUTS,
+    Start,
+    Step,
+)
 
 
 def spare(voters: int) -> int:
@@ -13,11 +21,11 @@ def spare(voters: int) -> int:
 
 def destroys_data(step: Step, storage: bool) -> bool:
     """With no volume, an operator need not keep data through any stop of the process."""
-    return step.do == "wipe" or (not storage and step.do in STRIKES and step.do not in CUTS)
+    return step.do == "wipe" or (not storage and step.do in MEMBER_FAULTS and step.do not in CUTS)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Belief:
+class WorstCaseState:
     """Only a settling shows that work is over, so all counts are since the last one."""
 
     storage: bool
@@ -36,7 +44,7 @@ class Belief:
     resized_under_cut: bool = False
 
     @classmethod
-    def at(cls, start: Start) -> "Belief":
+    def at(cls, start: Start) -> "WorstCaseState":
         return cls(
             storage=start.storage,
             size=start.size,
@@ -49,7 +57,7 @@ class Belief:
     @property
     def held(self) -> int:
         """Members that a lasting fault keeps away."""
-        return sum(fault in LASTING_STRIKES for fault in self.in_force)
+        return sum(fault in LASTING_MEMBER_FAULTS for fault in self.in_force)
 
     @property
     def away(self) -> int:
@@ -63,12 +71,12 @@ class Belief:
     def busy(self) -> bool:
         return self.growing or self.shrinking or self.rolling or self.away > 0
 
-    def after(self, step: Step) -> "Belief":
+    def after(self, step: Step) -> "WorstCaseState":
         return self.after_wait(step).after_action(step)
 
-    def after_wait(self, step: Step) -> "Belief":
+    def after_wait(self, step: Step) -> "WorstCaseState":
         if step.when == "settled":
-            return Belief(
+            return WorstCaseState(
                 storage=self.storage,
                 size=self.size,
                 fewest=self.size,
@@ -83,7 +91,7 @@ class Belief:
             in_force_s=self.in_force_s + step.after_s if self.in_force else 0.0,
         )
 
-    def after_action(self, step: Step) -> "Belief":
+    def after_action(self, step: Step) -> "WorstCaseState":
         if step.size:
             return replace(
                 self,
@@ -110,6 +118,6 @@ class Belief:
         return replace(
             self,
             lost=self.lost + destroys,
-            returning=self.returning + (step.do in STRIKES and not destroys and not lasts),
+            returning=self.returning + (step.do in MEMBER_FAULTS and not destroys and not lasts),
             in_force=(*self.in_force, step.do) if lasts else self.in_force,
         )

@@ -1,0 +1,381 @@
+"""What a run was asked to do, checked in full before anything starts."""
+
+import argparse
+import os
+import re
+import secrets
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+from stress import shipped
+from stress.config.kind_config import load_kind_config
+from stress.config.kubeconfig import Kubeconfig, load_kubeconfig
+from stress.config.options import BY_NAME, OPTIONS, is_among
+from stress.config.userfile import load_toml, suggest
+from stress.errors import StressError
+from stress.quantity import millicores, whole_number
+from stress.targets.loading import is_builtin, load_target
+from stress.targets.target import Target
+from stress.targets.values import IMAGE_PATTERN
+
+if TYPE_CHECKING:
+    import pytest
+
+CpuMode = Literal["cpuset", "quota"]
+# What an existing cluster may lack.
+Ability = Literal["node_access", "cgroups", "scheduling_holds"]
+Value = TypeVar("Value")
+
+DEFAULT_CPUS = 2
+ETCD_RELEASES = {"3.5": "v3.5.37", "3.6": "v3.6.18"}
+KIND_ONLY = ("cpus", "cpu-mode", "node-image", "kind-config", "keep", "reuse")
+# No file or variable may aim a run at a cluster.
+TYPED_ONLY = ("kubeconfig", "context")
+
+_REGISTRY = re.compile(
+    r"(?P<host>[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?)(/[a-z0-9]+([._-]+[a-z0-9]+)*)*"
+)
+
+
+@dataclass(frozen=True)
+class ExistingCluster:
+    kubeconfig: Kubeconfig
+    registry: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    cpus: float
+    cpu_mode: CpuMode
+    target: Target
+    operator_image: str | None
+    operator_args: tuple[str, ...]
+    profile: str | None
+    etcd_version: str | None
+    seed: int
+    node_image: str | None
+    kind_config: dict[str, Any]
+    keep: bool
+    reuse: bool
+    reports: Path
+    tier2_slots: int
+    allow_inconclusive: bool
+    shard: tuple[int, int] | None
+    existing: ExistingCluster | None = None  # with one, the options for kind have no effect
+    # Where the target, the manifests and the kind config came from, by option, if they were given.
+    sources: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_pytest(cls, config: "pytest.Config") -> Self:
+        import pytest  # here, so that the command line does not pay for it
+
+        file = config.inipath
+        stored = _read_pytest_tables(file) if file and file.suffix == ".toml" else {}
+        for option in OPTIONS:
+            # [tool.pytest] keeps TOML's types, and pytest then refuses a number for a string.
+            with suppress(TypeError, pytest.UsageError):
+                if (value := config.getini(option.key)) is not None:
+                    stored[option.key] = value
+        typed = vars(config.option)
+        for option in map(BY_NAME.__getitem__, TYPED_ONLY):
+            if typed.get(option.key) and not is_among(option.flag, config.invocation_params.args):
+                raise _not_typed(f"{option.flag} in addopts or PYTEST_ADDOPTS", option.flag)
+        return cls._from(_Given(typed, config.invocation_params.dir, stored, file))
+
+    @classmethod
+    def from_args(cls, namespace: argparse.Namespace) -> Self:
+        """Like pytest, take what was not typed from the nearest pyproject.toml."""
+        file = nearest_pyproject()
+        stored = _read_pytest_tables(file) if file else {}
+        return cls._from(_Given(vars(namespace), Path.cwd(), stored, file))
+
+    def rerun_args(self) -> list[str]:
+        """Flags that test the same thing again, less those for what runs and what stays."""
+        where: dict[str, object] = {
+            "cpus": f"{self.cpus:g}",
+            "cpu-mode": None if self.cpu_mode == _default_mode(self.cpus) else self.cpu_mode,
+        }
+        if self.existing:
+            file, registry = self.existing.kubeconfig, self.existing.registry
+            where = {"kubeconfig": file.path, "context": file.context, "registry": registry}
+        values = {
+            **where,
+            **self.sources,
+            "operator-image": self.operator_image,
+            "profile": self.profile,
+            "etcd-version": self.etcd_version,
+            "node-image": self.node_image,
+            "tier2-slots": None if self.tier2_slots == _slots(self.cpus) else self.tier2_slots,
+            "seed": self.seed,
+        }
+        pairs = [*values.items(), *(("operator-arg", arg) for arg in self.operator_args)]
+        return [f"{BY_NAME[name].flag}={value}" for name, value in pairs if value is not None]
+
+    @classmethod
+    def _from(cls, given: "_Given") -> Self:
+        if existing := _existing_cluster(given):
+            given = given.without_stored(KIND_ONLY)
+        cpus = given.read("cpus", _cpus) or float(min(DEFAULT_CPUS, available_cores()))
+        image = given.read("operator-image", _image)
+        target, sources = _target(given, image)
+        if kind_file := given.path("kind-config"):
+            sources["kind-config"] = str(kind_file)
+        seed = given.read("seed", lambda text: whole_number(text, least=0))
+        return cls(
+            cpus=cpus,
+            cpu_mode=given.read("cpu-mode", lambda text: _mode(text, cpus)) or _default_mode(cpus),
+            target=target,
+            operator_image=image,
+            operator_args=given.texts("operator-arg"),
+            profile=given.read("profile", lambda text: _profile(text, target)),
+            etcd_version=given.read("etcd-version", normalise_etcd_version),
+            seed=secrets.randbelow(2**32) if seed is None else seed,
+            node_image=given.read("node-image", _image),
+            kind_config=load_kind_config(kind_file or shipped.path("kind-config.yaml")),
+            keep=bool(given.read("keep", _switch)),
+            reuse=bool(given.read("reuse", _switch)),
+            reports=_writable(given.path("reports") or given.folder / "reports"),
+            tier2_slots=given.read("tier2-slots", whole_number) or _slots(cpus),
+            allow_inconclusive=bool(given.read("allow-inconclusive", _switch)),
+            shard=given.read("shard", _shard),
+            existing=existing,
+            sources=sources,
+        )
+
+
+def nearest_pyproject() -> Path | None:
+    candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+    return next(filter(Path.is_file, candidates), None)
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def normalise_etcd_version(text: str) -> str:
+    number = text.lower().removeprefix("v")
+    if number in ETCD_RELEASES:
+        return ETCD_RELEASES[number]
+    if not re.fullmatch(r"3(\.(0|[1-9][0-9]*)){2}", number):
+        raise ValueError(f"write {' or '.join(ETCD_RELEASES)}, or a full release like v3.5.16")
+    return f"v{number}"
+
+
+@dataclass(frozen=True)
+class _Given:
+    """Raw values: those typed in `folder` win over those stored in `file`."""
+
+    typed: Mapping[str, Any]
+    folder: Path
+    stored: Mapping[str, Any]
+    file: Path | None
+
+    def read(self, name: str, parse: Callable[[str], Value]) -> Value | None:
+        value, origin, _ = self._find(name)
+        if value is None:
+            return None
+        if isinstance(value, list | dict):
+            raise StressError(f"{origin}: expected one value, found {value}")
+        text = str(value).strip()
+        if not text:
+            raise StressError(f"{origin} is empty: give it a value, or leave it out")
+        try:
+            return parse(text)
+        except (ValueError, OSError) as error:
+            raise StressError(f"{origin} is `{text}`: {error}") from None
+
+    def path(self, name: str) -> Path | None:
+        folder = self._find(name)[2]
+        return self.read(name, lambda text: _absolute(folder, text))
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        value, origin, _ = self._find(name)
+        items = value.splitlines() if isinstance(value, str) else value or []
+        if not isinstance(items, list | tuple) or not all(isinstance(i, str) for i in items):
+            raise StressError(f'{origin}: expected a list of strings, like ["--debounce=1s"]')
+        return tuple(items)
+
+    def is_typed(self, name: str) -> bool:
+        return self.typed.get(BY_NAME[name].key) is not None
+
+    def without_stored(self, names: tuple[str, ...]) -> Self:
+        return replace(self, stored={**self.stored, **{BY_NAME[name].key: None for name in names}})
+
+    def _find(self, name: str) -> tuple[Any, str, Path]:
+        option = BY_NAME[name]
+        if self.typed.get(option.key) is not None:
+            return self.typed[option.key], option.flag, self.folder
+        if self.file is None:
+            return self.stored.get(option.key), option.key, self.folder
+        return self.stored.get(option.key), f"{option.key} in {self.file}", self.file.parent
+
+
+def _read_pytest_tables(file: Path) -> dict[str, Any]:
+    document = load_toml(file)
+    tools = _table(document, "tool")
+    if "etcd-stress" in tools:
+        raise StressError(
+            f"{file}: [tool.etcd-stress] is not read; put options like `stress_cpus` "
+            "under [tool.pytest.ini_options]"
+        )
+    native = _table(tools, "pytest") | _table(document, "pytest")
+    values = native | _table(native, "ini_options")
+    known = [option.key for option in OPTIONS]
+    for key in values:
+        if key.lower().startswith(("stress_", "stress-")) and key not in known:
+            raise StressError(f"{file}: `{key}` is not an option; {suggest(key, known)}")
+    return {key: values[key] for key in known if key in values}
+
+
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    table = parent.get(key)
+    return table if isinstance(table, dict) else {}
+
+
+def _target(given: _Given, image: str | None) -> tuple[Target, dict[str, str]]:
+    sources = {}
+    name = given.read("target", str)
+    if name is None or is_builtin(name):
+        target = load_target(name or "reference")
+        if name:
+            sources["target"] = target.name
+    else:
+        file = given.path("target")
+        # A word that names no file is more likely a misspelt built-in.
+        sources["target"] = str(file) if file and (file.suffix or file.exists()) else name
+        target = load_target(sources["target"])
+    if image:
+        target = target.with_image(image)
+    if manifests := given.path("operator-manifests"):
+        target = target.with_manifests(manifests)
+        sources["operator-manifests"] = str(manifests)
+    missing = []
+    if not (target.operator.image or target.operator.build):
+        missing.append("--stress-operator-image=IMAGE")
+    if target.install.is_empty:
+        missing.append("--stress-operator-manifests=PATH (a file, folder or kustomization)")
+    if missing:
+        raise StressError(f"the target {target.name} needs {' and '.join(missing)}")
+    return target, sources
+
+
+def _existing_cluster(given: _Given) -> ExistingCluster | None:
+    for option in map(BY_NAME.__getitem__, TYPED_ONLY):
+        if given.stored.get(option.key) is not None:
+            raise _not_typed(f"{option.key} in {given.file or 'the ini options'}", option.flag)
+    path = given.path("kubeconfig")
+    if not path:
+        if stray := next(filter(given.is_typed, ("context", "registry")), None):
+            raise StressError(f"{BY_NAME[stray].flag} needs --stress-kubeconfig=FILE")
+        return None
+    if flags := [BY_NAME[name].flag for name in KIND_ONLY if given.is_typed(name)]:
+        raise StressError(
+            f"--stress-kubeconfig runs on a cluster as it is: leave out {' and '.join(flags)}, "
+            "which only a kind cluster of the harness's own can follow"
+        )
+    kubeconfig = load_kubeconfig(path, given.read("context", str))
+    registry = given.read("registry", _registry)
+    if not registry:
+        raise StressError(
+            "--stress-kubeconfig needs --stress-registry=HOST[/PATH]: a registry that "
+            "`docker push` can write to and the cluster's nodes can pull from"
+        )
+    return ExistingCluster(kubeconfig, registry)
+
+
+def _not_typed(origin: str, flag: str) -> StressError:
+    return StressError(
+        f"{origin} would choose a cluster unseen: remove it, and type {flag} on the command line"
+    )
+
+
+def _registry(text: str) -> str:
+    match = _REGISTRY.fullmatch(text.rstrip("/"))
+    # Docker would take any other first word for an account on its own hub.
+    if not match or not (match["host"] == "localhost" or re.search("[.:]", match["host"])):
+        raise ValueError("write a host and a lower-case path, like registry.example.com/team")
+    return match[0]
+
+
+def _absolute(folder: Path, text: str) -> Path:
+    try:
+        path = (folder / Path(text).expanduser()).resolve()
+    except RuntimeError as error:  # an unknown ~user, or a loop of links
+        raise ValueError(str(error)) from None
+    path.exists()  # raises for a name that is too long, or a folder that is closed to us
+    return path
+
+
+def _cpus(text: str) -> float:
+    try:
+        cpus = millicores(text) / 1000
+    except ValueError:
+        cpus = 0
+    if cpus < 0.01:  # the kernel's smallest quota
+        raise ValueError("write a number of cores from 0.01 up, like 2, 1.5 or 1500m")
+    if cpus > (cores := available_cores()):
+        raise ValueError(f"only {cores} available here; ask for {cores} or fewer cores")
+    return cpus
+
+
+def _default_mode(cpus: float) -> CpuMode:
+    return "cpuset" if cpus == int(cpus) else "quota"
+
+
+def _slots(cpus: float) -> int:
+    return max(1, int(cpus // 2))
+
+
+def _mode(text: str, cpus: float) -> CpuMode:
+    if text.lower() == "quota":
+        return "quota"
+    if text.lower() != "cpuset":
+        raise ValueError(suggest(text, ("cpuset", "quota")))
+    if cpus != int(cpus):
+        raise ValueError(f"a cpuset holds whole cores, not {cpus:g}; use quota")
+    return "cpuset"
+
+
+def _profile(text: str, target: Target) -> str:
+    if target.profiles is None:
+        raise ValueError(f"the target {target.name} has no profiles")
+    names = list(target.profiles.election_timeouts_ms)
+    for name in [text] if text in names else names:
+        if name.casefold() == text.casefold():
+            return name
+    raise ValueError(f"the target {target.name} has no such profile; {suggest(text, names)}")
+
+
+def _image(text: str) -> str:
+    if not re.fullmatch(IMAGE_PATTERN, text, re.ASCII):
+        raise ValueError("write an image like my-operator:dev")
+    return text
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("write true or false")
+    return text.lower() in ("true", "yes", "on", "1")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6}) */ *([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError("write I/N with I from 1 to N, like 2/3")
+    return int(match[1]), int(match[2])
+
+
+def _writable(folder: Path) -> Path:
+    """Nothing is created yet, so that a refused run leaves no trace."""
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise StressError(
+            f"cannot write reports to {folder}: {existing} is not a writable folder; "
+            "choose another with --stress-reports"
+        )
+    return folder
