@@ -7,30 +7,14 @@ etcd cluster in the scenario, a `pod` is a pod's name, and member ids are unpadd
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stress.record.effects import Effects
+
 STALL_S = 0.1  # anything shorter is no stall
 WAL_FSYNC_PERIOD_S = 5.0
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
-FaultKind = Literal[
-    # These stop the pods that they name.
-    "kill",
-    "pause",
-    "hold_down",
-    "wipe",
-    "evict",
-    "delete_pod",
-    # The named pods reach each other but no other member. The observer still reaches all.
-    "partition",
-    # These leave every member running.
-    "partition_operator",
-    "operator_crash",
-    "operator_stall",
-    "api_outage",
-    "delete_object",
-    "hog",
-    "slow_disk",
-]
+FaultKind = str  # a key of `effects.FAULTS`, or a name of the user's own
 
 
 @dataclass(slots=True, kw_only=True)
@@ -39,6 +23,17 @@ class Event:
 
 
 # What the scenario did. The harness sends these, and the observer stamps them.
+
+
+@dataclass(slots=True, kw_only=True)
+class Strategy:
+    """How the operator says that it works."""
+
+    # `replace` removes a member and then adds its successor, and `surge` adds it first.
+    # Members with no volume can't be restarted, so they may be replaced in either order.
+    rollout: Literal["restart", "replace", "surge"] = "restart"
+    finishes_edits: bool = False  # it may reach one size before it heeds the next
+    replaces_dead_after_s: float | None = None  # None: only when the member's data is lost
 
 
 @dataclass(slots=True, kw_only=True)
@@ -54,6 +49,25 @@ class Begin(Event):
     leader_loss_gap_timeouts: float = 4.0
     recovery_s: float = 30.0  # allowed after a span without quorum
     status_lag_s: float = 15.0
+    silence_s: float = 10.0
+    unready_s: float = 10.0
+    budget_lag_s: float = 3.0
+    slow_request_ms: float = 500.0
+    # Totals: in any stretch, the bound for one occurrence and this share of the stretch.
+    gap_share: float = 0.1
+    silence_share: float = 0.1
+    unready_share: float = 0.1
+    wrong_status_share: float = 0.1
+    weak_budget_share: float = 0.1
+    failed_share: float = 0.02  # of the requests, as is the next
+    slow_share: float = 0.05
+    scenario_share: float = 0.5  # of a whole scenario, however short
+    spare_requests: int = 5
+    spare_terms: int = 2
+    spare_pods: int = 2
+    terms_per_minute: float = 1.0
+    pods_per_minute: float = 1.0
+    strategy: Strategy = field(default_factory=Strategy)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -67,6 +81,7 @@ class Step(Event):
     phase: Literal["begin", "end"]
     name: str
     cluster: str = ""
+    effects: Effects | None = None  # of what the harness itself does, such as a redeployment
 
 
 @dataclass(slots=True, kw_only=True)
@@ -84,6 +99,7 @@ class Fault(Event):
     cluster: str = ""  # empty when it bears on all
     pods: list[str] = field(default_factory=list)
     detail: str = ""
+    effects: Effects | None = None  # None: those that the table has for its kind
 
 
 @dataclass(slots=True, kw_only=True)
@@ -98,6 +114,14 @@ class Desired(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class Timing:
+    """Of a failure that rests on time: it was timed over the last `over_s`, and missed by this."""
+
+    over_s: float
+    excess_s: float
+
+
+@dataclass(slots=True, kw_only=True)
 class Settled(Event):
     """The end of a wait for the cluster to become what was asked for."""
 
@@ -105,6 +129,8 @@ class Settled(Event):
     ok: bool
     waited_s: float
     detail: str = ""  # what was still wrong
+    why: str = ""  # what Kubernetes or a crashing container said of it
+    timing: Timing | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -114,6 +140,7 @@ class Expectation(Event):
     name: str
     verdict: Verdict
     detail: str
+    timing: Timing | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -134,9 +161,16 @@ class Claims(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Canary(Event):
-    """How a plain pod fared, sent at the end if a cluster never settled."""
+    """How a pod that asks for what a member asks for fared, if a cluster never settled."""
 
-    trouble: str = ""  # empty if it ran and could look up a name
+    trouble: str = ""  # empty if it ran, wrote to its volume and could look up a name
+
+
+@dataclass(slots=True, kw_only=True)
+class Breakdown(Event):
+    """A node, the engine or the observer was found dead. The harness stamps this one."""
+
+    detail: str
 
 
 @dataclass(slots=True, kw_only=True)
@@ -302,6 +336,8 @@ class Usage(Event):
     memory: dict[str, int]  # working set, in bytes
     throttled_s: dict[str, float] = field(default_factory=dict)  # only where above 0
     pressure_s: dict[str, float] = field(default_factory=dict)  # only where the kernel has it
+    # Of `node`, where the kernel has it: time in which it had work to do, and none got a CPU.
+    starved_s: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,0 +1,49 @@
+"""What each fault does, whatever it is called. Checks, explore and reports read only this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Effects:
+    # On the etcd of each pod that it names. Those that it isolates still reach each other.
+    members: Literal["stops", "freezes", "isolates", "slows"] | None = None
+    operator: Literal["kills", "delays", "blinds"] | None = None
+    lasts: bool = False  # until it is healed
+    deletes_pod: bool = False
+    graceful: bool = False  # a leader has the time to hand over
+    asks_budget: bool = False  # the disruption budget can refuse it
+    destroys_data: bool = False
+    fails_readiness: bool = False
+    holds_pods: bool = False  # those that it names, or else all new ones, get no node
+    takes_cpu: bool = False
+    stops_api: bool = False
+    deletes_object: bool = False  # the one in its detail, as `plural/name`
+    moves_leader: bool = False
+
+    @property
+    def takes_members(self) -> bool:
+        """Whether those that it names can't vote with the rest."""
+        return self.members in ("stops", "freezes", "isolates")
+
+
+FAULTS = {
+    "kill": Effects(members="stops"),
+    "wipe": Effects(members="stops", destroys_data=True),
+    "delete_pod": Effects(members="stops", deletes_pod=True, graceful=True),
+    "evict": Effects(members="stops", deletes_pod=True, graceful=True, asks_budget=True),
+    "pause": Effects(members="freezes", lasts=True),
+    "partition": Effects(members="isolates", lasts=True),
+    "hold_down": Effects(members="stops", deletes_pod=True, holds_pods=True, lasts=True),
+    "slow_disk": Effects(members="slows", lasts=True),
+    "partition_operator": Effects(operator="blinds", lasts=True),
+    "operator_crash": Effects(operator="kills"),
+    "operator_stall": Effects(operator="delays", lasts=True),
+    "api_outage": Effects(operator="blinds", stops_api=True),
+    "delete_object": Effects(deletes_object=True),
+    "hog": Effects(takes_cpu=True, lasts=True),
+}
+
+# What the harness does that is no fault. The step that does it carries these.
+REDEPLOYMENT = Effects(operator="kills")
+TRANSFER = Effects(moves_leader=True)
