@@ -22,7 +22,8 @@ def run_warnings(summary: Summary, target: Target, args: Sequence[str] = ()) -> 
     of_one_scenario = max((each.clusters for each in summary.scenarios), default=0)
     if workers is None or clusters <= max(workers, of_one_scenario):
         return []
+    has = "1 worker" if workers == 1 else f"{workers} workers"
     return [
-        f"{clusters} clusters overlapped, and the operator has {workers} workers, so some "
-        "may have waited. The pool buys overlap, namespaces don't: lower -n, or add workers."
+        f"{clusters} clusters ran at once, but the operator has {has}, so they may have "
+        "waited for each other. Raise its worker count, or lower -n."
     ]

@@ -140,4 +140,4 @@ def test_more_clusters_than_workers_is_warned_of():
     assert run_warnings(summary((0, 5, 3), (1, 5, 2)), target) == []
     assert run_warnings(summary((0, 5, 6)), target) == [], "no -n could have helped"
     (warning,) = run_warnings(summary((0, 5, 3), (1, 5, 3)), target)
-    assert "6 clusters overlapped, and the operator has 5 workers" in warning
+    assert "6 clusters ran at once, but the operator has 5 workers" in warning
