@@ -3,31 +3,27 @@
 import dataclasses
 import json
 import re
-import types
-import typing
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar, cast
+
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 from stress.record import FORMAT, RecordError, events
 from stress.record.events import Begin, Event
 
 T = TypeVar("T")
-Converter = Callable[[Any], Any]
 
 TIME_DIGITS = 4  # 0.1 ms
 _TIMES = frozenset({"t", "end", "asked"})
 _BOM = b"\xef\xbb\xbf"
-_SCALARS: dict[Any, frozenset[type]] = {
-    str: frozenset({str}),
-    int: frozenset({int}),
-    float: frozenset({float, int}),
-    bool: frozenset({bool}),
-    type(None): frozenset({type(None)}),
-}
-
+# An int stays one: as a float it could lose digits, and would be written back differently.
+_NUMBER = core_schema.union_schema(
+    [core_schema.float_schema(strict=True), core_schema.int_schema(strict=True)],
+    custom_error_type="float_type",
+)
 
 _NAMES: dict[type[Event], str] = {
     cls: re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
@@ -48,9 +44,9 @@ def decode(line: str | bytes) -> Event | None:
         data = json.loads(line)
     except (ValueError, RecursionError) as error:
         raise RecordError(f"not JSON: {error}") from None
-    if not isinstance(data, dict) or not isinstance(data.get("type"), str):
+    if not isinstance(data, dict) or not isinstance(name := data.pop("type", None), str):
         raise RecordError('not an event: it has no "type"')
-    cls = _CLASSES.get(data["type"])
+    cls = _CLASSES.get(name)
     # Before the other fields, which a newer format may have changed.
     if cls is Begin and isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise RecordError(
@@ -92,22 +88,18 @@ def to_dict(item: Any) -> dict[str, Any]:
     return data
 
 
-def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
+def from_dict(cls: type[T], data: dict[str, Any]) -> T:
     """Build a dataclass, and those nested in it, checking types. Unknown fields are ignored."""
-    if not isinstance(data, (dict, Mapping)):
-        raise RecordError(f"{cls.__name__}: expected an object, found {data!r:.40}")
-    converters = _converters(typing.cast(type, cls))
-    values = {}
-    for name, value in data.items():
-        if convert := converters.get(name):
-            try:
-                values[name] = convert(value)
-            except RecordError as error:
-                raise RecordError(f"{cls.__name__}.{name}: {error}") from None
     try:
-        return cls(**values)
-    except TypeError as error:
-        raise RecordError(str(error).replace(".__init__()", ":")) from None
+        item: T = _validator(cast(type, cls)).validate_python(data)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        where = ".".join(map(str, (cls.__name__, *error["loc"])))
+        if error["type"] == "missing":
+            raise RecordError(f"{where}: missing") from None
+        problem = error["msg"].removeprefix("Input ")
+        raise RecordError(f"{where}: {problem}, found {error['input']!r:.40}") from None
+    return item
 
 
 dumps = json.JSONEncoder(separators=(",", ":"), default=to_dict).encode
@@ -131,36 +123,36 @@ def _defaults(cls: type) -> list[tuple[str, Any]]:
 
 
 @cache
-def _converters(cls: type) -> dict[str, Converter]:
-    hints = typing.get_type_hints(cls)
-    return {field.name: _converter(hints[field.name]) for field in dataclasses.fields(cls)}
+def _validator(cls: type) -> SchemaValidator:
+    from pydantic import TypeAdapter  # slow to import, and not needed for writing
+
+    return SchemaValidator(_adjusted(TypeAdapter(cls).core_schema))
 
 
-def _converter(hint: Any) -> Converter:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if hint in _SCALARS:
-        return _checker(_SCALARS[hint], hint.__name__)
-    if origin is Literal:
-        return lambda value: value if value in arguments else _refuse(f"one of {arguments}", value)
-    if origin in (types.UnionType, typing.Union):
-        if all(argument in _SCALARS for argument in arguments):
-            return _checker(frozenset().union(*(_SCALARS[a] for a in arguments)), str(hint))
-        (present,) = (_converter(a) for a in arguments if a is not type(None))
-        return lambda value: None if value is None else present(value)
-    if origin is list:
-        is_list, item = _checker(frozenset({list}), "a list"), _converter(arguments[0])
-        return lambda value: [item(each) for each in is_list(value)]
-    if origin is dict:
-        is_dict, entry = _checker(frozenset({dict}), "an object"), _converter(arguments[1])
-        return lambda value: {key: entry(each) for key, each in is_dict(value).items()}
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        return lambda value: from_dict(hint, value)
-    return lambda value: value
+def _adjusted(schema: Any) -> Any:
+    """pydantic's schema, made to refuse "1" for 1 and to skip any unknown field.
+
+    Its own strict mode builds a dataclass only from JSON text, never from a dict, and its JSON
+    parser refuses the lone surrogates that `dumps` can write.
+    """
+    if isinstance(schema, list):
+        return [_adjusted(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: _adjusted(part) for key, part in schema.items()}
+    match schema.get("type"):
+        case "float":
+            return _NUMBER
+        case "str" | "int" | "bool":
+            return schema | {"strict": True}
+        case "dataclass-args":
+            known = partial(_known_fields, {field["name"] for field in schema["fields"]})
+            return core_schema.no_info_before_validator_function(known, schema)
+    return schema
 
 
-def _checker(allowed: frozenset[type], expected: str) -> Converter:
-    return lambda value: value if type(value) in allowed else _refuse(expected, value)
-
-
-def _refuse(expected: str, value: Any) -> typing.NoReturn:
-    raise RecordError(f"expected {expected}, found {value!r:.40}")
+def _known_fields(names: set[str], data: Any) -> Any:
+    """pydantic ignores the others too, but not if a name has a lone surrogate in it."""
+    if not isinstance(data, dict) or names.issuperset(data):
+        return data
+    return {name: value for name, value in data.items() if name in names}

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from stress.record import FORMAT, RecordError
 from stress.record.codec import decode, encode, read_events
-from stress.record.events import Begin, Contents, End, Member, Members, Op, ResourceStatus
+from stress.record.effects import Effects
+from stress.record.events import Begin, Contents, End, Fault, Member, Members, Op, ResourceStatus
 
 PUT = Op(t=1.0, end=1.5, cluster="c", pod="c-0", kind="put", key="once/1", outcome="ok", value="")
 MEMBER = Member(id="a1", pod="c-0", peer_url="http://c-0:2380", learner=False, started=True)
@@ -18,6 +19,8 @@ MEMBER = Member(id="a1", pod="c-0", peer_url="http://c-0:2380", learner=False, s
     [
         PUT,
         End(),
+        Fault(id=1, phase="begin", kind="own", effects=Effects(members="stops", lasts=True)),
+        Contents(cluster="c", revision=1, values={"\ud800": "\udc00"}, last=True),
         Members(t=2.0, cluster="c", members=[MEMBER]),
         ResourceStatus(cluster="c", member_count=0, member_ids=[], available=False),
     ],
@@ -42,13 +45,42 @@ def test_defaults_are_left_out_and_times_rounded():
 
 def test_unknown_types_and_fields_are_ignored():
     assert decode('{"type":"novel"}') is None
-    assert decode('{"type":"end","t":1,"novel":2}') == End(t=1)
+    assert decode('{"type":"end","t":1,"novel":2,"\\ud800":3}') == End(t=1)
 
 
-@pytest.mark.parametrize("change", [{"outcome": "fine"}, {"end": "1"}, {"revision": None}])
+@pytest.mark.parametrize("number", ["1", "1.0", "9007199254740993", "NaN", "-Infinity"])
+def test_a_number_is_kept_as_written(number):
+    line = f'{{"type":"end","t":{number}}}'
+    assert encode(decode(line)) == line
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"outcome": "fine"},
+        {"end": "1"},
+        {"end": True},
+        {"revision": None},
+        {"revision": 1.0},
+        {"swapped": 1},
+    ],
+)
 def test_a_field_of_the_wrong_type_is_named(change):
     with pytest.raises(RecordError, match=f"Op.{next(iter(change))}"):
         decode(json.dumps(json.loads(encode(PUT)) | change))
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ([1], "Members.members.0: should be .*, found 1"),
+        ([{}], "Members.members.0.id: missing"),
+        ([{"id": 1}], "Members.members.0.id: should be a valid string, found 1"),
+    ],
+)
+def test_a_nested_field_is_named(members, message):
+    with pytest.raises(RecordError, match=message):
+        decode(json.dumps({"type": "members", "cluster": "c", "members": members}))
 
 
 @pytest.mark.parametrize("line", ["", "{", "[]", "{}", '{"type":"op"}'])
