@@ -25,11 +25,12 @@ def load(tmp_path, content):
         TEXT.encode("utf-16-be"),
         codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
         TEXT.encode("utf-32"),
+        TEXT.encode("utf-32-le"),
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.replace("\n", "\r").encode(),
         f"{TEXT}---\n".encode(),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_values_and_lines_survive_the_way_a_file_was_saved(tmp_path, content):
     document = load(tmp_path, content)
@@ -52,6 +53,7 @@ def test_values_and_lines_survive_the_way_a_file_was_saved(tmp_path, content):
         ("a: 1\nb: {name}\n", 'line 2: put {name} in quotes: "{name}"'),
         ("a: 1\nb: \x07\n", "line 2: remove the control character"),
         (b"a: 1\nb: caf\xe9\n", "line 2: .*UTF-8"),
+        (codecs.BOM_UTF8 + b"a: 1\n\xe9: 2\n", "line 2: .*UTF-8"),
         ("a: !!python/name:os.getcwd ''\n", "tag .* is not supported"),
         ("a: !include [other.yaml]\n", "tag .* is not supported"),
         ("a: !!int one\n", "not a valid int"),
@@ -92,6 +94,15 @@ def test_a_file_over_a_limit_is_refused_at_once(tmp_path, content, message):
 def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later(tmp_path):
     document = load(tmp_path, "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}\n")
     assert document.data["c"] == {"x": 3, "y": 1, "z": 2}
+
+
+@pytest.mark.parametrize(
+    "merges", ["<<: [*a, *b]", "<<: [*a, *b, *a]", "<<: *a, <<: *b"], ids=range(3)
+)
+def test_the_earlier_merge_wins_over_one_that_builds_on_it(tmp_path, merges):
+    document = load(tmp_path, f"a: &a {{x: 1}}\nb: &b {{<<: *a, x: 2, y: 2}}\nc: {{{merges}}}\n")
+    assert document.data == {"a": {"x": 1}, "b": {"x": 2, "y": 2}, "c": {"x": 1, "y": 2}}
+    assert document.lines["c", "x"] == 1
 
 
 def test_dates_times_and_keys_stay_text(tmp_path):
