@@ -36,9 +36,10 @@ class EtcdError(Exception):
     @property
     def had_no_effect(self) -> bool:
         """True only where the request provably never reached raft."""
-        return self.code == "UNAVAILABLE" and (
-            self.detail.startswith("failed to connect to all addresses")
-            or "rpc not supported for learner" in self.detail
+        if "rpc not supported for learner" in self.detail:
+            return self.code in ("UNAVAILABLE", "FAILED_PRECONDITION")  # the second from etcd 3.6
+        return self.code == "UNAVAILABLE" and self.detail.startswith(
+            "failed to connect to all addresses"
         )
 
 
