@@ -34,6 +34,8 @@ ACTIONLINT = Package(
 COREDNS = Package(
     "coredns", "1.8.4", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e"
 )
+# Only the observer's own tests run it, where Debian's is out of reach.
+ETCD = Package("etcd", "3.4.16", "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4")
 KUBERNETES_CLIENT = Package(
     "kubernetes-client",
     KUBERNETES_VERSION,
