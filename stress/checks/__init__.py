@@ -1,13 +1,22 @@
-"""Record to verdicts. Pure: nothing here opens a file or a socket."""
+"""From a record to verdicts. Pure: nothing here opens a file or a socket."""
 
-from stress.checks.elections import Election, elections
-from stress.checks.faults import FaultSpan, fault_spans
-from stress.checks.gaps import Gap, write_gaps
+from stress.checks.availability.gaps import Gap, write_gaps
 from stress.checks.judge import STANDING_CHECKS, judge
-from stress.checks.lanes import LaneSpan, member_lanes
 from stress.checks.metrics import measure
-from stress.checks.record import Record
-from stress.checks.results import Check, Results, failed, inconclusive, passed
+from stress.checks.results import (
+    Check,
+    Findings,
+    Results,
+    Violation,
+    failed,
+    inconclusive,
+    of_kind,
+    passed,
+)
+from stress.model.elections import Election, elections
+from stress.model.faults import FaultSpan, fault_spans
+from stress.model.lanes import LaneSpan, member_lanes
+from stress.model.record import Record
 from stress.record.summary import CheckResult
 
 __all__ = [
@@ -16,10 +25,12 @@ __all__ = [
     "CheckResult",
     "Election",
     "FaultSpan",
+    "Findings",
     "Gap",
     "LaneSpan",
     "Record",
     "Results",
+    "Violation",
     "elections",
     "failed",
     "fault_spans",
@@ -27,6 +38,7 @@ __all__ = [
     "judge",
     "measure",
     "member_lanes",
+    "of_kind",
     "passed",
     "write_gaps",
 ]

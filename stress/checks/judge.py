@@ -1,69 +1,77 @@
-"""Runs the checks, and gives one result for each that applies."""
+"""Runs the checks, weighs what they find, and gives one result for each that applies."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from typing import get_args
 
-from stress.checks.convergence import converged, members_match_pods
-from stress.checks.cpu import cpu_budget
-from stress.checks.disruption import disruption_budget
-from stress.checks.durability import durability
-from stress.checks.elections import no_unplanned_election
-from stress.checks.evidence import evidence
-from stress.checks.faults import faults
-from stress.checks.gaps import write_gap
-from stress.checks.hashes import hashes
-from stress.checks.identity import identity
-from stress.checks.kubernetes import excuse_breakdown
-from stress.checks.learners import learners
-from stress.checks.linearizable import linearizable
-from stress.checks.margin import quorum_margin
-from stress.checks.record import Record
-from stress.checks.restarts import restarts
-from stress.checks.results import Check, inconclusive
-from stress.checks.silences import voters_answer
-from stress.checks.status import status
-from stress.checks.volumes import volumes
-from stress.record.events import Expectation, Verdict
-from stress.record.summary import CheckResult, worst
+from stress.checks.availability.convergence import converged, members_match_pods
+from stress.checks.availability.elections import no_unplanned_election
+from stress.checks.availability.gaps import write_gap
+from stress.checks.availability.readiness import voters_ready
+from stress.checks.availability.requests import requests
+from stress.checks.availability.restarts import restarts
+from stress.checks.availability.silences import voters_answer
+from stress.checks.blame import weighed
+from stress.checks.data.durability import durability
+from stress.checks.data.hashes import hashes
+from stress.checks.data.linearizable import linearizable
+from stress.checks.evidence.cpu import cpu_budget
+from stress.checks.evidence.faults import faults
+from stress.checks.evidence.record import evidence
+from stress.checks.membership.identity import identity
+from stress.checks.membership.learners import learners
+from stress.checks.membership.margin import quorum_margin
+from stress.checks.membership.volumes import volumes
+from stress.checks.reporting.disruption import disruption_budget
+from stress.checks.reporting.status import status
+from stress.checks.results import Check, CheckKind, Violation, inconclusive, timed
+from stress.model.machine import machine_of
+from stress.model.record import Record
+from stress.model.time import Span
+from stress.record.events import Breakdown, Canary, Expectation, Verdict
+from stress.record.summary import KUBERNETES, PREMISE, TESTBED, CheckResult, worst
 
+# Causes stand before what follows from them, and reports keep this order.
 STANDING_CHECKS: Mapping[str, Check] = {
+    "quorum-margin": quorum_margin,
+    "identity": identity,
+    "learners": learners,
+    "volumes": volumes,
+    "durability": durability,
+    "linearizable": linearizable,
+    "hashes": hashes,
+    "disruption-budget": disruption_budget,
+    "converged": converged,
+    "restarts": restarts,
+    "elections": no_unplanned_election,
+    "write-gap": write_gap,
+    "voters-answer": voters_answer,
+    "voters-ready": voters_ready,
+    "requests": requests,
+    "members-match-pods": members_match_pods,
+    "status": status,
     "evidence": evidence,
     "faults": faults,
-    "converged": converged,
-    "write-gap": write_gap,
-    "durability": durability,
-    "hashes": hashes,
-    "learners": learners,
-    "members-match-pods": members_match_pods,
-    "volumes": volumes,
-    "linearizable": linearizable,
-    "quorum-margin": quorum_margin,
-    "elections": no_unplanned_election,
-    "restarts": restarts,
-    "voters-answer": voters_answer,
-    "identity": identity,
-    "status": status,
-    "disruption-budget": disruption_budget,
     "cpu-budget": cpu_budget,
 }
 
 
 def judge(record: Record, extra: Sequence[Check] = ()) -> list[CheckResult]:
-    """The standing checks, then `extra`, then the scenario's own expectations."""
+    """What broke in the testbed, the standing checks, `extra`, and the scenario's expectations."""
     by_name: dict[str, list[CheckResult]] = defaultdict(list)
+    for death in record.of(Breakdown):
+        by_name[TESTBED].append(inconclusive(death.detail, death.t))
+    for canary in record.of(Canary):
+        if canary.trouble:
+            by_name[KUBERNETES].append(inconclusive(canary.trouble, canary.t))
     for name, check in [*STANDING_CHECKS.items(), *((_name_of(check), check) for check in extra)]:
         for result in _run(check, record):
             by_name[result.name or name].append(result)
     for each in record.of(Expectation):
-        t = None if each.verdict == "pass" else each.t
-        by_name[each.name].append(
-            CheckResult(name="", verdict=each.verdict, detail=each.detail, t=t)
-        )
-    judged = excuse_breakdown(record, by_name)
-    return [_combined(record, name, results) for name, results in judged.items()]
+        by_name[each.name].append(_of_expectation(record, each))
+    return [_combined(record, name, results) for name, results in by_name.items()]
 
 
 def _name_of(check: Check) -> str:
@@ -71,19 +79,51 @@ def _name_of(check: Check) -> str:
     return name.replace("_", "-")
 
 
-def _run(check: Check, record: Record) -> list[CheckResult]:
-    results: list[CheckResult] = []
+def _run(check: Check, record: Record) -> Iterator[CheckResult]:
+    kind: CheckKind | None = getattr(check, "kind", None)
     try:
         given = check(record)
-        for result in [given] if isinstance(given, CheckResult) else () if given is None else given:
-            if not isinstance(result, CheckResult):
-                raise TypeError(f"a check gives results, not {result!r}")
-            if result.verdict not in get_args(Verdict):
-                raise ValueError(f"{result.verdict!r} is not a verdict")
-            results.append(result)
+        for found in (
+            [given]
+            if isinstance(given, CheckResult | Violation)
+            else ()
+            if given is None
+            else given
+        ):
+            yield replace(_as_result(record, kind, found), kind=kind)
     except Exception as error:
-        results.append(inconclusive(f"the check crashed: {type(error).__name__}: {error}"))
-    return results
+        yield inconclusive(f"the check crashed: {type(error).__name__}: {error}")
+
+
+def _as_result(record: Record, kind: CheckKind | None, found: object) -> CheckResult:
+    if isinstance(found, Violation):
+        return weighed(record, kind, found)
+    if not isinstance(found, CheckResult):
+        raise TypeError(f"a check gives results, not {found!r}")
+    if found.verdict not in get_args(Verdict):
+        raise ValueError(f"{found.verdict!r} is not a verdict")
+    if found.verdict == "fail":
+        judged = weighed(record, kind, Violation(found.detail, found.t or 0.0))
+        return replace(found, verdict=judged.verdict, detail=judged.detail)
+    if found.verdict == "inconclusive" and kind in ("evidence", "membership"):
+        return replace(found, machine=_was_busy(record))
+    return found
+
+
+def _of_expectation(record: Record, each: Expectation) -> CheckResult:
+    if each.verdict == "fail":
+        untimed = Violation(each.detail, each.t)
+        return weighed(
+            record, None, timed(each.detail, each.t, each.timing) if each.timing else untimed
+        )
+    t = None if each.verdict == "pass" else each.t
+    machine = each.name == PREMISE and _was_busy(record)
+    return CheckResult(name="", verdict=each.verdict, detail=each.detail, t=t, machine=machine)
+
+
+def _was_busy(record: Record) -> bool:
+    """On a busy machine the harness can miss its moment, and the observer a brief state."""
+    return machine_of(record).was_busy(Span(0.0, record.duration))
 
 
 def _combined(record: Record, name: str, results: list[CheckResult]) -> CheckResult:
@@ -94,6 +134,12 @@ def _combined(record: Record, name: str, results: list[CheckResult]) -> CheckRes
         return replace(results[0], name=name, detail="; ".join(details))
     # The earliest is the likeliest cause of the rest.
     first = min(results, key=lambda result: inf if result.t is None else result.t)
+    headline, *rest = first.detail.split("\n")
     more = f" (and {len(results) - 1} more)" if len(results) > 1 else ""
-    step = first.step or (None if first.t is None else record.step_at(first.t))
-    return replace(first, name=name, detail=first.detail + more, step=step)
+    return replace(
+        first,
+        name=name,
+        detail="\n".join([headline + more, *rest]),
+        step=first.step or (None if first.t is None else record.step_at(first.t)),
+        machine=all(result.machine for result in results),
+    )

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 
-from stress.checks.cpu import busy_cores
-from stress.checks.durability import audit
-from stress.checks.elections import elections
-from stress.checks.faults import fault_spans
-from stress.checks.gaps import longest_gap_s
-from stress.checks.history import history_of
-from stress.checks.operations import operations
-from stress.checks.record import Record
+from stress.checks.data.durability import audit
+from stress.model.cpu import busy_cores
+from stress.model.elections import elections
+from stress.model.faults import fault_spans
+from stress.model.gaps import longest_gap_s
+from stress.model.history import history_of
+from stress.model.operations import operations
+from stress.model.record import Record
 from stress.record.events import Cgroup, Measure, Settled, Usage
 
 Metrics = dict[str, float | None]
@@ -78,7 +78,7 @@ def _elections(record: Record) -> Metrics:
 
 def _crashes(record: Record) -> Metrics:
     spans = fault_spans(record)
-    crashes = [f for f in spans if f.kind == "operator_crash" and f.confirmed is not None]
+    crashes = [f for f in spans if f.effects.operator == "kills" and f.confirmed is not None]
     recoveries: list[float | None] = []
     for crash in crashes:
         progress: list[float] = []

@@ -4,7 +4,6 @@ import shlex
 from dataclasses import dataclass, replace
 
 from stress import progress
-from stress.checks.kubernetes import KUBERNETES
 from stress.cluster.testbed import Testbed
 from stress.config.settings import Settings
 from stress.errors import StressError
@@ -13,7 +12,7 @@ from stress.explore.schedule import Schedule, keys_of
 from stress.explore.shrinker import Failure
 from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
-from stress.record.summary import CheckResult, ScenarioResult
+from stress.record.summary import KUBERNETES, CheckResult, ScenarioResult
 from stress.report import wording
 from stress.scenario import Scenario
 from stress.scenario.run import run_scenario

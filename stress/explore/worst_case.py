@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from stress.checks.history import quorum
 from stress.explore.schedule import (
     CUTS,
     LASTING,
@@ -12,6 +11,7 @@ from stress.explore.schedule import (
     Start,
     Step,
 )
+from stress.model.history import quorum
 
 
 def spare(voters: int) -> int:

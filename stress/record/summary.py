@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 from stress.record import FORMAT
 from stress.record.events import Verdict
 
+# Results that no check gives.
+TESTBED = "testbed"  # a node, the engine or the observer died
+KUBERNETES = "kubernetes"  # the canary failed
+PREMISE = "premise"  # the scenario did not reach the state that it is about
+
 _SEVERITY: dict[Verdict, int] = {"pass": 0, "inconclusive": 1, "fail": 2}
 
 
@@ -22,6 +27,8 @@ class CheckResult:
     t: float | None = None  # when it broke
     step: str | None = None  # the step that was under way
     known: str | None = None  # why the target expects this check to fail here
+    kind: str | None = None  # of the check, if it declares one
+    machine: bool = False  # inconclusive only because the machine was slow or busy
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,6 +45,8 @@ class ScenarioResult:
     clusters: int = 0
     overlapped: list[str] = field(default_factory=list)
     rerun: str = ""  # the command that runs it again
+    # The same scenario's first run, if the machine spoiled that and it was run once more.
+    earlier_attempts: list["ScenarioResult"] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)

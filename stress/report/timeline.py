@@ -7,11 +7,11 @@ from math import ceil
 from typing import Any
 
 from stress.checks import FaultSpan, Record, elections, fault_spans, member_lanes, write_gaps
-from stress.checks.cpu import busy_cores
-from stress.checks.gaps import longest_gap_s
-from stress.checks.operations import operations
-from stress.checks.stalls import stalls
-from stress.record.events import Cgroup, Desired, Op, Pod, Step, Usage
+from stress.model.cpu import busy_cores
+from stress.model.gaps import longest_gap_s
+from stress.model.machine import machine_of
+from stress.model.operations import operations
+from stress.record.events import Cgroup, Desired, Op, Pod, Stall, Step, Usage
 from stress.record.summary import CheckResult
 from stress.report.redaction import fit_to_publish
 
@@ -38,7 +38,7 @@ def timeline(record: Record, findings: Sequence[CheckResult]) -> Data:
         "faults": [_fault(fault) for fault in fault_spans(record)],
         "stalls": [
             _span(stall.t, stall.end, "stall", f"{stall.source} stalled", stall.detail)
-            for stall in stalls(record)
+            for stall in _stalls(record)
         ],
         "operator": _operator(record),
         "clusters": [_cluster(record, name) for name in record.clusters],
@@ -56,6 +56,16 @@ def _span(start: float, end: float, style: str, label: str, detail: str = "") ->
     }
 
 
+def _stalls(record: Record) -> list[Stall]:
+    """With the times in which the cluster was kept from the CPU for most of the time."""
+    machine = machine_of(record)
+    short = [each for each in machine.shortages if each.share >= 0.5]
+    return [
+        *machine.stalls,
+        *(Stall(t=s.span.start, end=s.span.end, source="host", detail=s.detail) for s in short),
+    ]
+
+
 def _steps(record: Record) -> list[Data]:
     ends = {step.id: step.t for step in record.of(Step) if step.phase == "end"}
     return [
@@ -69,7 +79,7 @@ def _fault(fault: FaultSpan) -> Data:
     if fault.refused or fault.confirmed is None:
         label = f"{fault.label}, {'refused' if fault.refused else 'not confirmed'}"
         return _span(fault.start, fault.end, "undelivered", label, fault.detail)
-    style = "crash" if fault.kind == "operator_crash" else "fault"
+    style = "crash" if fault.effects.operator == "kills" else "fault"
     return _span(fault.start, fault.end, style, fault.label, fault.detail)
 
 

@@ -6,12 +6,10 @@ from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from stress.checks import Check, Record
-from stress.checks.stalls import stall_evidence
-from stress.checks.timeline import Span
 from stress.clients.kube import Kind, Object
 from stress.config.settings import Settings, normalise_etcd_version
 from stress.record.codec import read_events
-from stress.record.events import Expectation, Measure, Verdict
+from stress.record.events import STALL_S, Expectation, Measure, Timing, Verdict
 from stress.record.run_folder import EVENTS
 from stress.scenario import node_faults, processes
 from stress.scenario.cluster import Cluster
@@ -113,15 +111,14 @@ class Scenario:
     ) -> None:
         """Record a check of the scenario's own, and go on. `detail` says what was seen.
 
-        If it rests on timing, stalls after `timed_since` make its failure inconclusive, provided
-        that they add up to `excess_s`: the time by which it missed.
+        If it rests on timing, its failure is inconclusive when the machine took, since
+        `timed_since`, as much as `excess_s`: the time by which it missed.
         """
         verdict: Verdict = "pass" if holds else "fail"
+        event = Expectation(name=name, verdict=verdict, detail=detail)
         if not holds and timed_since is not None:
-            record = self.record()
-            if stall := stall_evidence(record, Span(timed_since, record.duration), excess_s):
-                verdict, detail = "inconclusive", f"{detail}, but {stall}"
-        self.context.link.mark(Expectation(name=name, verdict=verdict, detail=detail))
+            event.timing = Timing(over_s=self.now() - timed_since, excess_s=max(excess_s, STALL_S))
+        self.context.link.mark(event)
 
     def eventually(
         self, name: str, what: str, probe: Callable[[], T | None], timeout_s: float | None = None

@@ -7,10 +7,10 @@ from math import inf
 from statistics import fmean, median
 
 from stress.checks import Record, elections, fault_spans, write_gaps
-from stress.checks.cpu import busy_cores
-from stress.checks.history import history_of
-from stress.checks.operations import operations
-from stress.checks.timeline import Span
+from stress.model.cpu import busy_cores
+from stress.model.history import history_of
+from stress.model.operations import operations
+from stress.model.time import Span
 from stress.record.events import Measure, Verdict
 from stress.record.summary import worst
 from stress.study.figures import DELAY, RECONCILES, RIDDEN_OUT

@@ -6,10 +6,10 @@ from itertools import pairwise
 from math import ceil, inf
 
 from stress.checks import Record, elections
-from stress.checks.faults import faults_on
-from stress.checks.operations import operations
-from stress.checks.stalls import crowdings
-from stress.checks.timeline import Span, covered_s
+from stress.model.faults import faults_on
+from stress.model.machine import machine_of
+from stress.model.operations import operations
+from stress.model.time import Span, covered_s
 from stress.record.events import Cgroup, Settled, Stall, Step, Usage
 
 # The steps that mark a window.
@@ -40,9 +40,12 @@ class Window:
         stalls = (Span(each.t, each.end) for each in record.of(Stall) if each.source == "observer")
         if covered_s(window.span, stalls) > window.seconds / 2:
             raise Unmeasured(f'the observer stood still for most of "{name}"')
-        crowded = (Span(each.t, each.end) for each in crowdings(record))
-        if covered_s(window.span, crowded) > window.seconds / 2:
-            raise Unmeasured(f'other processes took half of the budget for most of "{name}"')
+        short = machine_of(record).shortages
+        if (
+            sum(each.share * covered_s(window.span, [each.span]) for each in short)
+            > window.seconds / 3
+        ):
+            raise Unmeasured(f'other processes took a third of the budget in "{name}"')
         return window
 
     @property
@@ -51,9 +54,10 @@ class Window:
 
     def require_fault(self, kind: str, cluster: str) -> float:
         """Return when it began."""
-        for fault in faults_on(self.record, cluster, {kind}):
+        for fault in faults_on(self.record, cluster):
             if (
-                fault.confirmed is not None
+                fault.kind == kind
+                and fault.confirmed is not None
                 and fault.confirmed <= self.span.start
                 and fault.end >= self.span.end
             ):

@@ -1,0 +1,1 @@
+"""Whether data was kept. Nothing excuses a failure of these."""

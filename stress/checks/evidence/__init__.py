@@ -1,0 +1,1 @@
+"""Whether the record can support a pass. These never fail."""

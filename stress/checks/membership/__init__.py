@@ -1,0 +1,1 @@
+"""Whether members came and went safely. Only a stall that hid the order excuses these."""

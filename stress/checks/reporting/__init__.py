@@ -1,0 +1,1 @@
+"""Whether what the operator published was true. Excused as availability is."""

@@ -1,0 +1,50 @@
+"""Whether what the operator says of a cluster is what etcd says."""
+
+from stress.checks.results import (
+    Findings,
+    Violation,
+    count,
+    for_each_cluster,
+    inconclusive,
+    of_kind,
+    passed,
+)
+from stress.checks.totals import as_times, too_much_time
+from stress.model.history import history_of
+from stress.model.record import Record
+from stress.model.status import status_review
+from stress.model.time import Span, merged
+from stress.record.events import End, ResourceStatus
+
+
+@of_kind("reporting")
+@for_each_cluster
+def status(record: Record, cluster: str) -> Findings:
+    if "status" not in record.begin.features:
+        return
+    history, limits = history_of(record, cluster), record.begin
+    if history.in_service is None or not history.of(ResourceStatus) or not history.members.changes:
+        yield inconclusive("no status of a healthy cluster was seen")
+        return
+    review, lag_s = status_review(record, cluster), limits.status_lag_s
+    for each in review.wrong:
+        lasted = Span(each.since, each.span.end)
+        if lasted.seconds > lag_s:
+            what = f"for over {lag_s:g} s {each.fact}"
+            yield Violation.late(what, lasted, lasted.seconds - lag_s)
+        elif each.at_the_end and record.of(End):
+            if each.trails_until < lasted.end:
+                yield Violation.late(f"at the end {each.fact}", lasted, lasted.seconds / 2)
+            else:
+                yield inconclusive(
+                    f"the record ends while {each.fact}, which may only be late", each.since
+                )
+    # A value that was true a short while ago is only late, and the bound above is its only one.
+    untrue = [each for each in review.wrong if each.trails_until < each.span.end]
+    times = as_times(merged(Span(max(e.span.start, e.trails_until), e.span.end) for e in untrue))
+    what = f"{untrue[0].fact if untrue else ''}, and the status was wrong"
+    yield from too_much_time(history, what, times, lag_s, limits.wrong_status_share)
+    if review.compared:
+        yield passed(f"{count(len(review.compared), 'fact')} agreed with etcd within {lag_s:g} s")
+    else:
+        yield inconclusive("the status said nothing that could be compared with etcd")

@@ -1,0 +1,297 @@
+"""What is allowed, for whom, and when. Only this module makes excuses."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import inf
+from typing import Literal
+
+from stress.model import lag
+from stress.model.data_loss import data_losses
+from stress.model.faults import fault_spans, faults_on, harness_acts
+from stress.model.history import History, history_of
+from stress.model.outages import Outage, outages
+from stress.model.quorum import budget_deletions, leader_losses, quorum_denied, slowed_commits
+from stress.model.record import Record, once_per_cluster
+from stress.model.stops import is_small_rollout, member_stops
+from stress.model.time import Span, merged
+from stress.record.events import Desired, MemberStatus
+
+Allows = Literal[
+    # The subject of these is the whole cluster. The first three raise the budget of a gap.
+    "hand-over",
+    "election",
+    "no quorum",
+    "upheaval",  # a new term, as a follower goes or returns
+    "transfer",
+    "stale status",
+    "partial status",  # only the member list can be held against it
+    "weak budget",
+    "weak budget at two",
+    # The subject of these is a pod, or the whole cluster.
+    "silence",
+    "bad requests",
+    "unreadiness",
+    "new pod",
+    # The subject of these is a member's id.
+    "replacement",
+    "renewal",  # a replacement by a rollout, one at a time
+    "operator restart",
+]
+
+CLUSTER = ""  # as a subject
+# etcd gives up on a peer's connection after this long. Until then it may hand over to that peer.
+PEER_TIMEOUT_S = 5.0
+# An operator that lost its Lease in a fault exits when it finds out, which may be afterwards.
+LEASE_S = 15.0
+
+
+@dataclass(frozen=True, slots=True)
+class Excuse:
+    allows: Allows
+    subject: str
+    span: Span
+    reason: str
+    times: float = inf  # how often it can be used
+
+
+@once_per_cluster
+def excuses(record: Record, cluster: str) -> list[Excuse]:
+    history = history_of(record, cluster)
+    for_writes = list(_for_writes(history))
+    return [
+        *for_writes,
+        *_for_all_members(history, for_writes),
+        *_for_members_in_faults(history),
+        *_for_members_at_work(history),
+        *_for_transfers(history),
+        *_for_replacements(history),
+        *_for_renewals(history),
+        *_for_what_the_operator_says(history),
+    ]
+
+
+def excuses_for(history: History, *allows: Allows, subject: str = CLUSTER) -> list[Excuse]:
+    """Those of the subject, and those of the whole cluster."""
+    return [
+        each
+        for each in excuses(history.record, history.cluster)
+        if each.allows in allows and each.subject in (CLUSTER, subject)
+    ]
+
+
+def excused(history: History, *allows: Allows, subject: str = CLUSTER) -> list[Span]:
+    return merged(each.span for each in excuses_for(history, *allows, subject=subject))
+
+
+def left_unexcused(things: Iterable[tuple[str, Span]], offered: list[Excuse]) -> list[int]:
+    """The indexes of the things, each a subject and a time, for which no excuse is left."""
+    uses = [0] * len(offered)
+    soonest_first = sorted(range(len(offered)), key=lambda number: offered[number].span.end)
+    left = []
+    for index, (subject, span) in enumerate(things):
+        for number in soonest_first:
+            each = offered[number]
+            fits = each.subject in (CLUSTER, subject) and each.span.overlaps(span)
+            if fits and uses[number] < each.times:
+                uses[number] += 1
+                break
+        else:
+            left.append(index)
+    return left
+
+
+def for_operator_restarts(record: Record) -> Iterator[Excuse]:
+    """A slow reconcile or a member out of reach costs an operator neither process nor Lease."""
+    for fault in fault_spans(record):
+        if fault.effects.operator == "kills" or fault.effects.stops_api:
+            span = Span(fault.start, fault.end + LEASE_S)
+            yield Excuse("operator restart", CLUSTER, span, f"the {fault.label}")
+
+
+def _aftermath(history: History, span: Span) -> Span:
+    """Raft's timers run for up to two timeouts, so a gap may begin that much after its cause."""
+    return Span(span.start, span.end + 2 * max(history.election_timeouts_s(span)))
+
+
+def _for_writes(history: History) -> Iterator[Excuse]:
+    record, cluster = history.record, history.cluster
+    denied = [
+        (span, f"no quorum after the {' and '.join(dict.fromkeys(f.label for f in faults))}")
+        for faults, span in quorum_denied(history)
+    ]
+    denied += [
+        (stop.downtime, f"a rollout of {stop.pod.name} with no voter to spare")
+        for stop in member_stops(record, cluster)
+        if is_small_rollout(history, stop)
+    ]
+    for span, reason in denied:
+        yield Excuse("no quorum", CLUSTER, span, reason)
+        yield Excuse("election", CLUSTER, _aftermath(history, span), reason)
+    for fault, struck in leader_losses(history):
+        allows: Allows = "hand-over" if fault.effects.graceful else "election"
+        reason = f"the {fault.label}, which took the leader"
+        yield Excuse(allows, CLUSTER, _aftermath(history, struck), reason)
+    for fault, span in slowed_commits(history):
+        yield Excuse("election", CLUSTER, _aftermath(history, span), f"the {fault.label}")
+    for fault in faults_on(record, cluster):
+        # A member whose timer ran out while it was away may unseat the leader as it returns.
+        returned = _aftermath(history, Span(fault.end, fault.end))
+        leaders = history.leaders.during(returned.start, lag.shown_by(returned.end))
+        if fault.effects.members in ("freezes", "isolates") and len(leaders) > 1:
+            yield Excuse("election", CLUSTER, returned, f"the return from the {fault.label}")
+
+
+def _for_all_members(history: History, for_writes: list[Excuse]) -> Iterator[Excuse]:
+    """With no leader, no member can serve a request or pass a probe that reads."""
+    for each in for_writes:
+        yield Excuse("bad requests", CLUSTER, each.span, each.reason)
+        yield _until_ready(CLUSTER, each.span, each.reason)
+    for when, _, new in history.new_terms:
+        # A request that was on its way to the old leader is dropped, and hangs.
+        yield Excuse("bad requests", CLUSTER, when.span, f"the change to term {new.term}")
+    for fault in faults_on(history.record, history.cluster):
+        if fault.effects.stops_api:  # the kubelet can't report, and reports old news afterwards
+            yield _until_ready(CLUSTER, fault.span, f"the {fault.label}")
+
+
+def _until_ready(subject: str, span: Span, reason: str) -> Excuse:
+    return Excuse("unreadiness", subject, Span(span.start, span.end + lag.READINESS_S), reason)
+
+
+def _while_away(pod: str, span: Span, reason: str) -> Iterator[Excuse]:
+    """A member that answers again has still to reach its peers and catch up."""
+    rejoined = Span(span.start, span.end + PEER_TIMEOUT_S)
+    yield Excuse("silence", pod, span, reason)
+    yield Excuse("bad requests", pod, rejoined, reason)
+    yield _until_ready(pod, rejoined, reason)
+
+
+def _for_members_in_faults(history: History) -> Iterator[Excuse]:
+    record, cluster = history.record, history.cluster
+    for outage in outages(record, cluster):
+        reason = f"the {outage.fault.label}"
+        yield from _while_away(outage.pod, outage.span, reason)
+        # The fault's own deletion, and the operator's.
+        times = 1 + outage.fault.effects.deletes_pod
+        yield Excuse("new pod", outage.pod, outage.span, reason, times)
+        for span in _upheavals(history, outage):
+            yield Excuse("upheaval", CLUSTER, span, f"during {reason}")
+    for fault in faults_on(record, cluster):
+        for pod in fault.pods:
+            if fault.effects.members == "slows":
+                yield from _while_away(pod, fault.span, f"the {fault.label}")
+            if fault.effects.fails_readiness:
+                yield _until_ready(pod, fault.span, f"the {fault.label}")
+
+
+def _upheavals(history: History, outage: Outage) -> list[Span]:
+    """A follower can unsettle the leader as it goes or returns, but not by staying away."""
+    start, end = outage.span
+    edges = (t for silence in history.silent_spans(outage.pod) for t in silence)
+    moments = (start, outage.released, end, *filter(outage.span.holds, edges))
+    return [
+        Span(max(lag.seen_at(t).earliest, start), min(t + PEER_TIMEOUT_S, end)) for t in moments
+    ]
+
+
+def _for_members_at_work(history: History) -> Iterator[Excuse]:
+    for stop in member_stops(history.record, history.cluster):
+        # A stop with no cause is the `restarts` check's to report.
+        yield from _while_away(stop.pod.name, stop.downtime, f"a stop of {stop.pod.name}")
+    for removal in history.removals:
+        pod = removal.member.pod
+        yield from _while_away(pod, removal.when.span, "its removal")
+        yield Excuse("new pod", pod, Span(0.0, inf), "its removal", times=1)
+    for promotion in history.promotions:
+        pod, known = promotion.member.pod, promotion.when
+        # It may be the last to learn that it votes, and an unstarted one has yet to answer.
+        answers = (s.t for s in history.statuses_of(pod) if s.id == promotion.member.id)
+        joined = Span(known.earliest, lag.shown_by(max(known.latest, next(answers, inf))))
+        yield Excuse("bad requests", pod, joined, "its promotion")
+        yield _until_ready(pod, joined, "its promotion")
+
+
+def _for_transfers(history: History) -> Iterator[Excuse]:
+    """An operator moves leadership off a member before it stops or removes it."""
+    record, cluster = history.record, history.cluster
+    for act in harness_acts(record):
+        if act.effects.moves_leader and act.cluster in ("", cluster):
+            yield Excuse("transfer", CLUSTER, act.span, act.name)
+    for edit in history.desired.values[1:]:
+        yield Excuse("transfer", CLUSTER, Span(edit.t, history.settled_after(edit.t)), "an edit", 1)
+    leavings = [(each.when, "a removal") for each in history.removals]
+    leavings += [
+        (stop.when, f"a stop of {stop.pod.name}")
+        for stop in member_stops(record, cluster)
+        if stop.cause == "rollout" or (stop.cause == "fault" and stop.deleted)
+    ]
+    for when, reason in leavings:
+        span = Span(when.earliest - lag.IN_FLIGHT_S, when.latest + lag.IN_FLIGHT_S)
+        yield Excuse("transfer", CLUSTER, span, reason, times=1)
+
+
+def _for_replacements(history: History) -> Iterator[Excuse]:
+    begin = history.record.begin
+    for loss in data_losses(history.record, history.cluster):
+        yield Excuse("replacement", loss.member_id, Span(loss.t, inf), loss.how)
+    answered = {status.id for status in history.of(MemberStatus)}
+    started = {m.id for members in history.members.values for m in members if m.started}
+    for addition in history.additions:
+        # A learner that never started holds nothing, but its pod gets the time to come.
+        if addition.member.learner and addition.member.id not in answered | started:
+            span = Span(addition.when.earliest + begin.recovery_s, inf)
+            yield Excuse("replacement", addition.member.id, span, "it never started")
+    if (patience_s := begin.strategy.replaces_dead_after_s) is None:
+        return
+    dead = [(each.pod, each.span) for each in outages(history.record, history.cluster)]
+    for pod, silences in history.silences.items():
+        dead += [(pod, Span(each.began.earliest, each.ended.latest)) for each in silences]
+    for pod, span in dead:
+        member = history.member_at(pod, min(lag.shown_by(span.start), span.end))
+        if member and span.seconds >= patience_s:
+            overdue = Span(span.start + patience_s, span.end + lag.IN_FLIGHT_S)
+            yield Excuse("replacement", member.id, overdue, f"it was dead for {patience_s:g} s")
+
+
+def _for_renewals(history: History) -> Iterator[Excuse]:
+    restarts = history.record.begin.strategy.rollout == "restart"
+    for edit in history.desired.values:
+        if not edit.rollout:
+            continue
+        span = Span(edit.t, history.settled_after(edit.t))
+        for member_id in _outdated_by(history, edit, span):
+            pod = history.pod_of.get(member_id, "")
+            has_volume = pod in history.pods and any(p.claims for p in history.pods[pod].values)
+            if not (restarts and has_volume):
+                yield Excuse("renewal", member_id, span, "a rollout", times=1)
+
+
+def _outdated_by(history: History, edit: Desired, span: Span) -> list[str]:
+    """The members that a rollout found, and those that were on their way. Not their successors."""
+    lists = history.members.during(span.start, span.end)
+    ids = list(dict.fromkeys(member.id for members in lists for member in members))
+    sizes = [each.size for each in history.desired.during(span.start, span.end)]
+    growth = sum(max(new - old, 0) for old, new in pairwise(sizes))
+    possible = [m for when, m in history.lists if when.span.holds(edit.t)]
+    found = max([edit.size, *map(len, lists[:1]), *map(len, possible)])
+    return ids[: found + growth]
+
+
+def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:
+    record, cluster = history.record, history.cluster
+    faults = faults_on(record, cluster)
+    away = [(each.span, f"the {each.label}") for each in faults if each.effects.operator]
+    away += [(each.span, each.name) for each in harness_acts(record) if each.effects.operator]
+    for span, reason in away:
+        yield Excuse("stale status", CLUSTER, span, reason)
+        # Between one voter and two no order of writes is safe, and it may have been stopped there.
+        back_at_work = Span(span.start, span.end + record.begin.status_lag_s)
+        yield Excuse("weak budget at two", CLUSTER, back_at_work, reason)
+    for fault in faults:
+        if fault.effects.members == "isolates":
+            yield Excuse("partial status", CLUSTER, fault.span, f"the {fault.label}")
+    for span in budget_deletions(history):
+        yield Excuse("weak budget", CLUSTER, span, "the scenario deleted it")
+    for span in history.list_in_doubt:
+        yield Excuse("weak budget", CLUSTER, span, "no voter could give the member list")

@@ -1,0 +1,53 @@
+"""How long each fault kept each member away."""
+
+from dataclasses import dataclass
+
+from stress.model import lag
+from stress.model.faults import FaultSpan, faults_on
+from stress.model.history import History, history_of
+from stress.model.record import Record, once_per_cluster
+from stress.model.time import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    fault: FaultSpan
+    pod: str
+    span: Span  # until the fault is undone and the member answers again, or is removed
+    released: float  # when the fault was undone, and a pod that it deleted had gone
+
+
+@once_per_cluster
+def outages(record: Record, cluster: str) -> list[Outage]:
+    history = history_of(record, cluster)
+    found = []
+    for fault in faults_on(record, cluster):
+        for pod in fault.pods if fault.effects.takes_members else ():
+            last_effect = fault.end
+            if fault.effects.graceful:
+                last_effect = max(last_effect, gone_at(history, pod, fault.start))
+            back = back_at(history, pod, Span(fault.start, last_effect))
+            found.append(Outage(fault, pod, Span(fault.start, back), last_effect))
+    return found
+
+
+def gone_at(history: History, name: str, t: float) -> float:
+    """When the pod that had this name at `t` went; `t` if it never did."""
+    pod = history.pod_at(name, t)
+    if pod is None:
+        return t
+    later = history.pods[name].during(t, history.end)
+    return next((each.t for each in later if each.gone or each.uid != pod.uid), t)
+
+
+def back_at(history: History, pod: str, stopped: Span) -> float:
+    """When a member that was stopped at some time in `stopped` answered again or was removed."""
+    noticed = Span(stopped.start, lag.shown_by(stopped.end))
+    silences = [each for each in history.silent_spans(pod) if each.overlaps(noticed)]
+    answered = max((silence.end for silence in silences), default=stopped.end)
+    removed = (
+        removal.t
+        for removal in history.removals
+        if removal.t >= stopped.start and removal.member.pod == pod
+    )
+    return max(stopped.end, min(answered, history.end, *removed))
