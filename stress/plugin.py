@@ -90,7 +90,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         from stress.pytest_run.worker import Worker
 
         config.stash[_HANDOFF_FOLDER].mkdir(mode=0o700, exist_ok=True)
-        config.stash[_WORKER] = Worker(config, config.stash[_HANDOFF_FOLDER])
+        config.stash[_WORKER] = Worker(config, config.stash[_HANDOFF_FOLDER], is_scenario)
         config.pluginmanager.register(config.stash[_WORKER])
 
 

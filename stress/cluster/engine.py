@@ -21,7 +21,12 @@ class Engine:
 
     @cached_property
     def client(self) -> docker.DockerClient:
-        return docker.from_env(timeout=API_TIMEOUT_S, environment={**os.environ, **self.env})
+        return self.client_with(API_TIMEOUT_S)
+
+    def client_with(self, timeout_s: int, version: str | None = None) -> docker.DockerClient:
+        """With no `version`, the engine is asked for its own."""
+        environment = {**os.environ, **self.env}
+        return docker.from_env(version=version, timeout=timeout_s, environment=environment)
 
     @property
     def env(self) -> dict[str, str]:

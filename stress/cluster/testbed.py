@@ -82,6 +82,10 @@ class Testbed(ABC):
     def bridge_to(self, namespace: str) -> list[str]:
         """A command whose input and output reach an observer that may watch the namespace."""
 
+    def breakdown(self) -> str | None:
+        """What has died: a node, the engine or the observer. None if nothing is known to have."""
+        return None
+
     def close(self) -> None:
         if "kube" in vars(self):
             self.kube.close()

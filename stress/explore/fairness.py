@@ -6,7 +6,7 @@ Each objection says what is wrong and how to mend it. `victims` looks again at p
 from dataclasses import dataclass
 
 from stress.config.userfile import Location, suggest
-from stress.explore.schedule import CUTS, MEMBER_FAULTS, ROLLOUTS, Schedule, Start, Step
+from stress.explore.schedule import CUTS, MEMBER_FAULTS, ROLLOUTS, Schedule, Start, Step, effects_of
 from stress.explore.worst_case import WorstCaseState, destroys_data, spare
 from stress.targets.target import Target
 
@@ -179,7 +179,9 @@ def _to_version(worst_case: WorstCaseState, version: str) -> str | None:
 def _to_victim(worst_case: WorstCaseState, step: Step) -> str | None:
     if step.member == "learner" and not (worst_case.growing or worst_case.lost):
         return "there can be no learner here; put a growth before it"
-    if (step.member == "follower" or step.do == "partition") and worst_case.most < 2:
+    if (
+        step.member == "follower" or effects_of(step.do).members == "isolates"
+    ) and worst_case.most < 2:
         return "this needs a second member; start larger"
     if worst_case.held > spare(worst_case.most):
         return "the faults in force deny quorum already; `heal` first"

@@ -18,8 +18,6 @@ from stress.scenario import Scenario
 from stress.scenario.run import run_scenario
 
 SCHEDULE_FILE = "schedule.yaml"
-# These fail in the wake of most others, and say least about the cause.
-_CONSEQUENCES = ("converged", "write-gap")
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,7 @@ class Outcome:
     @property
     def failed_checks(self) -> list[CheckResult]:
         """Less the target's known failures. The likeliest cause comes first."""
-        failed = [check for check in wording.problems(self.result) if check.verdict == "fail"]
-        return sorted(failed, key=lambda c: (c.name in _CONSEQUENCES, c.t is None, c.t))
+        return [check for check in wording.problems(self.result) if check.verdict == "fail"]
 
     def failures(self) -> dict[str, Failure]:
         """By check, in that order."""

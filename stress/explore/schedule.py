@@ -1,12 +1,13 @@
 """A schedule as plain data: how a cluster starts, and what is then done to it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import yaml
 from pydantic import AfterValidator, Field, model_validator
 
 from stress.config.settings import normalise_etcd_version
 from stress.config.userfile import InvalidKeyError
+from stress.record.effects import FAULTS, Effects
 from stress.targets.values import Section, Text
 
 FORMAT = 1
@@ -38,10 +39,19 @@ Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]
 Version = Annotated[str, AfterValidator(normalise_etcd_version)]
 
 ROLLOUTS = ("set_profile", "upgrade", "change_option")
-CUTS = ("pause", "partition")  # these follow a process or an address, not a pod's name
-LASTING_MEMBER_FAULTS = (*CUTS, "hold_down")
-MEMBER_FAULTS = ("kill", "wipe", "delete_pod", "evict", *LASTING_MEMBER_FAULTS)
-LASTING = (*LASTING_MEMBER_FAULTS, "hold_new_pods", "hog")
+# Of each action that is a fault. `hold_new_pods` is a hold that names no pod.
+EFFECTS = {action: FAULTS[action] for action in get_args(Action) if action in FAULTS}
+EFFECTS["hold_new_pods"] = Effects(holds_pods=True, lasts=True)
+MEMBER_FAULTS = tuple(action for action, does in EFFECTS.items() if does.takes_members)
+LASTING = tuple(action for action, does in EFFECTS.items() if does.lasts)
+LASTING_MEMBER_FAULTS = tuple(action for action in MEMBER_FAULTS if action in LASTING)
+# These follow a process or an address, not a pod's name.
+CUTS = tuple(action for action in MEMBER_FAULTS if EFFECTS[action].members != "stops")
+
+
+def effects_of(action: str) -> Effects:
+    return EFFECTS.get(action, Effects())
+
 
 _ARGUMENT = {"scale": "size", "set_profile": "profile", "upgrade": "version"}
 _ARGUMENT |= dict.fromkeys((*MEMBER_FAULTS, "move_leader"), "member")

@@ -3,16 +3,23 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from stress.explore.schedule import LASTING_MEMBER_FAULTS, Step
+from stress.explore.schedule import LASTING_MEMBER_FAULTS, Step, effects_of
 from stress.explore.worst_case import WorstCaseState, destroys_data, spare
 from stress.observer.protocol import View
+from stress.record.effects import Effects
 from stress.record.events import Member
 from stress.scenario.members import in_order
 
-# The kubelet restarts a container at once, then after 10 s, 20 s, 40 s: longer than a step may
-# take. A wiped member must itself start once or twice before anyone can tell.
-_MOST_EARLIER_RESTARTS = {"kill": 1, "wipe": 0}
-_ON_THE_POD = ("delete_pod", "evict", "hold_down")
+
+def _most_earlier_restarts(does: Effects) -> int | None:
+    """None for a fault that does not leave a container for the kubelet to restart.
+
+    The kubelet does so at once, then after 10 s, 20 s, 40 s: longer than a step may take. A member
+    with no data must itself start once or twice before anyone can tell.
+    """
+    if does.members != "stops" or does.deletes_pod:
+        return None
+    return 0 if does.destroys_data else 1
 
 
 class Unfit(Exception):
@@ -54,21 +61,21 @@ class Victims:
             raise Unfit(f"{victim.pod} may be leaving")
         self._require_fair(view, step, worst_case, victim, [each for each in up if each != victim])
         voters = sum(not member.learner for member in view.members)
-        if victim == leader and step.do in ("delete_pod", "evict") and len(up) < voters:
+        if victim == leader and effects_of(step.do).graceful and len(up) < voters:
             raise Unfit("the leader might hand over to a member that is down")
         return victim
 
     def note(self, view: View, step: Step, worst_case: WorstCaseState, victim: Member) -> None:
         if step.do in LASTING_MEMBER_FAULTS:
             self.held.add(victim.pod)
-        if step.do in _MOST_EARLIER_RESTARTS:
+        if _most_earlier_restarts(effects_of(step.do)) is not None:
             self.kills[view.pods[victim.pod].uid] += 1
         if destroys_data(step, worst_case.storage):
             self.lost.add(victim.id)
 
     def _can_strike(self, view: View, learner: Member, step: Step) -> bool:
         pod = view.pods.get(learner.pod)
-        if step.do in _ON_THE_POD:
+        if effects_of(step.do).deletes_pod:
             return pod is not None and not pod.terminating and pod.name not in self.held
         return self.is_up(view, learner)
 
@@ -90,9 +97,10 @@ class Victims:
         if data_lost and down > spare(fewest):
             raise Unfit(f"with data lost, {down} of {fewest} voters may not be down")
         joining = len(voters) < max(worst_case.size, len(view.members))
-        if not others_up and (joining or step.do == "partition"):
+        if not others_up and (joining or effects_of(step.do).members == "isolates"):
             raise Unfit(f"{victim.pod} is the only voter that is up")
         pod = view.pods[victim.pod]
         restarts = max(pod.restarts, self.kills[pod.uid])
-        if restarts > _MOST_EARLIER_RESTARTS.get(step.do, restarts):
+        most = _most_earlier_restarts(effects_of(step.do))
+        if most is not None and restarts > most:
             raise Unfit(f"the kubelet would be slow to restart {pod.name} again")

@@ -10,6 +10,7 @@ from stress.explore.schedule import (
     ROLLOUTS,
     Start,
     Step,
+    effects_of,
 )
 from stress.model.history import quorum
 
@@ -21,7 +22,8 @@ def spare(voters: int) -> int:
 
 def destroys_data(step: Step, storage: bool) -> bool:
     """With no volume, an operator need not keep data through any stop of the process."""
-    return step.do == "wipe" or (not storage and step.do in MEMBER_FAULTS and step.do not in CUTS)
+    does = effects_of(step.do)
+    return does.destroys_data or (not storage and does.members == "stops")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

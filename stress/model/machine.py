@@ -20,6 +20,7 @@ from stress.record.events import (
     Cgroup,
     Disk,
     Host,
+    Pod,
     Settled,
     Stall,
     Usage,
@@ -60,7 +61,9 @@ class Machine:
     def shortages(self) -> list[Shortage]:
         """As the kernel counted them, or where it doesn't, as the host's load suggests."""
         samples = node_samples(self._record)
-        counted = bool(samples) and "node" in samples[-1].starved_s
+        # Of several nodes, each is kept waiting by the others too.
+        nodes = {pod.node for pod in self._record.of(Pod) if pod.node}
+        counted = bool(samples) and "node" in samples[-1].starved_s and len(nodes) < 2
         crowding = _starvation(samples) if counted else self._crowdings
         felt = (_as_members_felt_it(self._record, each) for each in crowding if each.share > 0)
         return [*felt, *(each for each in _steal(self._record.of(Host)) if each.share > 0)]

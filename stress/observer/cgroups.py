@@ -24,7 +24,8 @@ class CgroupReading:
     cpu_s: float
     memory: int | None = None
     throttled_s: float = 0.0
-    pressure_s: float | None = None
+    pressure_s: float | None = None  # some task waited for a CPU
+    starved_s: float | None = None  # all that had work did
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +65,13 @@ class CgroupFiles:
             throttled = _scaled(_field(stat, b"throttled_usec "), 1e6)
             used = _number(self._read("memory", "memory.current"))
             inactive = _field(memory_stat, b"inactive_file ")
-        some = self._read("pressure", "cpu.pressure").partition(b"\n")[0]
+        some, _, full = self._read("pressure", "cpu.pressure").partition(b"\n")
         return CgroupReading(
             cpu_s=cpu_s,
             memory=None if used is None else max(0, used - (inactive or 0)),
             throttled_s=throttled or 0.0,
             pressure_s=_scaled(_number(some.partition(b"total=")[2]), 1e6),
+            starved_s=_scaled(_number(full.partition(b"total=")[2]), 1e6),
         )
 
     def settings(self) -> CgroupSettings:

@@ -1,5 +1,7 @@
 """Everything that runs for one watched cluster."""
 
+import asyncio
+
 from stress.observer.protocol import Session, Watch
 from stress.observer.recorder import Recorder
 from stress.observer.resource import ResourceWatcher
@@ -8,6 +10,7 @@ from stress.observer.tasks import Tasks
 from stress.observer.tls import await_credentials
 from stress.observer.wal import WalScraper
 from stress.observer.watcher import Watcher
+from stress.observer.workloads import FURTHER_WORKLOADS, Workload
 from stress.observer.workloads.keys import KeyWorkload, Tally
 
 
@@ -20,7 +23,9 @@ class WatchedCluster:
         self._shared = shared
         self._tasks = Tasks(recorder.fail)
         self.watcher = Watcher(watch, recorder, self._tasks)
-        self.loader = KeyWorkload(self.watcher, recorder, tally, session.seed)
+        self.keys = KeyWorkload(self.watcher, recorder, tally, session.seed)
+        further = (make(self.watcher, recorder, session.seed) for make in FURTHER_WORKLOADS)
+        self._workloads: list[Workload] = [self.keys, *further]
         self._resource = ResourceWatcher(watch, self._namespace, shared.kube, shared.feed, recorder)
         self.follow_pods()
         self._wal = WalScraper(self.watcher, recorder, shared.http)
@@ -36,12 +41,18 @@ class WatchedCluster:
         self.watcher.follow(self._shared.feed.within(self._namespace))
         self._resource.record_budget()
 
+    async def start_load(self) -> None:
+        await asyncio.gather(*(each.start() for each in self._workloads))
+
+    async def stop_load(self) -> None:
+        await asyncio.gather(*(each.stop() for each in self._workloads))
+
     async def finish(self) -> None:
-        await self.loader.stop()
+        await self.stop_load()
         await self._wal.scrape()
 
     async def close(self) -> None:
-        await self.loader.close()
+        await asyncio.gather(*(each.close() for each in self._workloads))
         await self._tasks.stop()
         await self.watcher.close()
 

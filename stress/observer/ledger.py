@@ -24,6 +24,7 @@ class Ledger:
         self._cpu: dict[str, float] = {}
         self._throttled: dict[str, float] = {}
         self._pressure: dict[str, float] = {}
+        self._starved: dict[str, float] = {}
 
     def add(
         self, t: float, sources: Mapping[str, Source], readings: Mapping[str, CgroupReading]
@@ -43,6 +44,8 @@ class Ledger:
             _grow(self._throttled, group, old.throttled_s, new.throttled_s)
             if new.pressure_s is not None:
                 _grow(self._pressure, group, old.pressure_s or 0.0, new.pressure_s)
+            if new.starved_s is not None and group == "node":
+                _grow(self._starved, group, old.starved_s or 0.0, new.starved_s)
             if new.memory is not None:
                 memory[group] = memory.get(group, 0) + new.memory
 
@@ -55,6 +58,7 @@ class Ledger:
             memory=memory,
             throttled_s={group: total for group, total in shown(self._throttled).items() if total},
             pressure_s=shown(self._pressure),
+            starved_s=shown(self._starved),
         )
 
 

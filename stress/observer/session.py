@@ -95,13 +95,13 @@ class LiveSession:
         return await self._cluster(cluster).watcher.probe()
 
     async def start_load(self, cluster: str) -> None:
-        await self._cluster(cluster).loader.start()
+        await self._cluster(cluster).start_load()
 
     async def stop_load(self, cluster: str) -> None:
-        await self._cluster(cluster).loader.stop()
+        await self._cluster(cluster).stop_load()
 
     async def write_keys(self, cluster: str, count: int, size: int) -> int:
-        return await self._cluster(cluster).loader.write_keys(count, size)
+        return await self._cluster(cluster).keys.write_keys(count, size)
 
     async def audit(self, cluster: str) -> None:
         watcher = self._cluster(cluster).watcher

@@ -1,5 +1,6 @@
 """Owns the run's cluster and record, in the pytest process that the user started."""
 
+import os
 import shlex
 import shutil
 import signal
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from stress import progress
+from stress.cluster import watchdog
 from stress.cluster.existing import lifecycle as existing_lifecycle
 from stress.cluster.kind import lifecycle
 from stress.cluster.testbed import Testbed
@@ -20,7 +22,7 @@ from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
 from stress.pytest_run.warnings import run_warnings
 from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
-from stress.record.summary import Summary
+from stress.record.summary import TESTBED, Summary
 from stress.report import write_junit, write_reports
 from stress.report.terminal import summary_table
 
@@ -37,6 +39,8 @@ class RunController:
         self._place = place
         self._stack = ExitStack()
         self._run: RunFolder | None = None
+        self._death: str | None = None
+        self._over = threading.Event()
         self._notes: list[str] = []
         self._finished_tests: set[str] = set()
         config.add_cleanup(self._close)
@@ -57,8 +61,20 @@ class RunController:
         summary.warnings += testbed.warnings
         self._run = RunFolder.create(self._settings.reports, summary)
         WorkerConfig(testbed, self._run, self._settings.seed).post(self._place)
+        self._watch(testbed)
         if self._settings.keep:
             self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
+
+    def _watch(self, testbed: Testbed) -> None:
+        """Workers notice a death too, but what they print is captured, as is this process's."""
+        terminal = self._stack.enter_context(os.fdopen(os.dup(2), "w", buffering=1))
+
+        def say(death: str) -> None:
+            self._death = death
+            print(f"\netcd-stress: {death}. The run stops as inconclusive.", file=terminal)
+
+        self._stack.callback(self._over.set)
+        watchdog.watch(testbed, self._over, say)
 
     def _close(self) -> None:
         try:
@@ -82,12 +98,19 @@ class RunController:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._run is None:
             return
+        self._over.set()
+        is_whole = len(self._finished_tests) >= session.testscollected
         with self._run.edit() as summary:
+            checks = (check for result in summary.scenarios for check in result.checks)
+            death = next((check.detail for check in checks if check.name == TESTBED), None)
+            if death := death or (None if is_whole else self._death):
+                summary.warnings.append(f"{death}, so the run stopped as inconclusive")
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
             summary.warnings += run_warnings(
                 summary, self._settings.target, self._settings.operator_args
             )
         # A run that a signal or `-x` stopped early gets no end, so it can't pass for whole.
-        if len(self._finished_tests) >= session.testscollected:
+        if is_whole:
             self._run.mark_ended()
         if not summary.scenarios and session.exitstatus == pytest.ExitCode.OK:
             self._notes.append("Every scenario was skipped, so this run proves nothing.")

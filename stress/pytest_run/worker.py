@@ -1,7 +1,7 @@
 """Runs one pytest process's scenarios, each in its turn, and makes verdicts their outcomes."""
 
 import shlex
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NoReturn
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.pytest_run import selection
+from stress.pytest_run import second_attempt, selection
 from stress.pytest_run.gate import Gate
 from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
-from stress.record.summary import CheckResult, ScenarioResult, worst
+from stress.record.summary import TESTBED, CheckResult, ScenarioResult, worst
 from stress.report.terminal import explain
 from stress.report.wording import is_known_failure
 from stress.scenario import Scenario
@@ -23,10 +24,14 @@ from stress.scenario.journal import Stopped
 from stress.scenario.run import ScenarioRun
 
 _SCENARIO_RUN = pytest.StashKey[ScenarioRun]()
+_EARLIER_ATTEMPTS = pytest.StashKey[list[ScenarioResult]]()
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, place: Path) -> None:
+    def __init__(
+        self, config: pytest.Config, place: Path, is_scenario: Callable[[pytest.Item], bool]
+    ) -> None:
+        self._is_scenario = is_scenario
         self._config = config
         self._place = place
 
@@ -52,9 +57,12 @@ class Worker:
         gate = Gate(self._place / "gate", settings.tier2_slots, at_most=workers)
         for version in selection.etcd_versions_of(item):
             self._load_etcd(gate, item, version)
-        mode = selection.mode_of(item)
-        with gate.turn(mode) as waited_s:
+        mode, earlier = selection.mode_of(item), item.stash.get(_EARLIER_ATTEMPTS, [])
+        with gate.turn("alone" if earlier else mode) as waited_s:
             result = replace(self._unjudged(item), waited_s=waited_s)
+            if death := testbed.breakdown():
+                self._stop_the_run(item, death)
+                self._refuse(item, death, TESTBED)
             broken = self._place / "broken"
             if broken.exists():
                 self._refuse(item, broken.read_text())
@@ -65,6 +73,32 @@ class Worker:
                 if mode == "alone":
                     broken.write_text(f"the cluster could not be restored after {item.nodeid}")
             broken.unlink(missing_ok=True)
+            if scenario_run.death:
+                self._stop_the_run(item, scenario_run.death)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> bool | None:
+        """pytest hears only of the attempt that counts. The run's own record keeps both."""
+        if not self._is_scenario(item):
+            return None
+        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        properties = list(item.user_properties)
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+        first = item.stash.get(_SCENARIO_RUN, None)
+        around = [report for report in reports if report.when != "call"]
+        if first and second_attempt.is_due(first.result) and all(each.passed for each in around):
+            item.stash[_EARLIER_ATTEMPTS] = [
+                second_attempt.set_aside(self._handed_over.run, first.result)
+            ]
+            del item.stash[_SCENARIO_RUN]
+            item.user_properties[:] = properties
+            reports = runtestprotocol(item, nextitem=nextitem, log=False)
+        for report in reports:
+            item.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -89,7 +123,7 @@ class Worker:
                 pytest.xfail("; ".join(sorted({c.known for c in result.checks if c.known})))
             return None
         explanation = explain(result, scenario_run.folder)
-        if error and not isinstance(error, Stopped):
+        if error and not isinstance(error, Stopped) and not scenario_run.death:
             # A test function's own `repr_failure` takes no style.
             caught = pytest.ExceptionInfo.from_exception(error)
             trace = pytest.Item.repr_failure(item, caught, style="short")
@@ -110,8 +144,11 @@ class Worker:
         except StressError as error:
             self._refuse(item, str(error))
 
-    def _refuse(self, item: pytest.Item, why: str) -> NoReturn:
-        check = CheckResult(name="set-up", verdict="inconclusive", detail=why)
+    def _stop_the_run(self, item: pytest.Item, death: str) -> None:
+        item.session.shouldfail = f"etcd-stress: {death}"
+
+    def _refuse(self, item: pytest.Item, why: str, name: str = "set-up") -> NoReturn:
+        check = CheckResult(name=name, verdict="inconclusive", detail=why)
         self._handed_over.run.put(replace(self._unjudged(item), checks=[check], duration_s=0.0))
         raise pytest.fail.Exception(why, pytrace=False) from None
 
@@ -124,6 +161,7 @@ class Worker:
             tier=selection.tier_of(item),
             verdict="inconclusive",
             rerun=shlex.join(["pytest", test, *self._settings.rerun_args()]),
+            earlier_attempts=item.stash.get(_EARLIER_ATTEMPTS, []),
         )
 
     def _record_skip(self, item: pytest.Item, reason: str) -> None:

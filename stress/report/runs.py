@@ -61,9 +61,19 @@ def merge(runs: Sequence[RunFolder], into: Path) -> RunFolder:
             for name, file in evidence_files(run, result).items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, folder / name)
+            attempts = [
+                replace(each, folder=f"{folder.name}/{Path(each.folder).name}")
+                for each in result.earlier_attempts
+            ]
             beside = [ids.get(other, other) for other in result.overlapped]
             summary.scenarios.append(
-                replace(result, id=ids[result.id], folder=folder.name, overlapped=beside)
+                replace(
+                    result,
+                    id=ids[result.id],
+                    folder=folder.name,
+                    overlapped=beside,
+                    earlier_attempts=attempts,
+                )
             )
     with merged.edit() as stored:
         stored.scenarios = summary.scenarios

@@ -18,6 +18,7 @@ _LABELS = {
     "known": ("known", "cyan"),
 }
 _NARROWEST_NAME = 12
+_BRIEF = 160
 
 
 def summary_table(summary: Summary, width: int, color: bool) -> str:
@@ -33,7 +34,7 @@ def explain(result: ScenarioResult, folder: Path) -> str:
     """Empty for a scenario with nothing to explain. `folder` is the scenario's own."""
     marked = [c for c in result.checks if wording.is_known_failure(c)]
     marked += [c for c in result.checks if wording.passes_unexpectedly(c)]
-    findings = [_finding(check) for check in wording.problems(result) + marked]
+    findings = [*_cause_and_results(wording.problems(result)), *map(_finding, marked)]
     if reason := wording.unexplained(result):
         findings.insert(0, reason)
     if not findings:
@@ -63,6 +64,24 @@ def render(parts: list[Table | Text], width: int, color: bool) -> str:
     for part in parts:
         console.print(part)
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
+
+
+def _cause_and_results(problems: list[CheckResult]) -> list[str]:
+    """The first is given in full, as are lost data and a container's last lines."""
+    in_full = problems[:1] + [
+        check
+        for check in problems[1:]
+        if "\n" in check.detail or (check.verdict == "fail" and check.kind == "data")
+    ]
+    rest = [check for check in problems if check not in in_full]
+    lines = [_finding(check) for check in in_full]
+    for check in rest:
+        if check.verdict == "fail":
+            brief = textwrap.shorten(check.detail, _BRIEF, placeholder=" …")
+            lines.append(f"{check.name} failed too: {brief}")
+    if doubted := [check.name for check in rest if check.verdict != "fail"]:
+        lines.append(f"also inconclusive: {', '.join(doubted)}")
+    return lines
 
 
 def _finding(check: CheckResult) -> str:

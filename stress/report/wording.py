@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from stress.record.summary import CheckResult, ScenarioResult, Summary
+from stress.record.summary import KUBERNETES, PREMISE, TESTBED, CheckResult, ScenarioResult, Summary
 
 UNMEASURED = "-"
+# When one of these is inconclusive, it is why the others are. The judge orders the rest.
+_CAUSES = (TESTBED, KUBERNETES, PREMISE, "observer", "record")
 NO_END = "the run has no end: it was cut short or is still going, so scenarios may be missing"
 
 # Control characters, those that reverse the text after them, and what UTF-8 or XML cannot hold.
@@ -84,9 +86,15 @@ def passes_unexpectedly(check: CheckResult) -> bool:
 
 
 def problems(result: ScenarioResult) -> list[CheckResult]:
-    """The checks that keep a scenario from passing, failures first."""
+    """The checks that keep a scenario from passing: failures first, and causes before results."""
     found = [c for c in result.checks if c.verdict != "pass" and not is_known_failure(c)]
-    return sorted(found, key=lambda check: check.verdict != "fail")
+    return sorted(found, key=_rank)
+
+
+def _rank(check: CheckResult) -> tuple[bool, bool]:
+    # A scenario that raised an error of its own has no more to say than that.
+    is_cause = check.verdict != "fail" and check.name in (*_CAUSES, "scenario")
+    return check.verdict != "fail", not is_cause
 
 
 def outcome(result: ScenarioResult) -> str:
@@ -148,8 +156,14 @@ def warnings(summary: Summary) -> list[str]:
         for check in result.checks
         if passes_unexpectedly(check)
     ]
+    repeated = [
+        f"{short_name(result.id)} was run once more, alone, because the machine left it "
+        f"inconclusive: {problems(attempt)[0].detail if problems(attempt) else 'see its folder'}"
+        for result in summary.scenarios
+        for attempt in result.earlier_attempts
+    ]
     unended = [NO_END] if summary.duration_s is None else []
-    return [one_line(warning) for warning in [*unended, *summary.warnings, *stale_marks]]
+    return [one_line(warning) for warning in [*unended, *summary.warnings, *repeated, *stale_marks]]
 
 
 def aligned(rows: Sequence[Sequence[str]], pad: Callable[[str, int], str] = str.ljust) -> str:

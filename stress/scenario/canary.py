@@ -1,20 +1,30 @@
-"""Asks whether Kubernetes itself works, before an operator is blamed for a stuck cluster."""
+"""Asks whether the testbed can run a member at all, before an operator is blamed for one."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Sequence
 
-from stress.clients.kube import PODS, KubeError, Object
+from stress.clients.kube import CLAIMS, PODS, KubeError, Object
 from stress.cluster.existing.pods import UNPRIVILEGED
-from stress.observer.objects import dig, has_finished
+from stress.observer.objects import dig, has_finished, pod_event
 from stress.record.events import Canary
 from stress.scenario.context import ScenarioContext
+from stress.scenario.diagnosis import schedulers_word
+from stress.scenario.resource import Resource
 from stress.waiting import poll
 
 TIMEOUT_S = 30.0
 
-_NO_DNS = 53
-_LOOK_UP = f"""
-import socket, sys, time
+_NO_DNS, _NO_VOLUME = 53, 54
+_SCRIPT = f"""
+import os, socket, sys, time
+try:
+    for folder in sys.argv[1:]:
+        with open(folder + "/canary", "wb", buffering=0) as file:
+            file.write(bytes(1 << 20))
+            os.fsync(file.fileno())
+except OSError as error:
+    print(f"as user {{os.getuid()}}: {{error.strerror}}")
+    sys.exit({_NO_VOLUME})
 for _ in range(5):
     try:
         socket.getaddrinfo("kubernetes.default.svc", 443)
@@ -23,69 +33,138 @@ for _ in range(5):
         time.sleep(1)
 sys.exit({_NO_DNS})
 """
+_CLAIM_KEYS = ("accessModes", "resources", "storageClassName")
 
 
-def send(context: ScenarioContext, nodes: Collection[str]) -> Canary | None:
-    """Run a pod that looks up a name on each of `nodes`, or with none, on any node.
+def send(context: ScenarioContext, clusters: Sequence[str]) -> Canary | None:
+    """Run a pod like these clusters' members on each of their nodes, or with none, on any node.
 
     None if the API server refuses the pod, which says nothing of what it does for others.
     """
-    names: list[str] = []
-    pods: list[Object] = []
-
-    def all_finished() -> bool:
-        found = (context.kube.get(PODS, context.namespace, name) for name in names)
-        pods[:] = filter(None, found)
-        return all(map(has_finished, pods))
-
     try:
-        for node in sorted(nodes) or [""]:
-            pod = context.kube.create(
-                PODS, context.namespace, _pod(context.testbed.python_image, node)
-            )
-            names.append(pod["metadata"]["name"])
-        poll(all_finished, TIMEOUT_S, 0.25)
+        members = [pod for name in clusters for pod in Resource(context, name).pods()]
+        if trouble := next(filter(None, map(no_room_for, members)), None):
+            return Canary(trouble=trouble)
+        # A member with no node waits for its claim, and the canary's own shows if claims work.
+        by_node = {dig(pod, "spec.nodeName") or "": pod for pod in members} or {"": {}}
+        pods = _run(context, by_node, with_resources=True)
+        # The members have their room. There need be none for one more.
+        if any("Insufficient" in (schedulers_word(pod) or "") for pod in pods):
+            pods = _run(context, by_node, with_resources=False)
     except KubeError as error:
         if 400 <= error.status < 500:
             return None
         return Canary(trouble=f"the API server failed: {error}")
-    if len(pods) < len(names):  # someone deleted one
+    return Canary(trouble=next(filter(None, map(_trouble, pods)), "")) if pods else None
+
+
+def no_room_for(member: Object) -> str | None:
+    """A pod whose claim is absent, going or unbound may be the operator's mistake."""
+    conditions = dig(member, "status.conditions") or []
+    said = schedulers_word(member) or ""
+    if not any(each.get("reason") == "Unschedulable" for each in conditions):
         return None
-    return Canary(trouble=next(filter(None, map(_trouble, pods)), ""))
+    if not said or "persistentvolume" in said.lower() or "non-existent pv" in said:
+        return None
+    return f"the testbed has no node for {member['metadata']['name']}: {said}"
 
 
-def _pod(image: str, node: str) -> Object:
+def _run(
+    context: ScenarioContext, by_node: dict[str, Object], with_resources: bool
+) -> list[Object]:
+    """The canaries as they ended. Empty if someone deleted one."""
+    kube, namespace, names = context.kube, context.namespace, []
+    for node, member in sorted(by_node.items()):
+        names.append(name := f"canary-{secrets.token_hex(3)}")
+        claims = pod_event(member, "").claims if member else []
+        claim = kube.get(CLAIMS, namespace, claims[0]) if claims else None
+        if claim:
+            asked = {key: claim["spec"][key] for key in _CLAIM_KEYS if key in claim["spec"]}
+            kube.create(CLAIMS, namespace, {"metadata": {"name": name}, "spec": asked})
+        spec = like(
+            member,
+            context.target.members.container,
+            context.testbed.python_image,
+            name if claim else "",
+        )
+        if not with_resources:
+            del spec["containers"][0]["resources"]
+        kube.create(PODS, namespace, {"metadata": {"name": name}, "spec": spec | _on(node)})
+    pods: list[Object] = []
+
+    def all_over() -> bool:
+        context.link.require_open()
+        pods[:] = filter(None, (kube.get(PODS, namespace, name) for name in names))
+        return all(
+            has_finished(pod) or "Insufficient" in (schedulers_word(pod) or "") for pod in pods
+        )
+
+    poll(all_over, TIMEOUT_S, 0.25)
+    return pods if len(pods) == len(names) else []
+
+
+def like(member: Object, container_name: str, image: str, claim: str) -> Object:
+    """The spec of a pod with the member's resources and user, which writes to `claim`, if any."""
+    original: Object
+    status: Object
+    original, status = (
+        next((each for each in dig(member, key) or [] if each["name"] == container_name), {})
+        for key in ("spec.containers", "status.containerStatuses")
+    )
+    of_pod = dig(member, "spec.securityContext") or {}
+    security = dict(original.get("securityContext") or {}) if member else dict(UNPRIVILEGED)
+    if "runAsUser" not in of_pod | security:  # the member's image chose its user
+        if (user := dig(status, "user.linux.uid")) is not None:
+            security["runAsUser"] = user
+        elif (of_pod | security).get("runAsNonRoot"):
+            security["runAsUser"] = UNPRIVILEGED["runAsUser"]
+    # An init container may hand the volume to the member's user, and the canary has none.
+    user = (of_pod | security).get("runAsUser")
+    writes = claim and not (user and dig(member, "spec.initContainers"))
     container = {
         "name": "canary",
         "image": image,
         "imagePullPolicy": "IfNotPresent",
-        "command": ["python3", "-I", "-S", "-c", _LOOK_UP],
-        "securityContext": UNPRIVILEGED,
+        "command": ["python3", "-I", "-S", "-c", _SCRIPT, *(["/volume"] if writes else [])],
+        "resources": original.get("resources") or {},
+        "securityContext": security,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [{"name": "data", "mountPath": "/volume"}] if claim else [],
     }
-    spec: Object = {
+    return {
         "containers": [container],
+        "securityContext": of_pod,
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]
+        if claim
+        else [],
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "dnsConfig": {"options": [{"name": "timeout", "value": "1"}]},
         "tolerations": [{"operator": "Exists"}],  # a scenario may have cordoned the node
     }
-    if node:  # not by `nodeName`, which would leave the scheduler out
-        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
-        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-        spec["affinity"] = {"nodeAffinity": required}
-    return {"metadata": {"name": f"canary-{secrets.token_hex(3)}"}, "spec": spec}
+
+
+def _on(node: str) -> Object:
+    """Not by `nodeName`, which would leave the scheduler out."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    return {"affinity": {"nodeAffinity": required}} if node else {}
 
 
 def _trouble(pod: Object) -> str:
     if dig(pod, "status.phase") == "Succeeded":
         return ""
-    node = dig(pod, "spec.nodeName")
-    if not node:
-        said = [each.get("message") for each in dig(pod, "status.conditions") or []]
-        why = next(filter(None, said), "the scheduler said nothing")
-        return f"a plain pod got no node in {TIMEOUT_S:g} s ({why})"
+    if said := schedulers_word(pod):
+        lacks = "volume" if "persistentvolume" in said.lower() else "node"
+        return f"the testbed gave a pod like a member no {lacks} in {TIMEOUT_S:g} s ({said})"
+    node = pod["spec"]["nodeName"]
     status: Object = next(iter(dig(pod, "status.containerStatuses") or []), {})
-    if dig(status, "state.terminated.exitCode") == _NO_DNS:
-        return f"a plain pod on {node} could not look up a Service's name"
-    why = dig(status, "state.waiting.reason") or dig(status, "state.terminated.reason")
-    return f"a plain pod did not run on {node} ({why or dig(pod, 'status.phase')})"
+    ended = dig(status, "state.terminated") or {}
+    if ended.get("exitCode") == _NO_DNS:
+        return f"a pod like a member, on {node}, could not look up a Service's name"
+    if ended.get("exitCode") == _NO_VOLUME:
+        return (
+            f"the testbed's volumes cannot be written on {node}, {ended.get('message', '').strip()}"
+        )
+    why = dig(status, "state.waiting.reason") or ended.get("reason")
+    return f"a pod like a member did not run on {node} ({why or dig(pod, 'status.phase')})"

@@ -1,20 +1,24 @@
 """An etcd cluster under load, and what a scenario can ask of it."""
 
+import contextlib
 import time
 from collections.abc import Iterator, Sequence
 
-from stress.clients.kube import CLAIMS
+from stress.clients.kube import CLAIMS, KubeError
 from stress.config.settings import normalise_etcd_version
+from stress.model.budget import weak_budgets
+from stress.model.history import history_of
+from stress.model.status import status_review
 from stress.observer.objects import resource_status
 from stress.observer.protocol import View
-from stress.record.events import Claims, Desired, Settled
-from stress.scenario import evidence
+from stress.record.events import Claims, Desired, Settled, Timing
+from stress.scenario import diagnosis, evidence
 from stress.scenario.context import ScenarioContext
+from stress.scenario.deadline import Deadline
 from stress.scenario.journal import Stopped
 from stress.scenario.member_faults import MemberFaults
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal, progress_mark, shortfall, status_agrees
-from stress.waiting import poll
 
 # An operator may do harm just after the cluster looks right. It also gives any scenario a history.
 AFTERWATCH_S = 2.0
@@ -135,7 +139,7 @@ class Cluster(MemberFaults):
             return status_agrees(status, self.view())
 
         if "status" in target.features:
-            poll(agrees, target.limits.status_lag_s + STATUS_MARGIN_S)
+            Deadline(self._context, target.limits.status_lag_s + STATUS_MARGIN_S).poll(agrees)
 
     def finish(self) -> None:
         """Settle, watch a little longer, stop the load and read everything back.
@@ -154,11 +158,30 @@ class Cluster(MemberFaults):
                     time.sleep(AFTERWATCH_S)
                     if not self.looks_settled(self.view()):
                         self._settle()
-                    self.await_status()
+                    self._await_what_is_published()
             finally:
                 if self._loaded:
                     link.stop_load(self.name)
                     link.audit(self.name)
+
+    def _await_what_is_published(self) -> None:
+        """However short the scenario, a wrong status or a weak budget gets its time to mend."""
+
+        def time_to_mend_s() -> float:
+            record, limits = self._context.record(), self._context.target.limits
+            end = history_of(record, self.name).end
+            times = [
+                each.allowed_s for each in weak_budgets(record, self.name) if each.span.end == end
+            ]
+            if "status" in record.begin.features:
+                wrong = status_review(record, self.name).wrong
+                times += [limits.status_lag_s for each in wrong if each.span.end == end]
+            return max(times, default=0.0)
+
+        if seconds := time_to_mend_s():
+            Deadline(self._context, seconds + STATUS_MARGIN_S).poll(
+                lambda: not time_to_mend_s(), 0.5
+            )
 
     def _declare(self, steps: int, rollout: bool = False) -> None:
         goal = self._goal
@@ -178,11 +201,20 @@ class Cluster(MemberFaults):
     def _settle(self) -> None:
         link = self._context.link
         started = time.monotonic()
-        problem = self._await_goal()
-        waited_s = time.monotonic() - started
-        link.mark(Settled(cluster=self.name, ok=not problem, waited_s=waited_s, detail=problem))
+        problem, timing = self._await_goal()
+        wait = Settled(
+            cluster=self.name,
+            ok=not problem,
+            waited_s=time.monotonic() - started,
+            detail=problem,
+            timing=timing,
+        )
         if problem:
             self._stuck = True
+            with contextlib.suppress(KubeError):  # the canary tells of a broken API server
+                wait.why = diagnosis.why_stuck(self._context, self.resource.pods())
+        link.mark(wait)
+        if problem:
             raise Stopped
         self._steps_asked = 1
         if not self._loaded:
@@ -190,20 +222,22 @@ class Cluster(MemberFaults):
             self._loaded = True
         self._record_claims()
 
-    def _await_goal(self) -> str:
+    def _await_goal(self) -> tuple[str, Timing | None]:
         """Each step gets its own deadline, so a stuck operator shows after one, not after all."""
-        link, limits = self._context.link, self._context.target.limits
+        context, limits = self._context, self._context.target.limits
         patience_s = limits.step_s if self._loaded else limits.create_s
-        progressed = time.monotonic()
-        final_deadline = progressed + patience_s * (self._steps_asked + 1)
+        step, whole = (
+            Deadline(context, patience_s),
+            Deadline(context, patience_s * (self._steps_asked + 1)),
+        )
         view = self.view()
-        while True:
-            problem = shortfall(view, self._goal) or self._unproven()
-            if not problem or time.monotonic() > min(progressed + patience_s, final_deadline):
-                return problem
-            before, view = view, link.view(self.name, view.serial, 0.25)
+        while problem := shortfall(view, self._goal) or self._unproven():
+            if missed := next(filter(Deadline.has_passed, (step, whole)), None):
+                return problem, missed.timing()
+            before, view = view, context.link.view(self.name, view.serial, 0.25)
             if progress_mark(view) != progress_mark(before):
-                progressed = time.monotonic()
+                step = Deadline(context, patience_s)
+        return "", None
 
     def _unproven(self) -> str:
         """The view may be a moment old, and only a linearizable read proves quorum."""
@@ -226,5 +260,6 @@ class Cluster(MemberFaults):
                     claims[meta["name"]] = meta["uid"]
             return claims.keys() <= used
 
-        poll(all_in_use, CLAIM_CLEANUP_S if "volume-cleanup" in context.target.features else 0)
+        if not all_in_use() and "volume-cleanup" in context.target.features:
+            Deadline(context, CLAIM_CLEANUP_S).poll(all_in_use)
         context.link.mark(Claims(cluster=self.name, claims=claims))

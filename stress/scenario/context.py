@@ -6,6 +6,9 @@ from pathlib import Path
 from stress.clients.blocking import BlockingKube
 from stress.clients.kube import Kind
 from stress.cluster.testbed import Testbed
+from stress.model.record import Record
+from stress.record.codec import read_events
+from stress.record.run_folder import EVENTS
 from stress.scenario.journal import Journal
 from stress.scenario.link import Link
 from stress.targets.target import Target
@@ -26,6 +29,11 @@ class ScenarioContext:
     @property
     def link(self) -> Link:
         return self.journal.link
+
+    def record(self) -> Record:
+        """Everything recorded so far."""
+        self.link.now()  # the events before a reply are in the file
+        return Record(read_events(self.folder / EVENTS))
 
     @property
     def resource_kind(self) -> Kind:

@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NoReturn, Self
+from typing import Self
 
-from stress.record.events import Expectation, Fault, FaultKind, Step
+from stress.record.effects import FAULTS, Effects
+from stress.record.events import Fault, FaultKind, Step
 from stress.scenario.link import Link
 
 
@@ -50,8 +51,9 @@ class Journal:
         self._faults: list[ActiveFault] = []
 
     @contextmanager
-    def step(self, name: str, cluster: str = "") -> Iterator[None]:
-        begin = Step(id=next(self._ids), phase="begin", name=name, cluster=cluster)
+    def step(self, name: str, cluster: str = "", effects: Effects | None = None) -> Iterator[None]:
+        """`effects` are those of something that the harness itself does to the cluster."""
+        begin = Step(id=next(self._ids), phase="begin", name=name, cluster=cluster, effects=effects)
         self.link.mark(begin)
         try:
             yield
@@ -68,16 +70,11 @@ class Journal:
             cluster=cluster,
             pods=list(pods),
             detail=detail,
+            effects=FAULTS[kind],
         )
         self.link.mark(event)
         self._faults.append(ActiveFault(self.link, event))
         return self._faults[-1]
-
-    def time_out(self, check: str, what: str, timeout_s: float) -> NoReturn:
-        """Fail the check, because `what` did not come about, and stop the scenario."""
-        detail = f"not within {timeout_s:g} s: {what}"
-        self.link.mark(Expectation(name=check, verdict="fail", detail=detail))
-        raise Stopped
 
     def heal_all(self) -> None:
         """One fault that won't heal doesn't keep the others in force."""

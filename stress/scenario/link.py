@@ -117,6 +117,19 @@ class Link:
     def operator_pods(self) -> list[Pod]:
         return [from_dict(Pod, pod) for pod in self._call("operator_pods")]
 
+    @property
+    def is_open(self) -> bool:
+        return not self._ended
+
+    def require_open(self) -> None:
+        """For a wait that makes no call, and would outlast a dead observer."""
+        if self._ended:
+            raise ObserverError(self._ended)
+
+    def abort(self, reason: str) -> None:
+        """Fail every call, those under way included, with this reason."""
+        self._end(reason)
+
     def close(self) -> None:
         """Finish the record. Only the first call does anything."""
         with self._lock:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from stress.clients.kube import PODS, KubeError
 from stress.observer.protocol import View
 from stress.scenario import disk_throttle, evidence, processes
+from stress.scenario.deadline import Deadline
 from stress.scenario.firewall import Firewall, between, peer_traffic_across
 from stress.scenario.journal import ActiveFault
 from stress.scenario.members import ObservedMembers
@@ -78,9 +79,9 @@ class MemberFaults(ObservedMembers):
 
     def evict_when_allowed(self, pod: str) -> None:
         """Ask again after each refusal, as a drain does."""
-        timeout_s = self._context.target.limits.step_s
-        evicted = poll(lambda: self.evict(pod), timeout_s, 0.5)
-        assert evicted, f"the eviction of {pod} was still refused after {timeout_s:g} s"
+        deadline = Deadline(self._context, self._context.target.limits.step_s)
+        if not deadline.poll(lambda: self.evict(pod), 0.5):
+            deadline.fail("scenario", f"the eviction of {pod} is allowed")
 
     def hold_down(self, *pods: str) -> ActiveFault:
         """Delete the pods, and keep their replacements from being scheduled."""

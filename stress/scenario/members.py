@@ -1,10 +1,11 @@
 """A cluster's members, as the observer sees them."""
 
-import time
 from collections.abc import Callable, Iterable
 
 from stress.observer.protocol import View
+from stress.record.effects import TRANSFER
 from stress.scenario.context import ScenarioContext
+from stress.scenario.deadline import Deadline
 from stress.scenario.link import ObserverError
 from stress.scenario.prometheus import metric_in
 from stress.waiting import poll
@@ -52,32 +53,31 @@ class ObservedMembers:
         self, what: str, holds: Callable[[View], object], timeout_s: float | None = None
     ) -> View:
         """Wait for a state. If it doesn't come, the scenario fails with `what`, and stops."""
-        timeout_s = timeout_s or self._context.target.limits.step_s
-        view = self._watch_for(holds, timeout_s)
-        if view is None:
-            self._context.journal.time_out("progress", what, timeout_s)
-        return view
+        deadline = Deadline(self._context, timeout_s or self._context.target.limits.step_s)
+        return self._watch_until(holds, deadline) or deadline.fail("progress", what)
 
     def move_leader(self, pod: str) -> None:
         def moved() -> bool:
             try:
                 self._context.link.move_leader(self.name, pod)
             except ObserverError:  # the leader changed, or the heir is not yet caught up
+                self._context.link.require_open()
                 return False
             return self._watch_for(lambda view: _leader(view) == pod, 2) is not None
 
-        with self._context.journal.step(f"move leadership to {pod}", self.name):
+        with self._context.journal.step(f"move leadership to {pod}", self.name, TRANSFER):
             if self.leader() != pod and not poll(moved, 15, 0.5):
                 raise ObserverError(f"leadership did not move to {pod}")
 
     def _watch_for(self, holds: Callable[[View], object], timeout_s: float) -> View | None:
-        deadline = time.monotonic() + timeout_s
+        return self._watch_until(holds, Deadline(self._context, timeout_s))
+
+    def _watch_until(self, holds: Callable[[View], object], deadline: Deadline) -> View | None:
         view = self.view()
         while not holds(view):
-            left = deadline - time.monotonic()
-            if left <= 0:
+            if deadline.has_passed():
                 return None
-            view = self._context.link.view(self.name, view.serial, min(left, 1.0))
+            view = self._context.link.view(self.name, view.serial, 0.5)
         return view
 
 

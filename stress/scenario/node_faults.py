@@ -4,11 +4,13 @@ import secrets
 from collections.abc import Sequence
 
 from stress.clients.kube import NODES, PODS, Kind, KubeError
+from stress.cluster.kind import cpu_weight
 from stress.errors import StressError
 from stress.observer.protocol import HOG_LABELS
 from stress.scenario import processes
 from stress.scenario.cluster import Cluster
 from stress.scenario.context import ScenarioContext
+from stress.scenario.deadline import Deadline
 from stress.scenario.journal import ActiveFault
 from stress.waiting import poll
 
@@ -19,6 +21,9 @@ def hog(context: ScenarioContext, loops: int, request: str) -> ActiveFault:
     context.testbed.require("node_access")
     names = [f"hog-{secrets.token_hex(3)}" for _ in range(loops)]
     fault = context.journal.begin_fault("hog", pods=names, detail=f"each requests {request}")
+    testbed = context.testbed
+    cpu_weight.set_weight(testbed.engine, testbed.nodes, cpu_weight.BESIDE_A_HOG)
+    fault.undo = lambda: cpu_weight.set_weight(testbed.engine, testbed.nodes, cpu_weight.HIGHEST)
     container = {
         "name": "hog",
         "image": context.testbed.python_image,
@@ -32,8 +37,11 @@ def hog(context: ScenarioContext, loops: int, request: str) -> ActiveFault:
         context.kube.create(PODS, context.namespace, {"metadata": metadata, "spec": spec})
     running = processes.find(context.testbed, context.namespace, names, "hog")
 
+    restore_weight = fault.undo
+
     def stop() -> None:
         running.kill()
+        restore_weight()
         for name in names:
             context.kube.delete(PODS, context.namespace, name, grace_s=0)
 
@@ -55,11 +63,12 @@ def delete_object(context: ScenarioContext, kind: Kind, name: str) -> bool:
             new = context.kube.get(kind, context.namespace, name)
             return new is not None and new["metadata"]["uid"] != old["metadata"]["uid"]
 
-        return bool(poll(restored, context.target.limits.step_s))
+        return bool(Deadline(context, context.target.limits.step_s).poll(restored))
 
 
 def restart_api_server(context: ScenarioContext) -> None:
     def ready() -> bool:
+        context.link.require_open()
         try:
             context.kube.request_text("GET", "/readyz", timeout=2)
         except KubeError:

@@ -5,13 +5,16 @@ All scenarios share one operator, so only one that runs alone may change or cras
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import failpoints
 from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
+from stress.record.effects import REDEPLOYMENT
 from stress.scenario import crashing, evidence
 from stress.scenario.context import ScenarioContext
+from stress.scenario.deadline import Deadline
 from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.prometheus import metric_in
 from stress.waiting import poll
@@ -59,9 +62,9 @@ class Operator:
             time.sleep(quiet_s)
             return self.reconciles() == before
 
-        timeout_s = self._context.target.limits.step_s
-        if not poll(is_quiet, timeout_s):
-            self._context.journal.time_out("quiet", "the operator stops reconciling", timeout_s)
+        deadline = Deadline(self._context, self._context.target.limits.step_s)
+        if not deadline.poll(is_quiet):
+            deadline.fail("quiet", "the operator stops reconciling")
         return self.reconciles()
 
     def stall(self, site: str, seconds: float) -> ActiveFault:
@@ -95,7 +98,7 @@ class Operator:
         """If the operator never gets there, the scenario stops as inconclusive."""
         timeout_s = self._context.target.limits.step_s
         with self._context.journal.step(f"wait for the operator to reach {site}"):
-            if not poll(lambda: self.hits(site), timeout_s):
+            if not Deadline(self._context, timeout_s).poll(lambda: self.hits(site)):
                 detail = f"{site} was not reached in {timeout_s:g} s"
                 self._context.journal.begin_fault("operator_crash", detail=detail).heal()
                 raise Stopped
@@ -149,14 +152,23 @@ class Operator:
         evidence.save_operator_logs(context)
         self._args, self._env = args, env
         self._armed.clear()
-        deploy.reconfigure(context.kube, context.target, context.testbed.deployment, args, env)
+        with self._redeploying():
+            deploy.reconfigure(context.kube, context.target, context.testbed.deployment, args, env)
 
     def _replace_pod(self) -> None:
         context = self._context
         evidence.save_operator_logs(context)
         self._armed.clear()
-        context.kube.delete(PODS, self._facts.namespace, self._pod()["metadata"]["name"])
-        deploy.wait_until_working(context.kube, context.target)
+        with self._redeploying():
+            context.kube.delete(PODS, self._facts.namespace, self._pod()["metadata"]["name"])
+            deploy.wait_until_working(context.kube, context.target)
+
+    def _redeploying(self) -> AbstractContextManager[None]:
+        """The last restoration comes after the record has ended."""
+        journal = self._context.journal
+        if not journal.link.is_open:
+            return nullcontext()
+        return journal.step("redeploy the operator", effects=REDEPLOYMENT)
 
     def require_alone(self) -> None:
         if not self._alone:

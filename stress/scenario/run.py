@@ -11,12 +11,14 @@ from dataclasses import replace
 
 from stress.checks import Record, judge, measure
 from stress.clients.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, KubeError, label_selector
+from stress.cluster import watchdog
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.config.settings import Settings
+from stress.errors import StressError
 from stress.observer.protocol import Session
 from stress.record import FORMAT
-from stress.record.codec import read_events
-from stress.record.events import Begin, End, Expectation, Verdict
+from stress.record.codec import encode, read_events
+from stress.record.events import Begin, Breakdown, End, Expectation, Strategy, Verdict
 from stress.record.run_folder import EVENTS, RunFolder
 from stress.record.summary import CheckResult, ScenarioResult, worst
 from stress.scenario import canary, evidence
@@ -27,6 +29,8 @@ from stress.scenario.link import Link, ObserverError
 from stress.scenario.scenario import Scenario
 from stress.scenario.stranded import StrandedPods
 from stress.waiting import poll
+
+DEATH_NOTICE_S = 3.0
 
 _CUT_SHORT = CheckResult(name="evidence", verdict="inconclusive", detail="it was cut short")
 
@@ -48,6 +52,7 @@ class ScenarioRun:
         self._alone = alone
         self._stack = ExitStack()
         self._over = threading.Event()
+        self.death: str | None = None  # of a node, the engine or the observer
         self.result = replace(result, started=time.time(), checks=[_CUT_SHORT])
         self.folder = run.scenario_folder(result.id)
 
@@ -55,17 +60,25 @@ class ScenarioRun:
         self._run.put(self.result)
         with self._stack:
             self.scenario = self._open()
+            watchdog.watch(self._testbed, self._over, self._stop_for)
             self._stack = self._stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._over.set()
+        try:
+            self._stack.close()
+        except Exception:
+            # What has died can't be cleaned up, and the verdict already tells of it.
+            if not (self.death or self._testbed.breakdown()):
+                raise
 
     def conclude(self, error: BaseException | None) -> ScenarioResult:
         """`error` is what the scenario's body raised. The audit and the checks run regardless."""
         scenario, context = self.scenario, self.scenario.context
         unrecorded: list[CheckResult] = []
         try:
+            self._look_for_a_death()
             self._note(error)
             for closing in (context.journal.heal_all, scenario.operator.release):
                 with self._noting_errors():
@@ -75,14 +88,18 @@ class ScenarioRun:
                     cluster.finish()
             with self._noting_errors():
                 self._rule_out_kubernetes()
+            self._look_for_a_death()
             self._over.set()
             context.link.mark(End())
             context.link.close()
         except ObserverError as lost:
-            unrecorded.append(
-                CheckResult(name="observer", verdict="inconclusive", detail=str(lost))
-            )
-        record = Record(read_events(self.folder / EVENTS))
+            _quietly(context.link.close)
+            # The engine takes a moment to learn that a container has ended.
+            if not poll(self._look_for_a_death, DEATH_NOTICE_S, 0.5):
+                unrecorded.append(
+                    CheckResult(name="observer", verdict="inconclusive", detail=str(lost))
+                )
+        record = self._final_record()
         checks = [
             replace(check, known=self._known(check.name))
             for check in (*judge(record, scenario.checks), *unrecorded)
@@ -99,6 +116,25 @@ class ScenarioRun:
         with contextlib.suppress(KubeError):
             evidence.save_all(context, with_objects=self.result.verdict != "pass")
         return self.result
+
+    def _look_for_a_death(self) -> str | None:
+        if not self.death and (what := self._testbed.breakdown()):
+            self._stop_for(what)
+        return self.death
+
+    def _stop_for(self, death: str) -> None:
+        self.death = death
+        self.scenario.context.link.abort(death)
+
+    def _final_record(self) -> Record:
+        path = self.folder / EVENTS
+        record = Record(read_events(path))
+        if not self.death:
+            return record
+        # The observer can't stamp this one, so it stands at the last time that the record has.
+        with path.open("a", encoding="utf-8") as file:
+            print(encode(Breakdown(t=record.duration, detail=self.death)), file=file)
+        return Record(read_events(path))
 
     def _open(self) -> Scenario:
         testbed, settings, target = self._testbed, self._settings, self._settings.target
@@ -122,6 +158,7 @@ class ScenarioRun:
                 cpus=0.0 if settings.existing else settings.cpus,
                 seed=settings.seed,
                 features=sorted(target.features),
+                strategy=Strategy(**target.strategy.model_dump()),
                 **limits,
             )
         )
@@ -152,9 +189,8 @@ class ScenarioRun:
     def _rule_out_kubernetes(self) -> None:
         context = self.scenario.context
         if stuck := [cluster for cluster in self.scenario.clusters if cluster.is_stuck]:
-            nodes = {pod.node for each in stuck for pod in each.view().pods.values() if pod.node}
             with context.journal.step("send a canary"):
-                if outcome := canary.send(context, nodes):
+                if outcome := canary.send(context, [cluster.name for cluster in stuck]):
                     context.link.mark(outcome)
 
     def _known(self, check: str) -> str | None:
@@ -203,6 +239,8 @@ def run_scenario(
             if not on_failed_clean_up:
                 raise
             on_failed_clean_up(failed)
+    if scenario_run.death:
+        raise StressError(f"{scenario_run.death}, so the run has stopped as inconclusive")
     return result
 
 

@@ -8,17 +8,16 @@ from typing import TypeVar
 from stress.checks import Check, Record
 from stress.clients.kube import Kind, Object
 from stress.config.settings import Settings, normalise_etcd_version
-from stress.record.codec import read_events
 from stress.record.events import STALL_S, Expectation, Measure, Timing, Verdict
-from stress.record.run_folder import EVENTS
+from stress.record.summary import PREMISE
 from stress.scenario import node_faults, processes
 from stress.scenario.cluster import Cluster
 from stress.scenario.context import ScenarioContext
+from stress.scenario.deadline import Deadline
 from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.operator import Operator
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal
-from stress.waiting import poll
 
 T = TypeVar("T")
 
@@ -124,10 +123,10 @@ class Scenario:
         self, name: str, what: str, probe: Callable[[], T | None], timeout_s: float | None = None
     ) -> T:
         """Wait for `probe` to give a true value. If none comes, fail the check and stop."""
-        timeout_s = timeout_s or self.target.limits.step_s
-        found = poll(probe, timeout_s)
+        deadline = Deadline(self.context, timeout_s or self.target.limits.step_s)
+        found = deadline.poll(probe)
         if not found:
-            self.context.journal.time_out(name, what, timeout_s)
+            deadline.fail(name, what)
         self.expect(name, found, what)
         return found
 
@@ -135,9 +134,7 @@ class Scenario:
         """Stop as inconclusive unless the scenario reached the state that it is about."""
         if not holds:
             detail = f"the scenario proves nothing unless {what}"
-            self.context.link.mark(
-                Expectation(name="premise", verdict="inconclusive", detail=detail)
-            )
+            self.context.link.mark(Expectation(name=PREMISE, verdict="inconclusive", detail=detail))
             raise Stopped
 
     def measure(self, name: str, value: float | None) -> None:
@@ -156,8 +153,7 @@ class Scenario:
 
     def record(self) -> Record:
         """Everything recorded so far."""
-        self.now()  # the events before a reply are in the file
-        return Record(read_events(self.context.folder / EVENTS))
+        return self.context.record()
 
     def uncordon(self) -> None:
         while self._cordoned:

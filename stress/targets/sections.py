@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from stress.config.userfile import InvalidKeyError, suggest
+from stress.record.events import Begin
 from stress.targets.templates import fill, placeholders, version_values
 from stress.targets.values import (
     Count,
@@ -22,6 +23,12 @@ from stress.targets.values import (
 
 ETCD_IMAGE = "gcr.io/etcd-development/etcd:{version}"
 
+# A record leaves out the limits that have their defaults, so the two must be the same.
+_DEFAULTS = Begin(format=0, scenario="", started=0, cpus=0, seed=0)
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Spare = Annotated[int, Field(ge=0)]
+Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Work = Literal["create", "grow", "shrink", "annotate"]
 
 
@@ -87,10 +94,33 @@ class Failpoints(Section):
 class Limits(Section):
     step_s: Positive = 60.0
     create_s: Positive = 120.0
-    planned_gap_timeouts: Positive = 1.0
-    leader_loss_gap_timeouts: Positive = 4.0
-    recovery_s: Positive = 30.0
-    status_lag_s: Positive = 15.0
+    planned_gap_timeouts: Positive = _DEFAULTS.planned_gap_timeouts
+    leader_loss_gap_timeouts: Positive = _DEFAULTS.leader_loss_gap_timeouts
+    recovery_s: Positive = _DEFAULTS.recovery_s
+    status_lag_s: Positive = _DEFAULTS.status_lag_s
+    silence_s: Positive = _DEFAULTS.silence_s
+    unready_s: Positive = _DEFAULTS.unready_s
+    budget_lag_s: Positive = _DEFAULTS.budget_lag_s
+    slow_request_ms: Positive = _DEFAULTS.slow_request_ms
+    gap_share: Share = _DEFAULTS.gap_share
+    silence_share: Share = _DEFAULTS.silence_share
+    unready_share: Share = _DEFAULTS.unready_share
+    wrong_status_share: Share = _DEFAULTS.wrong_status_share
+    weak_budget_share: Share = _DEFAULTS.weak_budget_share
+    failed_share: Share = _DEFAULTS.failed_share
+    slow_share: Share = _DEFAULTS.slow_share
+    scenario_share: Share = _DEFAULTS.scenario_share
+    spare_requests: Spare = _DEFAULTS.spare_requests
+    spare_terms: Spare = _DEFAULTS.spare_terms
+    spare_pods: Spare = _DEFAULTS.spare_pods
+    terms_per_minute: Rate = _DEFAULTS.terms_per_minute
+    pods_per_minute: Rate = _DEFAULTS.pods_per_minute
+
+
+class StrategySection(Section):
+    rollout: Literal["restart", "replace", "surge"] = "restart"
+    finishes_edits: bool = False
+    replaces_dead_after_s: Positive | None = None
 
 
 class Profiles(Section):

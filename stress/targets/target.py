@@ -20,6 +20,7 @@ from stress.targets.sections import (
     MembersSection,
     OperatorSection,
     Profiles,
+    StrategySection,
 )
 from stress.targets.templates import fill, placeholders
 from stress.targets.values import Image, Section, Text
@@ -70,6 +71,7 @@ class Target(Section):
     members: MembersSection
     failpoints: Failpoints | None = None
     limits: Limits = Field(default_factory=Limits)
+    strategy: StrategySection = Field(default_factory=StrategySection)
     profiles: Profiles | None = None
     settings: dict[Setting, Flag] = Field(default_factory=dict)
     cpu_request: str = ""

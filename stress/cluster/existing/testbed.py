@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stress.clients.kube import Object
+from stress.clients.kube import PODS, KubeError, Object
 from stress.cluster import cache, cleanup, programs, tools
 from stress.cluster.existing import pods, registry
 from stress.cluster.existing.ownership import Creator
 from stress.cluster.images.source import Images
 from stress.cluster.testbed import Testbed
+from stress.observer.objects import has_finished
 
 EXEC_TIMEOUT_S = 60
 
@@ -40,6 +41,14 @@ class ExistingTestbed(Testbed):
         for item in pods.observer_rights(self.name, self.observer_rules):
             creator.create(item, namespace)
         return self._bridge()
+
+    def breakdown(self) -> str | None:
+        """The cluster's nodes are its own to replace, and the canary tells of one that has died."""
+        try:
+            observer = self.kube.get(PODS, self.name, pods.OBSERVER)
+        except KubeError:  # an API server may be away for a moment
+            return None
+        return "the observer has stopped" if not observer or has_finished(observer) else None
 
     def greet_observer(self) -> None:
         """Connect and hang up."""

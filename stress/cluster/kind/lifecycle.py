@@ -16,6 +16,7 @@ from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
 from stress.cluster import cache, cleanup, deploy, engine
 from stress.cluster.kind import (
     cpu_budget,
+    cpu_weight,
     creation,
     network,
     node_images,
@@ -101,6 +102,7 @@ def set_budget(testbed: Testbed, cpus: float, mode: str) -> None:
     """Limit a running cluster's CPU, up or down."""
     available = cpu_budget.parse_cores((cleanup.state_folder(testbed.name) / _CORES).read_text())
     cpu_budget.limit(testbed.engine.client, testbed.nodes, available, cpus, mode)
+    cpu_weight.set_weight(testbed.engine, testbed.nodes, cpu_weight.HIGHEST)
 
 
 def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
@@ -112,6 +114,7 @@ def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
             with suppress(StressError, OSError):
                 nodes = nodes_of(testbed.engine.client, testbed.name)
                 if len(nodes) == len(settings.kind_config["nodes"]):
+                    cpu_weight.set_weight(testbed.engine, nodes, cpu_weight.HIGHEST)
                     nodes[0].shell("systemctl is-active containerd")
                     node_images.load(testbed.engine, nodes, prepared.pod_images)
                     return

@@ -9,11 +9,10 @@ from docker.types import Mount
 from stress.cluster import cleanup
 from stress.cluster.engine import Engine
 from stress.cluster.images.archive import write_layer
+from stress.cluster.kind import cpu_weight
 from stress.cluster.node import Node
 
 SOCKET = "/observer.sock"
-# On a small machine it shares cores with the nodes, and must not wait behind them.
-CPU_SHARES = 16 * 1024
 
 
 def container_name(cluster_name: str) -> str:
@@ -33,7 +32,7 @@ def start(engine: Engine, cluster_name: str, nodes: Sequence[Node], image: str) 
         labels={cleanup.LABEL: cluster_name},
         network_mode=f"container:{control_plane.container.id}",
         cgroupns="host",
-        cpu_shares=CPU_SHARES,
+        cpu_shares=cpu_weight.HIGHEST,  # it may share cores with the nodes, and must not wait
         userns_mode="host",  # as the node's, whose network it joins
         security_opt=["label=disable"],  # SELinux would hide the cgroups
         cap_drop=["ALL"],

@@ -1,5 +1,10 @@
 """A kind cluster of the harness's own."""
 
+from functools import cached_property
+
+import docker
+import requests
+
 from stress.cluster.images.source import Images
 from stress.cluster.kind import node_images, observer_container
 from stress.cluster.testbed import Testbed
@@ -16,6 +21,26 @@ class KindTestbed(Testbed):
     def load_etcd(self, name: str, version: str) -> None:
         source = Images(self.engine.client, self.name).etcd(name, version)
         node_images.load(self.engine, self.nodes, {name: source})
+
+    def breakdown(self) -> str | None:
+        try:
+            found = self._impatient_client.api.containers(all=True, filters={"name": self.name})
+        except (requests.Timeout, docker.errors.APIError):  # a busy engine is not a dead one
+            return None
+        except (OSError, docker.errors.DockerException):
+            return "the Docker engine has stopped"
+        states = {each["Names"][0].lstrip("/"): each["State"] for each in found}
+        observer = states.pop(observer_container.container_name(self.name), "gone")
+        for name, state in sorted(states.items()):
+            if state not in ("running", "paused"):
+                return f"the node {name} has stopped"
+        if len(states) < int(self.environment.get("nodes") or 1):
+            return "a node has been removed"
+        return None if observer in ("running", "paused") else "the observer has stopped"
+
+    @cached_property
+    def _impatient_client(self) -> docker.DockerClient:
+        return self.engine.client_with(5, self.engine.client.api.api_version)
 
     def bridge_to(self, namespace: str) -> list[str]:
         return observer_container.bridge_command(self.engine, self.name)

@@ -78,6 +78,16 @@ def unpack() -> None:
         cache.folder("engine/bin", fill)
 
 
+def set_weight(shares: int) -> None:
+    """Of the cgroup that holds all of the engine's containers, once it has had one."""
+    trees = Path("/sys/fs/cgroup")
+    weights = {trees / "cpu" / _name() / "cpu.shares": shares}
+    weights[trees / _name() / "cpu.weight"] = 1 + (shares - 2) * 9999 // 262_142
+    for file, weight in weights.items():
+        if file.exists():
+            file.write_text(str(weight))
+
+
 def hold() -> IO[str]:
     """The engine is not stopped while the returned file is open."""
     users = _users_file()
