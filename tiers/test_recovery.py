@@ -37,6 +37,18 @@ def test_status_shows_a_member_that_is_down(etcd):
 
 
 @pytest.mark.tier2
+@pytest.mark.needs(node_access=True)
+def test_voter_that_fails_its_readiness_probe_is_left_alone(etcd):
+    cluster = etcd.create(3)
+    victim = etcd.random.choice(cluster.followers())
+    before = cluster.view().pods[victim].uid
+    with cluster.fail_readiness(victim):
+        time.sleep(5)
+        pod = cluster.view().pods.get(victim)
+        etcd.expect("left-alone", pod and pod.uid == before, f"{victim} has its first pod")
+
+
+@pytest.mark.tier2
 @pytest.mark.needs("data-loss-recovery", node_access=True)
 def test_two_of_five_lose_their_data(etcd):
     cluster = etcd.create(5)

@@ -36,6 +36,7 @@ FAULTS = {
     "partition": Effects(members="isolates", lasts=True),
     "hold_down": Effects(members="stops", deletes_pod=True, holds_pods=True, lasts=True),
     "slow_disk": Effects(members="slows", lasts=True),
+    "fail_readiness": Effects(fails_readiness=True, lasts=True),
     "partition_operator": Effects(operator="blinds", lasts=True),
     "operator_crash": Effects(operator="kills"),
     "operator_stall": Effects(operator="delays", lasts=True),

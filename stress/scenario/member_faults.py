@@ -3,11 +3,13 @@
 import time
 from collections.abc import Sequence
 
+import pytest
+
 from stress.clients.kube import PODS, KubeError
 from stress.observer.protocol import View
 from stress.scenario import disk_throttle, evidence, processes
 from stress.scenario.deadline import Deadline
-from stress.scenario.firewall import Firewall, between, peer_traffic_across
+from stress.scenario.firewall import Firewall, between, peer_traffic_across, readiness_probes_of
 from stress.scenario.journal import ActiveFault
 from stress.scenario.members import ObservedMembers
 from stress.scenario.scheduling import ALL_PODS, hold_scheduling, release_scheduling
@@ -127,6 +129,26 @@ class MemberFaults(ObservedMembers):
         write_s = disk_throttle.impose(victims, writes_per_s)
         if write_s >= 0.5 / writes_per_s:
             fault.confirm(f"a synced write takes {write_s * 1000:.0f} ms")
+        return fault
+
+    def fail_readiness(self, pod: str) -> ActiveFault:
+        """Drop the kubelet's readiness probes of a member, which goes on voting and serving."""
+        context = self._context
+        context.testbed.require("node_access")
+        found = context.kube.get(PODS, context.namespace, pod) or {}
+        rule = readiness_probes_of(found, context.target.members.container)
+        if not rule:
+            pytest.skip(f"{pod} has no readiness probe by plain HTTP with a path of its own")
+        fault = context.journal.begin_fault("fail_readiness", self.name, [pod])
+        firewall = Firewall(context.testbed.nodes, context.namespace, fault.event.id)
+        fault.undo = firewall.remove
+        firewall.drop([rule], hook="output")
+
+        def votes_but_is_not_ready(view: View) -> bool:
+            return pod in view.pods and not view.pods[pod].ready and self.probe().get(pod) == ""
+
+        if self._watch_for(votes_but_is_not_ready, context.target.limits.step_s):
+            fault.confirm("it is not Ready, and serves linearizable reads")
         return fault
 
     def _addresses(self, pods: Sequence[str]) -> list[str]:
