@@ -7,6 +7,7 @@ from tests.operator.model import majority
 from tests.simulation.stories import DEAD_AFTER_S, prepare, roll_out, wander
 
 HARMS = {}
+CHECKS = {}  # one of these must fail, so that a false alarm elsewhere hides no miss
 NEED_VOLUMES = {"reuses_a_claim", "rolls_out_in_an_undeclared_way"}
 
 
@@ -33,9 +34,12 @@ def harmful_work(strategy, harm, seed):
     return harness.play(story)
 
 
-def harm(function):
-    HARMS[function.__name__] = function
-    return function
+def caught_by(*checks):
+    def register(function):
+        HARMS[function.__name__], CHECKS[function.__name__] = function, checks
+        return function
+
+    return register
 
 
 def _take(harness, step):
@@ -67,14 +71,14 @@ def _now_and_then(harness, switch, on_s, off_s, times):
             harness.sleep(seconds * harness.random.uniform(0.9, 1.1))
 
 
-@harm
+@caught_by("elections")
 def removes_the_leader_with_no_transfer(harness):
     world = harness.world
     harness.scale(harness.goal.size - 1)
     _take(harness, steps.Remove(world.members[world.leader], ""))
 
 
-@harm
+@caught_by("quorum-margin")
 def stops_a_voter_that_quorum_needs(harness):
     world, random = harness.world, harness.random
     paused = random.sample(world.followers(), harness.spare_voters())
@@ -86,13 +90,13 @@ def stops_a_voter_that_quorum_needs(harness):
     heal()
 
 
-@harm
+@caught_by("identity")
 def replaces_a_member_for_no_reason(harness):
     _maybe_busy(harness, rollouts=False)
     _take(harness, steps.Remove(_follower(harness), ""))
 
 
-@harm
+@caught_by("identity", "restarts")
 def updates_a_member_twice_in_one_rollout(harness):
     world = harness.world
 
@@ -123,7 +127,7 @@ def updates_a_member_twice_in_one_rollout(harness):
         _take(harness, steps.Remove(victim, ""))
 
 
-@harm
+@caught_by("identity")
 def adds_one_too_many(harness):
     _maybe_busy(harness, rollouts=False)
     harness.controller.extra_members = 1
@@ -132,13 +136,13 @@ def adds_one_too_many(harness):
     harness.controller.extra_members = 0
 
 
-@harm
+@caught_by("learners")
 def adds_a_voter_directly(harness):
     harness.world.adds_voters = True
     harness.scale(harness.goal.size + harness.random.randint(1, 2))
 
 
-@harm
+@caught_by("restarts")
 def restarts_a_member_for_no_reason(harness):
     _maybe_busy(harness, rollouts=False)
     harness.world.stop(_follower(harness).name)
@@ -148,16 +152,17 @@ def restarts_a_member_for_no_reason(harness):
 def _lie(harness):
     lies = [{"member_count": 9}, {"leader": "dead"}, {"healthy_ids": []}, {"available": False}]
     lie = harness.random.choice(lies)
-    _maybe_busy(harness)
+    if "available" not in lie:  # an operator may call a cluster unavailable while it changes
+        _maybe_busy(harness)
     return lambda on: setattr(harness.controller, "lies", lie if on else {})
 
 
-@harm
+@caught_by("status")
 def status_lies_for_long(harness):
     _now_and_then(harness, _lie(harness), on_s=25, off_s=0, times=1)
 
 
-@harm
+@caught_by("status")
 def status_lies_again_and_again(harness):
     _now_and_then(harness, _lie(harness), on_s=9, off_s=2, times=5)
 
@@ -172,17 +177,17 @@ def _drop_budget(harness):
     return switch
 
 
-@harm
+@caught_by("disruption-budget")
 def budget_is_missing_for_long(harness):
     _now_and_then(harness, _drop_budget(harness), on_s=15, off_s=0, times=1)
 
 
-@harm
+@caught_by("disruption-budget")
 def budget_is_missing_again_and_again(harness):
     _now_and_then(harness, _drop_budget(harness), on_s=2, off_s=1, times=12)
 
 
-@harm
+@caught_by("disruption-budget")
 def a_weak_budget_lets_evictions_take_quorum(harness):
     """The budget is weak too briefly to be blamed for that alone."""
     world = harness.world
@@ -195,12 +200,12 @@ def a_weak_budget_lets_evictions_take_quorum(harness):
     harness.inject("evict", *(victim.name for victim in victims))
 
 
-@harm
+@caught_by("durability")
 def loses_writes(harness):
     harness.lost_writes = harness.random.choice([1, 20])
 
 
-@harm
+@caught_by("elections")
 def moves_the_leader_again_and_again(harness):
     _maybe_busy(harness)
     for _ in range(12):
@@ -208,21 +213,21 @@ def moves_the_leader_again_and_again(harness):
         harness.sleep(harness.random.uniform(1, 3))
 
 
-@harm
+@caught_by("voters-answer")
 def a_voter_flaps(harness):
     _maybe_busy(harness, rollouts=False)
     container = harness.world.container(_follower(harness).name)
     _now_and_then(harness, lambda on: setattr(container, "frozen", on), on_s=6, off_s=3, times=5)
 
 
-@harm
+@caught_by("requests")
 def reads_fail(harness):
     _maybe_busy(harness)
     harness.load.failing_reads = harness.clock.now, harness.clock.now + 20
     harness.sleep(20)
 
 
-@harm
+@caught_by("volumes")
 def reuses_a_claim(harness):
     world, size = harness.world, harness.goal.size
     claims = dict(world.claims)
@@ -239,14 +244,14 @@ def _work_unlike_declared(harness, used, declared):
     habits.strategy = replace(habits.strategy, **used)
 
 
-@harm
+@caught_by("identity")
 def rolls_out_in_an_undeclared_way(harness):
     others = [way for way in ("replace", "surge") if way != harness.begin.strategy.rollout]
     _work_unlike_declared(harness, {"rollout": harness.random.choice(others)}, {})
     roll_out(harness)
 
 
-@harm
+@caught_by("identity")
 def replaces_the_dead_undeclared(harness):
     declared = harness.random.choice([None, 5 * DEAD_AFTER_S])
     _work_unlike_declared(
@@ -257,7 +262,7 @@ def replaces_the_dead_undeclared(harness):
     heal()
 
 
-@harm
+@caught_by("identity")
 def finishes_an_edit_undeclared(harness):
     _work_unlike_declared(harness, {"finishes_edits": True}, {"finishes_edits": False})
     size = harness.goal.size

@@ -151,6 +151,7 @@ class TimedWorld(World):
             if not process.running:
                 container.joined = container.frozen = False
             if process.pod.terminating:
+                container.restarts = max(container.starts - 1, 0)  # its last status is complete
                 self._later(0.4, 2, self._remove_pod, name)
             elif not process.running and (container.starts or name not in self.held):
                 back_off = 10 * 2 ** (container.starts - 2) if container.starts > 1 else 0
