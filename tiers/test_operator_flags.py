@@ -7,7 +7,6 @@ import pytest
 
 from stress.clients.kube import SERVICES
 from stress.record.events import Cgroup
-from stress.targets.templates import nest
 
 pytestmark = [pytest.mark.tier2, pytest.mark.alone]
 
@@ -107,11 +106,10 @@ def test_errors_back_off_for_their_own_cluster_only(etcd):
 
 @pytest.mark.needs("metrics", "debounce", keys="resource.status.member_count")
 def test_status_changes_alone_trigger_nothing(etcd):
-    cluster, context = etcd.create(1), etcd.context
+    cluster = etcd.create(1)
     before = etcd.operator.reconciles_when_quiet(3.5)
     for number in range(20):
-        status = nest(etcd.target.resource.status.member_count, number + 2)
-        context.kube.patch(context.resource_kind, context.namespace, cluster.name, status, "status")
+        cluster.resource.write_status(etcd.target.resource.status.member_count, number + 2)
         time.sleep(0.05)
     reconciles = etcd.operator.reconciles() - before
     # Its periodic look at etcd may fall into that second, and mend the status.

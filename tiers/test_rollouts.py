@@ -109,6 +109,17 @@ def test_rollout_waits_while_a_member_is_down(etcd):
     etcd.expect("options", runs_with(cluster, "snapshot-count=5000"), "on every member")
 
 
+@pytest.mark.tier2
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.needs("rollouts", "data-loss-recovery", keys="resource.paths.options")
+def test_rollout_without_volumes_keeps_the_data(etcd, size):
+    """Data dies with its pod, so each member must be replaced while the others hold it."""
+    cluster = etcd.create(size, storage=False)
+    cluster.write_keys(100)
+    cluster.set_options(["--snapshot-count=5000"])
+    etcd.expect("options", runs_with(cluster, "snapshot-count=5000"), "on every member")
+
+
 @pytest.mark.tier1
 @pytest.mark.needs("rollouts", "volumes", keys=("resource.paths.options", "events.rollout_outage"))
 def test_rollout_of_one_member_is_an_announced_outage(etcd):

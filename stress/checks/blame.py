@@ -5,7 +5,7 @@ from collections.abc import Callable
 from stress.checks.results import CheckKind, Violation
 from stress.model.machine import machine_of
 from stress.model.record import Record
-from stress.model.time import Span
+from stress.model.time import Span, merged
 from stress.record.summary import CheckResult
 
 
@@ -40,7 +40,7 @@ def _slowness(record: Record, kind: CheckKind | None, violation: Violation) -> s
     lost_s = machine.stalled_s if kind == "membership" else machine.lost_s
     if kind == "data" or not _accounts_for(violation, lost_s):
         return None
-    spans = [each.span for each in violation.occurrences]
+    spans = merged(each.span for each in violation.occurrences)
     return machine.account_of(spans, sum(map(lost_s, spans)))
 
 

@@ -26,15 +26,23 @@ def worst_stretch(
 
 
 def too_much_time(
-    history: History, what: str, parts: Sequence[Occurrence], spare_s: float, share: float
+    history: History,
+    what: str,
+    parts: Sequence[Occurrence],
+    spare_s: float,
+    share: float,
+    least_s: float = 0.0,
 ) -> Iterator[Violation]:
-    """`what` goes before "for 12 s". The parts are times, in order, and don't overlap."""
+    """`what` goes before "for 12 s". The parts are times, in order, and don't overlap.
+
+    However short the scenario, they may take `least_s`.
+    """
     if found := worst_stretch([(*each.span, each.amount) for each in parts], spare_s, share):
         run, excess_s = parts[found[0]], found[1]
         yield _in_time(what, run, Span(run[0].span.start, run[-1].span.end), excess_s)
     # The spare time alone would let anything pass in a short scenario.
     if whole := history.in_service:
-        allowed_s = max(share, history.record.begin.scenario_share) * whole.seconds
+        allowed_s = max(least_s, max(share, history.record.begin.scenario_share) * whole.seconds)
         if (excess_s := sum(each.amount for each in parts) - allowed_s) > 0:
             yield _in_time(what, parts, whole, excess_s)
 

@@ -291,6 +291,9 @@ def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:
     for fault in faults:
         if fault.effects.members == "isolates":
             yield Excuse("partial status", CLUSTER, fault.span, f"the {fault.label}")
+    for act in harness_acts(record):
+        if act.effects.writes_status and act.cluster in ("", cluster):
+            yield Excuse("stale status", CLUSTER, act.span, act.name)
     for span in budget_deletions(history):
         yield Excuse("weak budget", CLUSTER, span, "the scenario deleted it")
     for span in history.list_in_doubt:

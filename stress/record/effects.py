@@ -20,6 +20,7 @@ class Effects:
     stops_api: bool = False
     deletes_object: bool = False  # the one in its detail, as `plural/name`
     moves_leader: bool = False
+    writes_status: bool = False  # over the operator's own
 
     @property
     def takes_members(self) -> bool:

@@ -105,12 +105,8 @@ def _run(
 
 def like(member: Object, container_name: str, image: str, claim: str) -> Object:
     """The spec of a pod with the member's resources and user, which writes to `claim`, if any."""
-    original: Object
-    status: Object
-    original, status = (
-        next((each for each in dig(member, key) or [] if each["name"] == container_name), {})
-        for key in ("spec.containers", "status.containerStatuses")
-    )
+    original = _named(dig(member, "spec.containers"), container_name)
+    status = _named(dig(member, "status.containerStatuses"), container_name)
     of_pod = dig(member, "spec.securityContext") or {}
     security = dict(original.get("securityContext") or {}) if member else dict(UNPRIVILEGED)
     if "runAsUser" not in of_pod | security:  # the member's image chose its user
@@ -142,6 +138,10 @@ def like(member: Object, container_name: str, image: str, claim: str) -> Object:
         "dnsConfig": {"options": [{"name": "timeout", "value": "1"}]},
         "tolerations": [{"operator": "Exists"}],  # a scenario may have cordoned the node
     }
+
+
+def _named(items: list[Object] | None, name: str) -> Object:
+    return next((each for each in items or [] if each["name"] == name), {})
 
 
 def _on(node: str) -> Object:

@@ -22,7 +22,7 @@ def between(one: Sequence[str], other: Sequence[str]) -> list[str]:
 
 
 def readiness_probes_of(pod: Object, container: str) -> str | None:
-    """Known by the request's first bytes, since the liveness probe and clients may share its port."""
+    """Known by their first bytes, since the liveness probe and clients may share their port."""
     found = (each for each in pod["spec"]["containers"] if each["name"] == container)
     spec: Object = next(found, {})
     ready, live = (dig(spec, f"{kind}Probe.httpGet") or {} for kind in ("readiness", "liveness"))

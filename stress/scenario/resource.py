@@ -7,9 +7,10 @@ from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Kind, Object
 from stress.cluster.deploy import MANAGER
 from stress.errors import StressError
 from stress.observer.objects import dig
+from stress.record.effects import Effects
 from stress.scenario.context import ScenarioContext
 from stress.targets.sections import Condition, Profiles
-from stress.targets.templates import merge
+from stress.targets.templates import merge, nest
 
 
 class Resource:
@@ -34,6 +35,12 @@ class Resource:
         """Set one of the fields that the target names under `resource.paths`."""
         patch = self._context.target.resource.patch(field, value)
         self._context.kube.patch(*self._where, self.name, patch)
+
+    def write_status(self, path: str, value: Any) -> None:
+        """Overwrite what the operator says at a dotted path. It then has its lag to mend that."""
+        context = self._context
+        with context.journal.step(f"overwrite {path}", self.name, Effects(writes_status=True)):
+            context.kube.patch(*self._where, self.name, nest(path, value), "status")
 
     def annotate_pods(self, annotations: Mapping[str, str | None]) -> None:
         self.set("pod_annotations", dict(annotations))

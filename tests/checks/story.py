@@ -6,6 +6,7 @@ from itertools import count
 from stress.checks import Record, judge
 from stress.record import FORMAT
 from stress.record import events as ev
+from stress.record.effects import TRANSFER
 
 FEATURES = ["learners", "volume-cleanup", "status", "disruption-budget"]
 
@@ -13,7 +14,9 @@ FEATURES = ["learners", "volume-cleanup", "status", "disruption-budget"]
 class Story:
     """A cluster that is healthy at 2 s. Each verb happens at `now`, and `wait` moves that on."""
 
-    def __init__(self, size=3, *, cluster="c", features=FEATURES, timeout_ms=1000, claims=True):
+    def __init__(
+        self, size=3, *, cluster="c", features=FEATURES, timeout_ms=1000, claims=True, idle_s=15
+    ):
         self.cluster, self.with_claims = cluster, claims
         self.now, self.events, self.serial = 0.0, [], count(1)
         self.members, self.pods, self.claims, self.silent = {}, {}, {}, set()
@@ -38,7 +41,7 @@ class Story:
         self.wait(1).settle()
         self.load_start = self.now
         self.emit(ev.Load(cluster=cluster, phase="start"))
-        self.wait(15)
+        self.wait(idle_s)
 
     def name(self, index):
         return f"{self.cluster}-{index}"
@@ -152,6 +155,15 @@ class Story:
     def elect(self, index):
         self.leader, self.term = index, self.term + 1
         return self.publish()
+
+    def transfer(self, index):
+        """By the harness."""
+        step = ev.Step(id=next(self.serial), phase="begin", name="move", effects=TRANSFER)
+        return self.emit(step).elect(index).emit(replace(step, phase="end"))
+
+    def limited(self, **limits):
+        self.events[0] = replace(self.events[0], **limits)
+        return self
 
     def add(self, index, *, learner=True):
         self.new_member(index, learner=learner, started=False)

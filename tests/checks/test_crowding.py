@@ -34,3 +34,22 @@ def test_gap_on_a_host_that_others_filled_is_inconclusive():
 )
 def test_busy_host_excuses_nothing_if_the_cluster_could_have_its_budget(host):
     assert alarms(gap_on_a_host(**host)) == {"write-gap": "fail"}
+
+
+@pytest.mark.parametrize(
+    ("others", "verdict"), [(0.3, "fail"), (0.6, "inconclusive"), (0.9, "inconclusive")]
+)
+def test_there_is_no_cliff_at_half(others, verdict):
+    assert alarms(gap_on_a_host(2, node=2 - others, others=others)) == {"write-gap": verdict}
+
+
+@pytest.mark.parametrize(
+    ("starved", "throttled", "verdict"),
+    [(0.02, 0, "fail"), (0.4, 0, "inconclusive"), (0.4, 0.4, "fail")],
+)
+def test_the_kernels_own_count_outweighs_the_hosts_load(starved, throttled, verdict):
+    events = gap_on_a_host(cores=2, node=0.5, others=1.5)
+    for sample in only(events, ev.Usage):
+        sample.starved_s = {"node": starved * sample.t}
+        sample.throttled_s = {"node": throttled * sample.t}
+    assert alarms(events) == {"write-gap": verdict}

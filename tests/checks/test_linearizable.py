@@ -6,7 +6,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from stress.checks import Record
-from stress.checks.linearizable import linearizable
+from stress.checks.data.linearizable import linearizable
 from stress.record.events import Desired, Load, Op
 from stress.record.summary import worst
 

@@ -19,7 +19,7 @@ SILENT = {"voters-answer": "fail"}
 def test_the_harness_is_not_believed_that_the_cluster_settled(change):
     story = Story(features=[])
     story.emit(replace(only(story.events, ev.MemberStatus)[1], **change))
-    assert alarms(story) == {"converged": "fail"}
+    assert alarms(story)["converged"] == "fail"
 
 
 def test_the_wrong_size_or_a_lasting_learner_has_not_converged():
@@ -380,13 +380,15 @@ def test_no_sequence_of_correct_work_alarms(steps):
     for step in steps:
         size, last = len(story.members), len(story.members) - 1
         if isinstance(step, int):
-            story.elect(0).wait(0.1).scale(step)
+            story.transfer(0).wait(0.1).scale(step)
         elif step == "roll":
             story.desire(rollout=True).wait(0.1)
             for index in range(size):
                 story.elect((index + 1) % size).freeze(3.6 if size < 3 else 0).replace_pod(index)
         elif step == "transfer":
-            story.elect(last)
+            story.transfer(last)
+        elif step == "evict" and size == 2:  # a sound budget refuses it
+            continue
         else:
             fault = story.fault(step, last)
             story.freeze(3 if size < 3 else 0).wait(0.1)

@@ -8,7 +8,7 @@ from stress.clients.kube import NAMESPACES, NODES, Kind, KubeError
 from stress.cluster import cleanup, tools
 from stress.cluster.existing import pods, registry, removal, survey, warm_up
 from stress.cluster.existing.ownership import CRDS, RUN_LABEL, Creator
-from stress.cluster.kind.network import STORAGE_CLASSES
+from stress.cluster.kind.storage import STORAGE_CLASSES
 from stress.config.settings import Settings
 from stress.errors import StressError
 from stress.observer.labels import parse_selector, selects

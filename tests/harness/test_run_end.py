@@ -16,7 +16,7 @@ from stress.cluster.kind import lifecycle
 from stress.pytest_run.handoff import WorkerConfig
 
 def pytest_configure(config):
-    testbed = SimpleNamespace(environment={}, warnings=[])
+    testbed = SimpleNamespace(environment={}, warnings=[], breakdown=lambda: None)
     lifecycle.running = lambda settings: nullcontext(testbed)
     WorkerConfig.post = lambda self, place: None  # no test here reads it
 
@@ -91,12 +91,14 @@ def conclude(error):
     return ScenarioResult(id="s", tier=None, verdict=verdict, checks=[check])
 
 @contextmanager
-def perform(self, item):
+def run_in_turn(self, item):
     self._settings = SimpleNamespace(allow_inconclusive=False)
-    item.stash[worker._SCENARIO_RUN] = SimpleNamespace(conclude=conclude, folder=Path("evidence"))
+    item.stash[worker._SCENARIO_RUN] = SimpleNamespace(
+        conclude=conclude, folder=Path("evidence"), death=None, result=conclude(None)
+    )
     yield
 
-worker.Worker.perform = perform
+worker.Worker.run_in_turn = run_in_turn
 """
 
 
@@ -108,3 +110,57 @@ def test_a_scenario_that_raises_shows_its_verdict_and_its_own_line(tmp_path, bod
     assert "what the record says" in output, output
     assert f"test_it.py:2: in test_it\n    {body}" in output
     assert outcome in output.splitlines()[-1]
+
+
+ATTEMPTS = """
+from contextlib import contextmanager
+
+from stress.pytest_run import worker
+from stress.record.run_folder import RunFolder
+from stress.record.summary import CheckResult, worst
+
+OUTCOMES = iter({outcomes})
+
+@contextmanager
+def run_in_turn(self, item):
+    run = RunFolder.open(item.config.rootpath / "reports/latest")
+    self._handed_over = SimpleNamespace(run=run)
+    self._settings = SimpleNamespace(allow_inconclusive=False, rerun_args=list)
+    result, folder = self._unjudged(item), run.scenario_folder(item.nodeid)
+    for word in next(OUTCOMES).split():
+        verdict = "inconclusive" if word == "machine" else word
+        check = CheckResult(name=word, verdict=verdict, detail=word, machine=word == "machine")
+        result.checks.append(check)
+    result.verdict = worst(check.verdict for check in result.checks)
+    (folder / "events.jsonl").write_text("")
+    run.put(result)
+    item.stash[worker._SCENARIO_RUN] = SimpleNamespace(
+        conclude=lambda error: result, folder=folder, death=None, result=result
+    )
+    yield
+
+worker.Worker.run_in_turn = run_in_turn
+"""
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "attempts", "last_line"),
+    [
+        (["machine", "pass"], 2, "1 passed"),
+        (["machine", "fail"], 2, "1 failed"),
+        (["machine", "machine", "pass"], 2, "1 inconclusive"),
+        (["fail", "pass"], 1, "1 failed"),
+        (["fail machine", "pass"], 1, "1 failed"),
+        (["inconclusive machine", "pass"], 1, "1 inconclusive"),
+    ],
+)
+def test_only_the_machine_earns_a_second_attempt(tmp_path, outcomes, attempts, last_line):
+    conftest = CONFTEST + ATTEMPTS.format(outcomes=outcomes)
+    output = run_pytest(tmp_path, conftest, "def test_it(etcd):\n    pass\n")
+    assert last_line in output.splitlines()[-1], output
+    assert ("was run once more" in output) == (attempts == 2)
+    run = RunFolder.open(tmp_path / "reports/latest")
+    (result,) = run.summary().scenarios
+    files = {run.events_path(each) for each in (result, *result.earlier_attempts)}
+    assert len(files) == attempts
+    assert all(file.exists() for file in files)

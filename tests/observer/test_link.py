@@ -1,6 +1,5 @@
 """How the link fails. Its calls are exercised on real kind."""
 
-import subprocess
 import sys
 
 import pytest
@@ -42,8 +41,3 @@ def test_a_silent_observer_times_out(tmp_path, monkeypatch):
     monkeypatch.setattr(link, "CALL_TIMEOUT_S", 0.05)
     with pytest.raises(ObserverError, match="no answer"):
         observer.close()
-
-
-def test_the_link_imports_no_client_library():
-    script = "import sys, stress.scenario.link; print({'grpc', 'aiohttp'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -78,11 +78,33 @@ def test_a_failure_says_what_when_where_and_how_to_run_it_again():
         "FAIL tiers/test_a.py::test_grow",
         '  durability failed at 4.50s during "scale to 1":',
         "    3 lost",
-        "  gaps is inconclusive:",
-        "    the disk stalled",
+        "  also inconclusive: gaps",
         "  evidence: reports/1/grow",
         "  run it again: pytest -k grow",
     ]
+
+
+def test_the_cause_leads_and_its_results_get_a_line_each():
+    stuck = "not settled\nc-2 keeps ending: etcd exited with code 2\n  panic: no such flag"
+    checks = [
+        CheckResult(name="volumes", verdict="fail", detail="an old claim"),
+        CheckResult(name="converged", verdict="fail", detail=stuck),
+        CheckResult(name="status", verdict="fail", detail="wrong " * 100),
+        CheckResult(name="hashes", verdict="inconclusive", detail="no hash"),
+    ]
+    lines = explain(scenario(verdict="fail", checks=checks), Path()).splitlines()
+    assert lines[1:4] == ["  volumes failed:", "    an old claim", "  converged failed:"]
+    assert lines[6] == "      panic: no such flag"
+    assert lines[7].startswith("  status failed too: wrong")
+    assert len(lines[7]) < 200
+
+
+def test_a_broken_testbed_leads_what_it_left_inconclusive():
+    names = ["converged", "evidence", "kubernetes"]
+    checks = [CheckResult(name=name, verdict="inconclusive", detail=name) for name in names]
+    lines = explain(scenario(verdict="inconclusive", checks=checks), Path()).splitlines()
+    assert lines[1] == "  kubernetes is inconclusive:"
+    assert lines[3] == "  also inconclusive: converged, evidence"
 
 
 def test_a_pass_needs_no_explanation_but_a_scenario_cut_short_does():

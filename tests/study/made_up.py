@@ -150,6 +150,6 @@ class FakeCluster:
             return judged
 
         run.put(result)
-        yield SimpleNamespace(scenario=events, conclude=conclude)
+        yield SimpleNamespace(scenario=events, conclude=conclude, death=None)
         if self.clean_up_error:
             raise self.clean_up_error

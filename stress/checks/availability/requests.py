@@ -34,20 +34,16 @@ def requests(record: Record, cluster: str) -> Findings:
         return
     slow_s = limits.slow_request_ms / 1000
 
+    # Queues grow faster than the CPU shrinks, so half of a request's time accounts for all of it.
     def as_failure(op: Op) -> Occurrence | None:
-        if op.outcome == "ok":
-            return None
-        # The machine accounts for one if it took most of its time.
         span = Span(op.t, max(op.end, op.t + 0.001))
-        return Occurrence(span, 1, excess_s=span.seconds / 2)
+        return None if op.outcome == "ok" else Occurrence(span, 1, span.seconds / 2)
 
     def as_slow(op: Op) -> Occurrence | None:
-        excess_s = op.end - op.t - slow_s
-        return (
-            Occurrence(Span(op.t, op.end), 1, excess_s)
-            if op.outcome == "ok" and excess_s > 0
-            else None
-        )
+        span = Span(op.t, op.end)
+        if op.outcome != "ok" or span.seconds <= slow_s:
+            return None
+        return Occurrence(span, 1, min(span.seconds - slow_s, span.seconds / 2))
 
     bad = [op for op in ops if op.outcome != "ok" or op.end - op.t > slow_s]
     for name, group in _groups(ops).items() if bad else ():

@@ -43,7 +43,8 @@ def status(record: Record, cluster: str) -> Findings:
     untrue = [each for each in review.wrong if each.trails_until < each.span.end]
     times = as_times(merged(Span(max(e.span.start, e.trails_until), e.span.end) for e in untrue))
     what = f"{untrue[0].fact if untrue else ''}, and the status was wrong"
-    yield from too_much_time(history, what, times, lag_s, limits.wrong_status_share)
+    # One bad probe by the operator stands until its next look, which can fill a short scenario.
+    yield from too_much_time(history, what, times, lag_s, limits.wrong_status_share, lag_s / 3)
     if review.compared:
         yield passed(f"{count(len(review.compared), 'fact')} agreed with etcd within {lag_s:g} s")
     else:

@@ -102,5 +102,5 @@ def test_canary_tells_a_working_kubernetes_from_one_with_no_dns(etcd):
         etcd.expect("broken", "could not look up" in trouble, trouble)
     finally:
         run_dns(1)
-    trouble = canary.send(context, [node.name for node in context.testbed.nodes]).trouble
-    etcd.expect("working", not trouble, trouble or "it ran on every node")
+    trouble = canary.send(context, [etcd.create(1).name]).trouble
+    etcd.expect("working", not trouble, trouble or "it ran, with a volume like the member's")
