@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from stress.model.excuses import excused
-from stress.model.history import History, history_of, quorum
+from stress.model.history import History, history_of, quorum, voters_among
 from stress.model.record import Record, once_per_cluster
-from stress.model.time import Span, Timeline, pieces
+from stress.model.time import Span, Timeline, When, pieces
 from stress.record.events import Budget
 
 # One voter's budget protects nothing and two voters' must protect both, so no order of writes is
@@ -18,7 +18,7 @@ class WeakBudget:
     span: Span
     flaw: str
     allowed_s: float  # etcd and Kubernetes cannot be written together
-    passing: bool  # the cluster is at two voters on its way to another size
+    passing: bool  # the cluster is at two voters, on its way from one or to one
     at_the_end: bool = False  # it lasted to the audit, and the record shows no later budget
 
 
@@ -33,16 +33,15 @@ def weak_budgets(record: Record, cluster: str) -> list[WeakBudget]:
     cuts = [*history.change_times, *budgets.times, *(t for span in always + at_two for t in span)]
     found: list[WeakBudget] = []
     for piece in pieces(history.in_service, cuts):
-        voters, desired = len(history.voters_at(piece.start)), history.desired.at(piece.start)
+        voters = len(history.voters_at(piece.start))
         flaw = _flaw(history, budgets.at(piece.start), piece.start) if voters > 1 else None
         if not flaw or any(
             span.holds(piece.middle) for span in (at_two if voters == 2 else always)
         ):
             continue
-        allowed_s = record.begin.budget_lag_s + (EXTRA_AT_TWO_S if voters == 2 else 0.0)
-        weak = WeakBudget(
-            piece, flaw, allowed_s, voters == 2 and bool(desired and desired.size != 2)
-        )
+        passing = voters == 2 and _is_next_to_one(history, piece.start)
+        allowed_s = record.begin.budget_lag_s + (EXTRA_AT_TWO_S if passing else 0.0)
+        weak = WeakBudget(piece, flaw, allowed_s, passing)
         if found and (found[-1].span.end, found[-1].allowed_s) == (piece.start, allowed_s):
             weak = found.pop()
         found.append(replace(weak, span=Span(weak.span.start, piece.end)))
@@ -51,6 +50,12 @@ def weak_budgets(record: Record, cluster: str) -> list[WeakBudget]:
         is_mended = bool(later) and not _flaw(history, later[0], history.end)
         found[-1] = replace(found[-1], at_the_end=not is_mended)
     return found
+
+
+def _is_next_to_one(history: History, t: float) -> bool:
+    counts = [len(voters_among(members)) for members in history.members.during(0.0, t)]
+    came_from = next((count for count in reversed(counts) if count != 2), None)
+    return came_from == 1 or 1 in history.sizes_heeded(When(t, t))
 
 
 def _flaw(history: History, budget: Budget | None, t: float) -> str | None:

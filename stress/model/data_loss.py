@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from stress.model.faults import faults_on
 from stress.model.history import History, history_of
-from stress.model.outages import outages
+from stress.model.outages import Outage, outages
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import member_stops
 
@@ -39,15 +39,29 @@ def _by_faults(history: History) -> Iterator[DataLoss]:
 
 
 def _with_their_pods(history: History) -> Iterator[DataLoss]:
-    for stop in member_stops(history.record, history.cluster):
-        name = stop.pod.name
-        has_volume = any(pod.claims for pod in history.pods[name].values)
-        # A pod that goes because its member does is no reason for that member to go.
-        if stop.deleted and not has_volume and stop.cause not in ("removal", "joining"):
-            for member in history.members_at(stop.t):
-                if member.pod == name:
-                    how = "the deletion of its pod, which had no volume"
-                    yield DataLoss(member.id, stop.when.earliest, how)
+    """Not a pod that the operator deleted of its own accord, to be rid of its member."""
+    record, cluster = history.record, history.cluster
+    stops = [stop for stop in member_stops(record, cluster) if stop.deleted]
+    gone = [
+        (stop.pod.name, stop.when.earliest, stop.t)
+        for stop in stops
+        if stop.cause in (None, "rollout")
+    ]
+    for outage in outages(record, cluster):
+        went = any(s.pod.name == outage.pod and outage.span.overlaps(s.when.span) for s in stops)
+        if outage.fault.effects.deletes_pod or (went and _ended_in(history, outage)):
+            gone.append((outage.pod, outage.span.start, outage.span.start))
+    for name, earliest, seen in gone:
+        if (member := history.member_at(name, seen)) and not history.has_volume(name):
+            yield DataLoss(member.id, earliest, "the deletion of its pod, which had no volume")
+
+
+def _ended_in(history: History, outage: Outage) -> bool:
+    """A pod whose etcd has ended may never start it again."""
+    first, *later = history.pods[outage.pod].during(*outage.span) or history.pods[outage.pod].values
+    return outage.fault.effects.members == "stops" or any(
+        pod.uid == first.uid and not pod.running and not pod.terminating for pod in later
+    )
 
 
 def _unusable(history: History) -> Iterator[DataLoss]:

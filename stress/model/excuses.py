@@ -9,12 +9,12 @@ from typing import Literal
 from stress.model import lag
 from stress.model.data_loss import data_losses
 from stress.model.faults import fault_spans, faults_on, harness_acts
-from stress.model.history import History, history_of
+from stress.model.history import History, history_of, voters_among
 from stress.model.outages import Outage, outages
 from stress.model.quorum import budget_deletions, leader_losses, quorum_denied, slowed_commits
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import is_small_rollout, member_stops
-from stress.model.time import Span, merged
+from stress.model.time import Span, in_both, merged
 from stress.record.events import Desired, MemberStatus
 
 Allows = Literal[
@@ -35,7 +35,8 @@ Allows = Literal[
     "new pod",
     # The subject of these is a member's id.
     "replacement",
-    "renewal",  # a replacement by a rollout, one at a time
+    "renewal",  # a rollout may remove it, and then add its successor
+    "surge",  # a rollout may add its successor, and then remove it
     "operator restart",
 ]
 
@@ -255,27 +256,42 @@ def _for_replacements(history: History) -> Iterator[Excuse]:
 
 
 def _for_renewals(history: History) -> Iterator[Excuse]:
-    restarts = history.record.begin.strategy.rollout == "restart"
+    declared = history.record.begin.strategy.rollout
+    born = {each.member.id: each.t for each in history.additions}
     for edit in history.desired.values:
-        if not edit.rollout:
-            continue
-        span = Span(edit.t, history.settled_after(edit.t))
-        for member_id in _outdated_by(history, edit, span):
+        for member_id in _outdated_by(history, edit) if edit.rollout else ():
             pod = history.pod_of.get(member_id, "")
-            has_volume = pod in history.pods and any(p.claims for p in history.pods[pod].values)
-            if not (restarts and has_volume):
-                yield Excuse("renewal", member_id, span, "a rollout", times=1)
+            span = history.rollout_of(edit, born.get(member_id, 0.0))
+            if declared == "restart" and history.has_volume(pod):
+                continue
+            either = not history.has_volume(pod)
+            # A lone member's data must be copied before it leaves.
+            lone = any(
+                len(voters) < 2 for voters in map(voters_among, history.members.during(*span))
+            )
+            if either or lone or declared == "surge":
+                yield Excuse("surge", member_id, span, "a rollout")
+            if either or declared == "replace":
+                yield Excuse("renewal", member_id, span, "a rollout")
+                continue
+            # etcd refuses an add while a voter is down, so that one must leave first.
+            for outage in outages(history.record, history.cluster):
+                for both in in_both([span], [outage.span]) if outage.pod == pod else ():
+                    yield Excuse("renewal", member_id, both, "a rollout, while it was down")
 
 
-def _outdated_by(history: History, edit: Desired, span: Span) -> list[str]:
+def _outdated_by(history: History, edit: Desired) -> list[str]:
     """The members that a rollout found, and those that were on their way. Not their successors."""
-    lists = history.members.during(span.start, span.end)
-    ids = list(dict.fromkeys(member.id for members in lists for member in members))
-    sizes = [each.size for each in history.desired.during(span.start, span.end)]
-    growth = sum(max(new - old, 0) for old, new in pairwise(sizes))
-    possible = [m for when, m in history.lists if when.span.holds(edit.t)]
-    found = max([edit.size, *map(len, lists[:1]), *map(len, possible)])
-    return ids[: found + growth]
+    span = history.rollout_of(edit, born=0.0)
+    lists = history.members.during(*span)
+    lost = {loss.member_id for loss in data_losses(history.record, history.cluster)}
+    ids = list(dict.fromkeys(m.id for members in lists for m in members if m.id not in lost))
+    sizes = [each.size for each in history.desired.during(*span)]
+    on_their_way = sum(max(new - old, 0) for old, new in pairwise(sizes))
+    for earlier in history.overtaken_by(edit):
+        finishes = history.record.begin.strategy.finishes_edits
+        on_their_way += earlier.size if finishes else 1
+    return ids[: max([edit.size, *map(len, lists[:1])]) + on_their_way]
 
 
 def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:

@@ -1,5 +1,6 @@
 """One cluster as the observer saw it, up to its audit."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -157,7 +158,9 @@ class History:
 
         So a list that shows just after they return may be from any time in their silence.
         """
-        silences = [self.silent_spans(voter.pod) for voter in self.voters_at(t)]
+        lists = self.members.values[: bisect_right(self.members.times, t)][-2:]
+        pods = {voter.pod for members in lists for voter in voters_among(members)}
+        silences = [self.silent_spans(pod) for pod in pods]
         blind = reduce(in_both, silences) if silences else []
         return min((span.start for span in blind if span.overlaps(lag.seen_at(t).span)), default=t)
 
@@ -263,10 +266,40 @@ class History:
 
     def sizes_heeded(self, when: When) -> list[int]:
         """The sizes towards which the operator may have been working at that moment."""
-        since = when.earliest - lag.IN_FLIGHT_S
+        edits = [each for each in self.desired.values if each.t <= when.latest]
+        overtaken = (
+            e.size for e, later in pairwise(edits) if when.earliest <= self._heeded_until(e, later)
+        )
+        return [*overtaken, *(each.size for each in edits[-1:])]
+
+    def _heeded_until(self, edit: Desired, later: Desired) -> float:
+        until = later.t + lag.IN_FLIGHT_S
         if self.record.begin.strategy.finishes_edits:
-            since = max((t for t in self.settled_times if t <= since), default=-inf)
-        return [each.size for each in self.desired.during(since, when.latest)]
+            sizes = ((t, len(voters_among(members))) for t, members in self.members.changes)
+            reached = next((t for t, size in sizes if t >= edit.t and size == edit.size), inf)
+            was_there = len(self.voters_at(edit.t)) == edit.size
+            done = self.rollout_of(edit, born=0.0).end if edit.rollout else until
+            return max(until, done, until if was_there else reached)
+        if self.settled_after(edit.t) <= later.t and later.size != edit.size:
+            # No step was left to take, and a settling at another size shows that it has moved on.
+            return min(until, self.settled_after(later.t))
+        return until
+
+    def overtaken_by(self, edit: Desired) -> list[Desired]:
+        """The earlier edits that were still under way when this one was made."""
+        return [e for e in self.desired.values if e.t < edit.t < self.settled_after(e.t)]
+
+    def rollout_of(self, edit: Desired, born: float) -> Span:
+        """When a rollout may reach a pod or a member that was first seen at `born`."""
+        settled = self.settled_after(edit.t)
+        if self.record.begin.strategy.finishes_edits and self.overtaken_by(edit):
+            return Span(edit.t, self.end)  # the cluster can look settled between the two
+        # The wait knows nothing of one that was on its way, with the old settings.
+        was_on_its_way = edit.t < born <= min(settled, edit.t + lag.IN_FLIGHT_S)
+        return Span(edit.t, settled + (lag.IN_FLIGHT_S if was_on_its_way else 0.0))
+
+    def has_volume(self, name: str) -> bool:
+        return name in self.pods and any(pod.claims for pod in self.pods[name].values)
 
     def election_timeouts_s(self, span: Span) -> list[float]:
         """Every timer that a member may have had: all asked for since the cluster last settled."""

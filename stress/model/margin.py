@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stress.model import lag
-from stress.model.faults import FaultSpan
 from stress.model.history import History, quorum
-from stress.model.outages import gone_at, outages
+from stress.model.outages import Outage, gone_at, outages
 from stress.model.stops import Stop, is_small_rollout, member_stops
 from stress.model.time import Span, When
 from stress.record.events import Member
@@ -48,7 +47,7 @@ def taken_voters(history: History) -> Iterator[TakenVoter]:
     for removal in history.removals:
         t = removal.t
         yield from _if_healthy(
-            history, "removed", removal.member, When(t, t), [history.voters_at(t)]
+            history, "removed", removal.member, When(t, t), history.possible_voters(When(t, t))
         )
 
 
@@ -81,7 +80,7 @@ def _was_certainly_down(history: History, pod: str, step: When) -> bool:
     """For long enough before the step that the operator could know, and after it that we can."""
     decided, t = step
     if any(
-        outage.pod == pod and _held_away(history, outage.fault, step)
+        outage.pod == pod and _held_away(history, outage, step)
         for outage in outages(history.record, history.cluster)
     ):
         return True
@@ -102,7 +101,14 @@ def _was_certainly_down(history: History, pod: str, step: When) -> bool:
     )
 
 
-def _held_away(history: History, fault: FaultSpan, step: When) -> bool:
+def _held_away(history: History, outage: Outage, step: When) -> bool:
+    fault = outage.fault
+    # A freeze ends with its process, and a partition with its address.
+    if not fault.effects.holds_pods and any(
+        stop.pod.name == outage.pod and fault.start <= stop.t and stop.when.earliest <= step.latest
+        for stop in member_stops(history.record, history.cluster)
+    ):
+        return False
     known = fault.confirmed is not None and fault.confirmed + lag.NOTICE_S <= step.earliest
     if not known or not fault.effects.lasts or lag.shown_by(step.latest) > fault.end:
         return False

@@ -8,7 +8,7 @@ from typing import Literal
 from stress.model import lag
 from stress.model.faults import faults_on
 from stress.model.history import History, Silence, history_of
-from stress.model.outages import back_at, gone_at, outages
+from stress.model.outages import Outage, back_at, gone_at, outages
 from stress.model.record import Record, once_per_cluster
 from stress.model.time import Span, When
 from stress.record.events import Pod
@@ -75,17 +75,19 @@ def member_stops(record: Record, cluster: str) -> list[Stop]:
     stops = list(pod_stops(history.of(Pod), count_earlier_restarts=True))
     rolled: set[tuple[str, float]] = set()
     stumbled: set[str] = set()
-    for stop in stops:
-        _date(history, stop)
+    for number, stop in enumerate(stops):
+        _date(history, stop, [each for each in stops[:number] if each.pod.name == stop.pod.name])
         if _follows_fault(history, stop):
             stop.cause = "fault"
         elif _follows_removal(history, stop):
             stop.cause = "removal"
         elif _is_joining(history, stop):
             # One false start is allowed. A second is a crash loop.
-            if stop.deleted or stop.pod.uid not in stumbled:
+            blameless = stop.deleted or _had_no_voter_to_ask(history, stop)
+            if blameless or stop.pod.uid not in stumbled:
                 stop.cause = "joining"
-            stumbled.add(stop.pod.uid)
+            if not blameless:
+                stumbled.add(stop.pod.uid)
         elif turn := next((each for each in _turns(history, stop) if each not in rolled), None):
             rolled.add(turn)
             stop.cause = "rollout"
@@ -100,17 +102,17 @@ def is_small_rollout(history: History, stop: Stop) -> bool:
     )
 
 
-def _date(history: History, stop: Stop) -> None:
+def _date(history: History, stop: Stop, earlier: list[Stop]) -> None:
     name, t = stop.pod.name, stop.t
     if stop.deleted:
         back = back_at(history, name, Span(t, gone_at(history, name, t)))
         stop.downtime = Span(stop.when.earliest, back)
-    elif silence := _restart_silence(history, stop):
+    elif silence := _restart_silence(history, stop, earlier):
         stop.when, stop.dated = silence.began, True
         stop.downtime = Span(silence.began.earliest, min(silence.ended.latest, history.end))
 
 
-def _restart_silence(history: History, stop: Stop) -> Silence | None:
+def _restart_silence(history: History, stop: Stop, earlier: list[Stop]) -> Silence | None:
     """A container's restart is counted only once it is over."""
     lately = Span(stop.when.earliest, lag.shown_by(stop.t))
     name = stop.pod.name
@@ -121,13 +123,24 @@ def _restart_silence(history: History, stop: Stop) -> Silence | None:
         if silence.seen.overlaps(lately)
         and not any(span.holds(silence.seen.start) for span in faulty)
     ]
+    # One that is over belongs to the pod's own start, or to an earlier stop, if it can.
+    first_answer = next(
+        (s.t for s in history.statuses_of(name) if s.answered and s.t >= stop.born), inf
+    )
+    taken = [each.when for each in earlier]
+    silences = [
+        silence
+        for silence in silences
+        if silence.seen.end >= stop.t
+        or (silence.seen.start > first_answer and silence.began not in taken)
+    ]
     return silences[-1] if silences else None
 
 
 def _follows_fault(history: History, stop: Stop) -> bool:
     name = stop.pod.name
     for outage in outages(history.record, history.cluster):
-        if outage.pod != name or stop.t < outage.span.start:
+        if outage.pod != name or stop.t < outage.span.start or _came_first(history, stop, outage):
             continue
         if stop.t <= outage.span.end:
             return True
@@ -144,6 +157,19 @@ def _follows_fault(history: History, stop: Stop) -> bool:
     )
 
 
+def _came_first(history: History, stop: Stop, outage: Outage) -> bool:
+    """Whether a restart that was counted during a fault is of a silence from before it."""
+    does, began = outage.fault.effects, outage.span.start
+    if stop.deleted or stop.when.latest >= began or does.destroys_data:
+        return False
+    before = history.pods[stop.pod.name].during(stop.when.latest, began)
+    if does.members != "stops" or does.deletes_pod or not all(pod.running for pod in before):
+        return True
+    # A kill has a restart of its own to show for it. If this is the only one, it is the kill's.
+    states = history.pods[stop.pod.name].during(began, outage.span.end + lag.RESTART_COUNT_S)
+    return max(pod.restarts for pod in states) - states[0].restarts > 1
+
+
 def _follows_removal(history: History, stop: Stop) -> bool:
     name = stop.pod.name
     if stop.deleted and history.member_at(name, stop.t) is None:
@@ -152,7 +178,7 @@ def _follows_removal(history: History, stop: Stop) -> bool:
     for removal in history.removals:
         if removal.member.pod != name or removal.t < stop.born:
             continue
-        if removal.when.earliest > stop.t:
+        if removal.when.earliest > stop.when.latest:
             # Some operators delete the pod first, and remove the member afterwards.
             meanwhile = Span(gone_at(history, name, stop.born), removal.t)
             if stop.deleted and not any(s.answered and meanwhile.holds(s.t) for s in statuses):
@@ -183,10 +209,14 @@ def _is_joining(history: History, stop: Stop) -> bool:
 
 def _turns(history: History, stop: Stop) -> Iterator[tuple[str, float]]:
     """A rollout may restart once each pod that it found, or that was made while it ran."""
-    for desired in reversed(history.desired.values):
-        if (
-            desired.rollout
-            and desired.t <= stop.t
-            and stop.born <= history.settled_after(desired.t)
-        ):
-            yield stop.pod.name, desired.t
+    for edit in reversed(history.desired.values):
+        if edit.rollout and history.rollout_of(edit, stop.born).overlaps(stop.when.span):
+            yield stop.pod.name, edit.t
+
+
+def _had_no_voter_to_ask(history: History, stop: Stop) -> bool:
+    """A new member gives up when it can't get the member list from a peer."""
+    every = outages(history.record, history.cluster)
+    away = {each.pod for each in every if each.span.overlaps(stop.when.span)}
+    others = {voter.pod for voter in history.voters_at(stop.t)} - {stop.pod.name}
+    return bool(others) and others <= away

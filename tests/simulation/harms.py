@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from stress.model import lag
 from stress.operator import manifests, steps
 from tests.operator.model import majority
 from tests.simulation.stories import DEAD_AFTER_S, prepare, roll_out, wander
@@ -117,6 +118,8 @@ def updates_a_member_twice_in_one_rollout(harness):
         served.update(view.pods[name].uid for name, s in view.statuses.items() if s.answered)
         return updated()
 
+    # Until then, one more removal and add could be a step towards a size that was taken back.
+    harness.sleep(lag.IN_FLIGHT_S + lag.SEEN_S)
     before, served = {process.pod.uid for process in world.processes.values()}, set()
     roll_out(harness)
     harness.sleep(harness.random.uniform(0, 10))

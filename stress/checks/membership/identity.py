@@ -43,26 +43,30 @@ def _changes_were_called_for(history: History) -> Results:
         shrinkage = sum(max(old - new, 0) for old, new in pairwise(sizes))
         wanted = history.sizes_heeded(when) or sizes
         going_on = f"there were {len(before)} members and {sizes[-1]} were asked for"
-        replaceable, renewable = (
+        replaceable, renewable, surging = (
             {
                 m.id
                 for m in (*before, *joining)
                 if touches(excused(history, allows, subject=m.id), when.span)
             }
-            for allows in ("replacement", "renewal")
+            for allows in ("replacement", "renewal", "surge")
         )
+        # Several changes may show in one list. The replacements among them may have come last.
+        kept = len(after) + sum(member.id in replaceable | renewable for member in leaving)
         for member in leaving:
-            if member.id in replaceable | renewable:
+            if member.id in replaceable | renewable or (
+                member.id in surging and len(after) >= min(wanted)
+            ):
                 replaced += 1
                 continue
             removed += 1
-            if removed > shrinkage or len(after) < min(wanted):
+            if removed > shrinkage or kept < min(wanted):
                 role = "learner" if member.learner else "voter"
                 name = history.name_of(member.id)
                 yield failed(f"the {role} {name} was removed for no reason: {going_on}", t)
         # A successor may join before the member that it replaces has left.
         staying = {member.id for member in after} - {member.id for member in joining}
-        doomed = len(replaceable & staying) + bool(renewable & staying - replaceable)
+        doomed = len(replaceable & staying) + bool(surging & staying - replaceable)
         for member in joining:
             added += 1
             if added > growth + replaced + doomed or len(after) - doomed > max(wanted):
