@@ -59,8 +59,10 @@ def _with_their_pods(history: History) -> Iterator[DataLoss]:
 def _ended_in(history: History, outage: Outage) -> bool:
     """A pod whose etcd has ended may never start it again."""
     first, *later = history.pods[outage.pod].during(*outage.span) or history.pods[outage.pod].values
+    ended = (p.t for p in later if p.uid == first.uid and not p.running and not p.terminating)
+    # One that ended because its member had been removed is no reason for that removal.
     return outage.fault.effects.members == "stops" or any(
-        pod.uid == first.uid and not pod.running and not pod.terminating for pod in later
+        history.member_at(outage.pod, t) for t in ended
     )
 
 

@@ -272,6 +272,12 @@ class History:
         )
         return [*overtaken, *(each.size for each in edits[-1:])]
 
+    def last_rest(self, within: Span, members: int) -> float | None:
+        """The last moment at which that many members were all that the operator could want."""
+        moments = [within.end, *(t - 1e-6 for t in reversed(self.desired.times))]
+        restful = (t for t in moments if set(self.sizes_heeded(When(t, t))) == {members})
+        return next(filter(within.holds, restful), None)
+
     def _heeded_until(self, edit: Desired, later: Desired) -> float:
         until = later.t + lag.IN_FLIGHT_S
         if self.record.begin.strategy.finishes_edits:

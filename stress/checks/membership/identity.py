@@ -1,6 +1,7 @@
 """Whether members were added and removed only as edits, and excused replacements, call for."""
 
 from itertools import pairwise
+from math import inf
 
 from stress.checks.results import (
     Results,
@@ -14,7 +15,7 @@ from stress.checks.results import (
 from stress.model.excuses import excused
 from stress.model.history import History, history_of, only_in
 from stress.model.record import Record
-from stress.model.time import touches
+from stress.model.time import Span, touches
 from stress.record.events import MemberStatus
 
 
@@ -33,12 +34,18 @@ def identity(record: Record, cluster: str) -> Results:
 
 def _changes_were_called_for(history: History) -> Results:
     added = removed = replaced = 0
-    for (_, before), (when, after) in pairwise(history.lists):
+    since, size_then = -inf, len(history.members.values[0])
+    for (earlier, before), (when, after) in pairwise(history.lists):
         joining, leaving, t = only_in(after, before), only_in(before, after), when.latest
         if not joining and not leaving:
             continue
-        sizes = [len(history.members.values[0])]
-        sizes += [each.size for each in history.desired.values if each.t <= t]
+        # What an edit called for and did not use is not kept for later.
+        if (
+            rest := history.last_rest(Span(earlier.latest, when.earliest), len(before))
+        ) is not None:
+            since, size_then = rest, len(before)
+            added = removed = replaced = 0
+        sizes = [size_then, *(each.size for each in history.desired.values if since < each.t <= t)]
         growth = sum(max(new - old, 0) for old, new in pairwise(sizes))
         shrinkage = sum(max(old - new, 0) for old, new in pairwise(sizes))
         wanted = history.sizes_heeded(when) or sizes
