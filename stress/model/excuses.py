@@ -286,7 +286,7 @@ def _outdated_by(history: History, edit: Desired) -> list[str]:
     lists = history.members.during(*span)
     lost = {loss.member_id for loss in data_losses(history.record, history.cluster)}
     ids = list(dict.fromkeys(m.id for members in lists for m in members if m.id not in lost))
-    sizes = [each.size for each in history.desired.during(*span)]
+    sizes = [each.size for each in history.desired.values if span.start <= each.t < span.end]
     on_their_way = sum(max(new - old, 0) for old, new in pairwise(sizes))
     for earlier in history.overtaken_by(edit):
         finishes = history.record.begin.strategy.finishes_edits

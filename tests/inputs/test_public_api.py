@@ -13,7 +13,7 @@ from tests import manual
 PAGE = (manual.DOCS / "scenarios.md").read_text()
 
 
-@pytest.mark.parametrize("module", ["stress.scenario", "stress.checks"])
+@pytest.mark.parametrize("module", ["stress.scenario", "stress.checks", "stress.model"])
 def test_a_module_exports_what_the_manual_lists(module):
     rows = re.findall(rf"^\| `{module}` \| (.*?) \|", PAGE, re.M)
     listed = re.findall(r"`(\w+)`", " ".join(rows))

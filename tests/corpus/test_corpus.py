@@ -1,0 +1,28 @@
+import pytest
+
+from stress.checks import judge
+from stress.record.summary import worst
+from tests.corpus.cases import ACCEPTS, FOLDER, cases
+from tests.mutants.defects import DEFECTS
+
+CASES = {case.name: case for case in cases()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_saved_record_gets_its_verdict(name):
+    case = CASES[name]
+    results = judge(case.record())
+    said = [f"{each.name}: {each.detail}" for each in results if each.verdict != "pass"]
+    assert worst(each.verdict for each in results) in ACCEPTS[case.wanted], said
+    failing = {each.name for each in results if each.verdict == "fail"}
+    assert failing == set(filter(None, case.failing.split(","))), said
+    assert not [line for line in said if "the check crashed" in line]
+
+
+def test_every_record_has_a_verdict():
+    assert set(FOLDER.iterdir()) == {case.path for case in CASES.values()}
+
+
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_every_seeded_defect_has_a_record_that_its_own_checks_fail(defect):
+    assert set(DEFECTS[defect].checks) <= set(CASES[f"defect-{defect}"].failing.split(","))
