@@ -29,7 +29,9 @@ def _breakdown(record: Record, kind: CheckKind | None, violation: Violation) -> 
     dead = machine.dead if kind != "data" else None
     stuck = machine.kubernetes_broken if kind not in ("data", "membership") else None
     for broken in filter(None, (dead, stuck)):
-        if broken.span.holds(violation.t) or _accounts_for(violation, broken.part_of):
+        if broken.span.holds(violation.t) or _accounts_for(
+            violation, broken.part_of, broken.part_of
+        ):
             return broken.what
     return None
 
@@ -38,17 +40,19 @@ def _slowness(record: Record, kind: CheckKind | None, violation: Violation) -> s
     """A slow machine makes things late. Only one that stands still can hide their order."""
     machine = machine_of(record)
     lost_s = machine.stalled_s if kind == "membership" else machine.lost_s
-    if kind == "data" or not _accounts_for(violation, lost_s):
+    if kind == "data" or not _accounts_for(violation, lost_s, machine.stalled_s):
         return None
     spans = merged(each.span for each in violation.occurrences)
     return machine.account_of(spans, sum(map(lost_s, spans)))
 
 
-def _accounts_for(violation: Violation, lost_s: Callable[[Span], float]) -> bool:
+def _accounts_for(
+    violation: Violation, lost_s: Callable[[Span], float], stalled_s: Callable[[Span], float]
+) -> bool:
     """Whether the violation would have been within its bound, had that time not been lost."""
     accounted = 0.0
     for each in violation.occurrences:
-        lost = lost_s(each.span)
+        lost = (stalled_s if each.needs_stall else lost_s)(each.span)
         if each.excess_s is None:
             accounted += min(lost, each.amount)
         elif lost >= each.excess_s:

@@ -22,6 +22,7 @@ class Occurrence:
     amount: float
     # The thing would not have happened with this much more time. None: the amount is time itself.
     excess_s: float | None = None
+    needs_stall: bool = False  # a shortage of CPU could not have caused it
 
 
 @dataclass(frozen=True, slots=True)

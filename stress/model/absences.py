@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from stress.model import lag
-from stress.model.excuses import excused
+from stress.model.excuses import Allows, excused
 from stress.model.history import History
 from stress.model.time import Span, in_both, merged, pieces, without
 
@@ -29,7 +29,9 @@ def unexcused_silences(history: History) -> Iterator[Absence]:
             yield Absence(pod, span, span.seconds)
 
 
-def unexcused_unreadiness(history: History) -> Iterator[Absence]:
+def unexcused_unreadiness(history: History, *, in_turn: bool = True) -> Iterator[Absence]:
+    """A rollout excuses one pod after another, but not all at once: see `in_turn`."""
+    allows: list[Allows] = ["unreadiness", "unreadiness in turn"] if in_turn else ["unreadiness"]
     for name, states in history.pods.items():
         ends = pairwise([*states.times, history.end])
         unready = [
@@ -37,13 +39,14 @@ def unexcused_unreadiness(history: History) -> Iterator[Absence]:
         ]
         ids = [member_id for member_id, pod in history.pod_of.items() if pod == name]
         voting = [span for member_id in ids for span in _as_voter(history, member_id)]
-        excuses = excused(history, "unreadiness", subject=name)
+        excuses = excused(history, *allows, subject=name)
         for span in without(in_both(merged(unready), voting), excuses):
             yield Absence(name, span, lag.seen_at(span.end).earliest - span.start)
 
 
-def with_no_voter_ready(history: History, absences: list[Absence]) -> list[Span]:
+def with_no_voter_ready(history: History) -> list[Span]:
     """Of several voters. A Service then has nowhere to send a client."""
+    absences = list(unexcused_unreadiness(history, in_turn=False))
     cuts = [*history.members.times, *(t for each in absences for t in each.span)]
     found = []
     for piece in pieces(history.in_service, cuts) if history.in_service else ():

@@ -1,6 +1,7 @@
 """When the PodDisruptionBudget would not have kept quorum against every eviction."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from stress.model.excuses import excused
 from stress.model.history import History, history_of, quorum, voters_among
@@ -39,7 +40,8 @@ def weak_budgets(record: Record, cluster: str) -> list[WeakBudget]:
             span.holds(piece.middle) for span in (at_two if voters == 2 else always)
         ):
             continue
-        passing = voters == 2 and _is_next_to_one(history, piece.start)
+        goes_on = bool(found) and found[-1].passing and found[-1].span.end == piece.start
+        passing = voters == 2 and (goes_on or _is_next_to_one(history, piece.start))
         allowed_s = record.begin.budget_lag_s + (EXTRA_AT_TWO_S if passing else 0.0)
         weak = WeakBudget(piece, flaw, allowed_s, passing)
         if found and (found[-1].span.end, found[-1].allowed_s) == (piece.start, allowed_s):
@@ -53,9 +55,13 @@ def weak_budgets(record: Record, cluster: str) -> list[WeakBudget]:
 
 
 def _is_next_to_one(history: History, t: float) -> bool:
-    counts = [len(voters_among(members)) for members in history.members.during(0.0, t)]
-    came_from = next((count for count in reversed(counts) if count != 2), None)
-    return came_from == 1 or 1 in history.sizes_heeded(When(t, t))
+    counts = [(at, len(voters_among(each))) for at, each in history.members.changes if at <= t]
+    grew_at = [at for (_, old), (at, new) in pairwise(counts) if (old, new) == (1, 2)]
+    changed_at = [at for (_, old), (at, new) in pairwise(counts) if old != new]
+    has_just_grown = (
+        bool(grew_at) and grew_at[-1] == changed_at[-1] and t <= history.settled_after(grew_at[-1])
+    )
+    return has_just_grown or 1 in history.sizes_heeded(When(t, t))
 
 
 def _flaw(history: History, budget: Budget | None, t: float) -> str | None:

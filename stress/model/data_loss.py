@@ -9,6 +9,7 @@ from stress.model.history import History, history_of
 from stress.model.outages import Outage, outages
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import member_stops
+from stress.record.events import Claims
 
 # How etcd ends when it is told to: on SIGTERM or its removal, or killed.
 _ENDED_FROM_OUTSIDE = (None, 0, 137, 143)
@@ -24,7 +25,12 @@ class DataLoss:
 @once_per_cluster
 def data_losses(record: Record, cluster: str) -> list[DataLoss]:
     history = history_of(record, cluster)
-    return [*_by_faults(history), *_with_their_pods(history), *_unusable(history)]
+    return [
+        *_by_faults(history),
+        *_with_their_pods(history),
+        *_with_their_claims(history),
+        *_unusable(history),
+    ]
 
 
 def _by_faults(history: History) -> Iterator[DataLoss]:
@@ -54,6 +60,20 @@ def _with_their_pods(history: History) -> Iterator[DataLoss]:
     for name, earliest, seen in gone:
         if (member := history.member_at(name, seen)) and not history.has_volume(name):
             yield DataLoss(member.id, earliest, "the deletion of its pod, which had no volume")
+
+
+def _with_their_claims(history: History) -> Iterator[DataLoss]:
+    """A claim that went while a fault held its member, which was then still a member."""
+    for before, after in pairwise(history.of(Claims)):
+        went = {name for name, uid in before.claims.items() if after.claims.get(name) != uid}
+        for outage in outages(history.record, history.cluster):
+            pod, member = (
+                history.pod_at(outage.pod, before.t),
+                history.member_at(outage.pod, before.t),
+            )
+            stayed = member in history.members_at(after.t) and outage.span.holds(after.t)
+            if pod and member and stayed and went & set(pod.claims):
+                yield DataLoss(member.id, outage.span.start, "the loss of its claim")
 
 
 def _ended_in(history: History, outage: Outage) -> bool:

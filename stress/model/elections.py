@@ -26,7 +26,7 @@ class Election:
     stall: str | None = None  # a stall that may account for an unplanned one
     lead_up: Span = _NEVER  # the gap before it, or else the time in which it happened
     excess_s: float = 0.0  # by how much that gap outlasted a timer
-    needless: int = 0  # of a transfer that no work and no fault called for: the terms that it took
+    needless: int = 0  # how many of its terms no work and no fault called for
 
 
 @once_per_cluster
@@ -36,12 +36,13 @@ def elections(record: Record, cluster: str) -> list[Election]:
     shortest = min(history.election_timeouts_s(Span(0.0, history.end)))
     gaps = gap_spans(record, cluster, TIMED_OUT * shortest)
     held = [_explained(history, gaps, *change) for change in history.new_terms]
-    transfers = [index for index, each in enumerate(held) if each.why == _TRANSFER]
-    offered = excuses_for(history, "transfer", "upheaval")
-    for place in left_unexcused([(CLUSTER, held[index].lead_up) for index in transfers], offered):
-        index = transfers[place]
-        _, old, new = history.new_terms[index]
-        held[index] = replace(held[index], needless=new.term - old.term)
+    planned = [index for index, each in enumerate(held) if each.planned]
+    things = [(CLUSTER, held[index].lead_up) for index in planned]
+    left = {planned[place] for place in left_unexcused(things, excuses_for(history, "new term"))}
+    for index, (_, old, new) in enumerate(history.new_terms):
+        # Votes that fail in a fault raise the term too, but a transfer takes just one.
+        terms = new.term - old.term if held[index].why == _TRANSFER else 1
+        held[index] = replace(held[index], needless=terms if index in left else terms - 1)
     return held
 
 

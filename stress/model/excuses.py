@@ -1,7 +1,7 @@
 """What is allowed, for whom, and when. Only this module makes excuses."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf
 from typing import Literal
@@ -9,7 +9,7 @@ from typing import Literal
 from stress.model import lag
 from stress.model.data_loss import data_losses
 from stress.model.faults import fault_spans, faults_on, harness_acts
-from stress.model.history import History, history_of, voters_among
+from stress.model.history import History, history_of, quorum, voters_among
 from stress.model.outages import Outage, outages
 from stress.model.quorum import budget_deletions, leader_losses, quorum_denied, slowed_commits
 from stress.model.record import Record, once_per_cluster
@@ -22,17 +22,19 @@ Allows = Literal[
     "hand-over",
     "election",
     "no quorum",
-    "upheaval",  # a new term, as a follower goes or returns
-    "transfer",
+    "upheaval",  # an election, as a follower goes or returns
+    "new term",  # however it came about, a term uses up one of these
+    "dropped request",
     "stale status",
-    "partial status",  # only the member list can be held against it
     "weak budget",
     "weak budget at two",
     # The subject of these is a pod, or the whole cluster.
     "silence",
     "bad requests",
     "unreadiness",
+    "unreadiness in turn",  # while some other voter is Ready
     "new pod",
+    "partial status",  # the operator may have asked this pod, which is cut off
     # The subject of these is a member's id.
     "replacement",
     "renewal",  # a rollout may remove it, and then add its successor
@@ -45,6 +47,10 @@ CLUSTER = ""  # as a subject
 PEER_TIMEOUT_S = 5.0
 # An operator that lost its Lease in a fault exits when it finds out, which may be afterwards.
 LEASE_S = 15.0
+# As the member goes, as it returns, and one for a vote that was split.
+TERMS_PER_FAULT = 3
+# The load turns away from a member within 100 ms, so few requests are on their way at a time.
+DROPPED_PER_TERM = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +71,7 @@ def excuses(record: Record, cluster: str) -> list[Excuse]:
         *_for_all_members(history, for_writes),
         *_for_members_in_faults(history),
         *_for_members_at_work(history),
-        *_for_transfers(history),
+        *_for_new_terms(history),
         *_for_replacements(history),
         *_for_renewals(history),
         *_for_what_the_operator_says(history),
@@ -107,7 +113,9 @@ def for_operator_restarts(record: Record) -> Iterator[Excuse]:
     for fault in fault_spans(record):
         if fault.effects.operator == "kills" or fault.effects.stops_api:
             span = Span(fault.start, fault.end + LEASE_S)
-            yield Excuse("operator restart", CLUSTER, span, f"the {fault.label}")
+            # With no API server it may fail to start again and again.
+            times = inf if fault.effects.stops_api else 2
+            yield Excuse("operator restart", CLUSTER, span, f"the {fault.label}", times)
 
 
 def _aftermath(history: History, span: Span) -> Span:
@@ -147,10 +155,17 @@ def _for_all_members(history: History, for_writes: list[Excuse]) -> Iterator[Exc
     """With no leader, no member can serve a request or pass a probe that reads."""
     for each in for_writes:
         yield Excuse("bad requests", CLUSTER, each.span, each.reason)
-        yield _until_ready(CLUSTER, each.span, each.reason)
+        if each.allows != "hand-over":
+            yield _until_ready(CLUSTER, each.span, each.reason)
     for when, _, new in history.new_terms:
         # A request that was on its way to the old leader is dropped, and hangs.
-        yield Excuse("bad requests", CLUSTER, when.span, f"the change to term {new.term}")
+        yield Excuse(
+            "dropped request",
+            CLUSTER,
+            when.span,
+            f"the change to term {new.term}",
+            DROPPED_PER_TERM,
+        )
     for fault in faults_on(history.record, history.cluster):
         if fault.effects.stops_api:  # the kubelet can't report, and reports old news afterwards
             yield _until_ready(CLUSTER, fault.span, f"the {fault.label}")
@@ -199,7 +214,9 @@ def _upheavals(history: History, outage: Outage) -> list[Span]:
 def _for_members_at_work(history: History) -> Iterator[Excuse]:
     for stop in member_stops(history.record, history.cluster):
         # A stop with no cause is the `restarts` check's to report.
-        yield from _while_away(stop.pod.name, stop.downtime, f"a stop of {stop.pod.name}")
+        for each in _while_away(stop.pod.name, stop.downtime, f"a stop of {stop.pod.name}"):
+            in_turn = each.allows == "unreadiness" and stop.cause == "rollout"
+            yield replace(each, allows="unreadiness in turn") if in_turn else each
     for removal in history.removals:
         pod = removal.member.pod
         yield from _while_away(pod, removal.when.span, "its removal")
@@ -213,14 +230,26 @@ def _for_members_at_work(history: History) -> Iterator[Excuse]:
         yield _until_ready(pod, joined, "its promotion")
 
 
-def _for_transfers(history: History) -> Iterator[Excuse]:
-    """An operator moves leadership off a member before it stops or removes it."""
+def _for_new_terms(history: History) -> Iterator[Excuse]:
     record, cluster = history.record, history.cluster
+    for outage in outages(record, cluster):
+        span = _aftermath(history, Span(outage.span.start, outage.span.end + PEER_TIMEOUT_S))
+        yield Excuse("new term", CLUSTER, span, f"the {outage.fault.label}", TERMS_PER_FAULT)
+    for fault in faults_on(record, cluster):
+        if fault.effects.members == "slows":
+            # With a quorum of quick members, one of them soon leads for good.
+            voters = {voter.pod for voter in history.voters_at(fault.start)}
+            quick = len(voters - set(fault.pods or voters)) >= quorum(len(voters))
+            span = _aftermath(history, fault.span)
+            yield Excuse(
+                "new term", CLUSTER, span, f"the {fault.label}", TERMS_PER_FAULT if quick else inf
+            )
     for act in harness_acts(record):
         if act.effects.moves_leader and act.cluster in ("", cluster):
-            yield Excuse("transfer", CLUSTER, act.span, act.name)
+            yield Excuse("new term", CLUSTER, act.span, act.name)
     for edit in history.desired.values[1:]:
-        yield Excuse("transfer", CLUSTER, Span(edit.t, history.settled_after(edit.t)), "an edit", 1)
+        yield Excuse("new term", CLUSTER, Span(edit.t, history.settled_after(edit.t)), "an edit", 1)
+    # An operator moves leadership off a member before it stops or removes it.
     leavings = [(each.when, "a removal") for each in history.removals]
     leavings += [
         (stop.when, f"a stop of {stop.pod.name}")
@@ -229,7 +258,12 @@ def _for_transfers(history: History) -> Iterator[Excuse]:
     ]
     for when, reason in leavings:
         span = Span(when.earliest - lag.IN_FLIGHT_S, when.latest + lag.IN_FLIGHT_S)
-        yield Excuse("transfer", CLUSTER, span, reason, times=1)
+        yield Excuse("new term", CLUSTER, span, reason, times=1)
+    for stop in member_stops(record, cluster):
+        if is_small_rollout(history, stop):  # the cluster must elect a leader anew as it returns
+            yield Excuse(
+                "new term", CLUSTER, _aftermath(history, stop.downtime), "a rollout", times=1
+            )
 
 
 def _for_replacements(history: History) -> Iterator[Excuse]:
@@ -305,8 +339,8 @@ def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:
         back_at_work = Span(span.start, span.end + record.begin.status_lag_s)
         yield Excuse("weak budget at two", CLUSTER, back_at_work, reason)
     for fault in faults:
-        if fault.effects.members == "isolates":
-            yield Excuse("partial status", CLUSTER, fault.span, f"the {fault.label}")
+        for pod in (fault.pods or [CLUSTER]) if fault.effects.members == "isolates" else ():
+            yield Excuse("partial status", pod, fault.span, f"the {fault.label}")
     for act in harness_acts(record):
         if act.effects.writes_status and act.cluster in ("", cluster):
             yield Excuse("stale status", CLUSTER, act.span, act.name)

@@ -98,6 +98,11 @@ def _effects_of(step: Step) -> Effects | None:
     return step.effects or (TRANSFER if step.name.startswith("move leadership to ") else None)
 
 
+def operator_absences(record: Record) -> list[Span]:
+    """From when the operator's pod went until another was Ready."""
+    return [act.span for act in _operator_replacements(record)]
+
+
 def _operator_replacements(record: Record) -> Iterator[HarnessAct]:
     """An operator does not delete its own pod: the harness or a drain replaced it."""
     pods, gone = record.of(Pod, ""), set()

@@ -20,6 +20,7 @@ from stress.record.events import (
     Members,
     MemberStatus,
     Pod,
+    ResourceStatus,
     Settled,
 )
 
@@ -303,6 +304,15 @@ class History:
         # The wait knows nothing of one that was on its way, with the old settings.
         was_on_its_way = edit.t < born <= min(settled, edit.t + lag.IN_FLIGHT_S)
         return Span(edit.t, settled + (lag.IN_FLIGHT_S if was_on_its_way else 0.0))
+
+    @cached_property
+    def first_status(self) -> float:
+        """When the operator first said anything of the cluster."""
+        return next((said.t for said in self.of(ResourceStatus) if not said.is_blank), inf)
+
+    def lately(self, t: float) -> Span:
+        """What the record shows throughout this span was certainly so."""
+        return lag.seen_at(t).span
 
     def has_volume(self, name: str) -> bool:
         return name in self.pods and any(pod.claims for pod in self.pods[name].values)

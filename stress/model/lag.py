@@ -15,6 +15,8 @@ NODE_STOP_S = 10.0
 
 # The time that an operator has to learn that a member is down.
 NOTICE_S = 2.0
+# The time that Kubernetes has to count a deleted pod against its disruption budget.
+BUDGET_COUNT_S = 1.0
 # An operator may finish a step towards the old size this long after an edit.
 IN_FLIGHT_S = 15.0
 

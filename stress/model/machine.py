@@ -19,6 +19,8 @@ from stress.record.events import (
     Canary,
     Cgroup,
     Disk,
+    End,
+    Expectation,
     Host,
     Pod,
     Settled,
@@ -59,14 +61,23 @@ class Machine:
 
     @cached_property
     def shortages(self) -> list[Shortage]:
+        """As the members felt them."""
+        felt = (_as_members_felt_it(self._record, each) for each in self._of_the_node)
+        return [*felt, *(each for each in _steal(self._record.of(Host)) if each.share > 0)]
+
+    def crowded_s(self, span: Span) -> float:
+        """The time that other processes took from the node as a whole."""
+        return sum(each.share * covered_s(span, [each.span]) for each in self._of_the_node)
+
+    @cached_property
+    def _of_the_node(self) -> list[Shortage]:
         """As the kernel counted them, or where it doesn't, as the host's load suggests."""
         samples = node_samples(self._record)
         # Of several nodes, each is kept waiting by the others too.
         nodes = {pod.node for pod in self._record.of(Pod) if pod.node}
         counted = bool(samples) and "node" in samples[-1].starved_s and len(nodes) < 2
-        crowding = _starvation(samples) if counted else self._crowdings
-        felt = (_as_members_felt_it(self._record, each) for each in crowding if each.share > 0)
-        return [*felt, *(each for each in _steal(self._record.of(Host)) if each.share > 0)]
+        found = _starvation(samples) if counted else self._crowdings
+        return [each for each in found if each.share > 0]
 
     @cached_property
     def _crowdings(self) -> list[Shortage]:
@@ -121,8 +132,18 @@ class Machine:
         """From when a node, the engine or the observer may have begun to die."""
         record, samples = self._record, node_samples(self._record)
         found = [(each.t, each.detail) for each in record.of(Breakdown)]
+        # The first records tell of a stopped node only in the words of the observer.
+        complaints = (each for each in record.of(Expectation) if each.name == "observer")
+        found += [
+            (each.t, "a node had gone")
+            for each in complaints
+            if "the cgroup of node" in each.detail
+        ]
         if samples and record.duration - samples[-1].t > VANISHED_S:
             found.append((samples[-1].t, "the node could no longer be sampled"))
+        if not found and not record.of(End):
+            last = lag.seen_at(record.duration).earliest
+            return Broken(Span(last, inf), "the record ends before all of it could show")
         if not found:
             return None
         return Broken(Span(min(found)[0] - lag.NODE_STOP_S, inf), found[0][1])

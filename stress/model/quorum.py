@@ -110,11 +110,11 @@ def unguarded_evictions(record: Record, cluster: str) -> list[tuple[FaultSpan, s
         t = fault.start
         if any(each.holds(t) for each in budget_deletions(history)):
             continue
-        evicted = {each.pod for each in outages(record, cluster) if _was_evicted(each, fault)}
+        evicted = _evicted_before(history, fault)
         left = []
         for voters in history.possible_voters(When(lag.seen_at(t).earliest, lag.shown_by(t))):
             others = [voter.pod for voter in voters if voter.pod not in fault.pods]
-            up = sum(pod not in evicted and _may_be_ready(history, pod, t) for pod in others)
+            up = sum(_may_be_ready(history, pod, t, evicted) for pod in others)
             # A lone voter's budget protects nothing, and is lifted before the second one leaves.
             guarded = len(voters) > 2 or min(history.sizes_heeded(When(t, t)), default=0) > 1
             is_needed = len(voters) > max(1, len(others)) and up < quorum(len(voters))
@@ -124,21 +124,26 @@ def unguarded_evictions(record: Record, cluster: str) -> list[tuple[FaultSpan, s
     return found
 
 
-def _was_evicted(earlier: Outage, fault: FaultSpan) -> bool:
-    """Kubernetes counts an eviction against the budget at once."""
-    return (
-        earlier.fault.effects.asks_budget
-        and earlier.fault.id != fault.id
-        and earlier.fault.start <= fault.start <= earlier.released
-    )
+def _evicted_before(history: History, fault: FaultSpan) -> set[str]:
+    """The uids of those pods. Kubernetes counts an eviction against the budget at once."""
+    return {
+        pod.uid
+        for each in outages(history.record, history.cluster)
+        if each.fault.effects.asks_budget
+        and each.fault.id != fault.id
+        and each.fault.start <= fault.start
+        if (pod := history.pod_at(each.pod, each.fault.start))
+    }
 
 
-def _may_be_ready(history: History, name: str, t: float) -> bool:
+def _may_be_ready(history: History, name: str, t: float, evicted: set[str]) -> bool:
     """As Kubernetes, which decides on an eviction at `t`, may have seen the pod."""
     if name not in history.pods:
         return False
+    earlier = history.pods[name].during(0.0, t - lag.BUDGET_COUNT_S)
+    going = evicted | {pod.uid for pod in earlier if pod.terminating or pod.gone}
     states = history.pods[name].during(t - lag.NOTICE_S, lag.shown_by(t))
-    return any(pod.ready and not pod.terminating and not pod.gone for pod in states)
+    return any(pod.ready and not pod.terminating and pod.uid not in going for pod in states)
 
 
 def budget_deletions(history: History) -> list[Span]:

@@ -1,9 +1,10 @@
 """The load's requests that nothing excuses from being served promptly."""
 
-from stress.model.excuses import excused
+from stress.model import lag
+from stress.model.excuses import CLUSTER, excused, excuses_for, left_unexcused
 from stress.model.gaps import NOTICEABLE_S, gap_spans
 from stress.model.history import History
-from stress.model.time import Span, merged, touches
+from stress.model.time import Span, covered_s, merged, touches
 from stress.record.events import Op
 
 
@@ -17,15 +18,19 @@ def unexcused_requests(history: History) -> list[Op]:
     def is_excused(op: Op) -> bool:
         if op.pod not in spans:
             silences = (each.unanswered for each in history.silences.get(op.pod, ()))
-            excuses = excused(history, "bad requests", subject=op.pod)
-            spans[op.pod] = merged([*gaps, *silences, *excuses])
+            spans[op.pod] = merged([*silences, *excused(history, "bad requests", subject=op.pod)])
+        if touches(gaps, Span(op.t, op.t + lag.GAP_ERROR_S)):
+            return True
+        if op.outcome == "ok" and op.end - op.t - covered_s(Span(op.t, op.end), gaps) <= slow_s:
+            return True
         # What befell it after it was overdue is no excuse.
         return touches(spans[op.pod], Span(op.t, min(op.end, op.t + slow_s)))
 
     # One that was served promptly needs no excuse, and counts in the cluster's favour.
-    return [
-        op
-        for op in record.of(Op, cluster)
-        if op.t <= history.end
-        and ((op.outcome == "ok" and op.end - op.t <= slow_s) or not is_excused(op))
-    ]
+    ops = history.of(Op)
+    bad = [op for op in ops if op.outcome != "ok" or op.end - op.t > slow_s]
+    open_to_blame = [op for op in bad if not is_excused(op)]
+    sent = [(CLUSTER, Span(op.t, op.t)) for op in open_to_blame]
+    left = left_unexcused(sent, excuses_for(history, "dropped request"))
+    dropped = set(map(id, bad)) - {id(open_to_blame[index]) for index in left}
+    return [op for op in ops if id(op) not in dropped] if dropped else ops

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from math import inf
+from typing import NamedTuple
 
 from stress.model import lag
-from stress.model.excuses import excused
+from stress.model.excuses import CLUSTER, excused, excuses
 from stress.model.history import History, history_of, quorum
 from stress.model.record import Record, once_per_cluster
 from stress.model.time import Span, Timeline, merged, pieces, touches
@@ -22,6 +23,7 @@ class Fact:
     said: object
     true: tuple[object, ...]  # any of these is right
     of_the_list: bool = False  # every member that has the latest member list agrees on it
+    pod: str = ""  # if it is about one pod's health
 
     def __str__(self) -> str:
         return f"the status gave {self.said!r} for {self.about}, and etcd {self.true[0]!r}"
@@ -52,22 +54,25 @@ def status_review(record: Record, cluster: str) -> StatusReview:
     last_true: dict[tuple[str, object], float] = {}
     wrong_since: dict[str, float] = {}
     current: dict[str, WrongFact] = {}
-    last_unknowable = -inf
-    for piece, facts, knowable in _facts_over_time(history, history.in_service):
+    lag_s = record.begin.status_lag_s
+    for piece, facts, judged, said_blindly in _facts_over_time(history, history.in_service):
         if piece.start >= history.in_service.start:
-            review.compared.update(fact.about for fact in facts if fact is not _NO_STATUS)
-            wrong = {fact.about: fact for fact in facts if fact.said not in fact.true}
+            review.compared.update(fact.about for fact in judged if fact.about != _NO_STATUS.about)
+            wrong = {fact.about: fact for fact in judged if fact.said not in fact.true}
             wrong_since = {about: wrong_since.get(about, piece.start) for about in wrong}
             for about, earlier in list(current.items()):
                 if about not in wrong or wrong[about].said != earlier.fact.said:
                     review.wrong.append(current.pop(about))
             for about, fact in wrong.items():
                 was_true = last_true.get((about, fact.said), -inf)
-                trails_until = max(was_true, last_unknowable) + record.begin.status_lag_s
-                new = WrongFact(fact, piece, max(wrong_since[about], was_true), trails_until)
+                new = WrongFact(fact, piece, max(wrong_since[about], was_true), was_true + lag_s)
                 begun = current.get(about, new)
                 current[about] = replace(begun, span=Span(begun.span.start, piece.end))
-            last_unknowable = last_unknowable if knowable else piece.end
+            if said_blindly is not None:
+                # While the operator can't know, a value that was only late gets no later.
+                fresh = [key for key, t in last_true.items() if t + lag_s >= piece.start]
+                fresh += [(fact.about, fact.said) for fact in facts if said_blindly]
+                last_true.update(dict.fromkeys(fresh, piece.end))
         last_true.update({(fact.about, value): piece.end for fact in facts for value in fact.true})
     review.wrong += [replace(each, at_the_end=_stayed(history, each)) for each in current.values()]
     return review
@@ -86,33 +91,55 @@ def _stayed(history: History, wrong: WrongFact) -> bool:
     )
 
 
-def _facts_over_time(history: History, in_service: Span) -> Iterator[tuple[Span, list[Fact], bool]]:
-    """Each stretch, the facts to compare in it, and whether the operator could know all."""
+class _Stretch(NamedTuple):
+    span: Span
+    facts: list[Fact]
+    judged: list[Fact]  # those of them that no excuse covers
+    # Whether the operator wrote the status while it could not know all. None if it could.
+    said_blindly: bool | None
+
+
+def _facts_over_time(history: History, in_service: Span) -> Iterator[_Stretch]:
     said = Timeline((event.t, event) for event in history.of(ResourceStatus))
-    away, partitions = excused(history, "stale status"), excused(history, "partial status")
+    away = excused(history, "stale status")
+    partitions = [
+        e for e in excuses(history.record, history.cluster) if e.allows == "partial status"
+    ]
     in_doubt, struggles = merged(history.list_in_doubt), _struggles(history)
     cuts = [in_service.start, *history.change_times, *said.times]
-    cuts += [t for span in away + partitions for t in span]
+    cuts += [t for span in (*away, *(each.span for each in partitions)) for t in span]
     cuts += [t for struggling in struggles.values() for t in struggling.times]
-    list_agreed = in_service.start
+    list_agreed, blind_since = in_service.start, None
     for piece in pieces(Span(0.0, in_service.end), cuts):
         start, middle = piece.start, Span(piece.middle, piece.middle)
         claim = said.at(start)
         slow = {pod for pod, struggling in struggles.items() if struggling.at(start)}
-        facts = list(_facts(history, claim, start, slow)) if claim else [_NO_STATUS]
-        if touches(away, middle):
-            yield piece, [], False
-            continue
-        knowable = _is_quorate(history, start)
+        facts = judged = list(_facts(history, claim, start, slow)) if claim else [_NO_STATUS]
+        cut_off = {each.subject for each in partitions if each.span.holds(piece.middle)}
         if touches(in_doubt, middle):
-            facts, knowable = [fact for fact in facts if not fact.of_the_list], False
-        if touches(partitions, middle):
+            judged = [fact for fact in judged if not fact.of_the_list]
+        if touches(away, middle):
+            judged = []
+        elif cut_off:
             # The operator may ask either side or none, and so may have any list since it was right.
             same_list = _list_held(history, lag.seen_at(list_agreed).earliest, start)
-            facts, knowable = [fact for fact in facts if fact.of_the_list and same_list], False
-        elif all(fact.said in fact.true for fact in facts if fact.of_the_list):
+            judged = [
+                fact
+                for fact in judged
+                if (
+                    same_list
+                    if fact.of_the_list
+                    else fact.pod and not cut_off & {fact.pod, CLUSTER}
+                )
+            ]
+        elif all(fact.said in fact.true for fact in judged if fact.of_the_list):
             list_agreed = max(list_agreed, piece.end)
-        yield piece, facts, knowable
+        if len(judged) == len(facts) and _is_quorate(history, start):
+            blind_since = None
+            yield _Stretch(piece, facts, judged, None)
+        else:
+            blind_since = start if blind_since is None else blind_since
+            yield _Stretch(piece, facts, judged, bool(claim and claim.t >= blind_since))
 
 
 def _is_quorate(history: History, t: float) -> bool:
@@ -148,6 +175,9 @@ def _facts(history: History, claim: ResourceStatus, t: float, slow: set[str]) ->
     quorate = _is_quorate(history, t)
     prompt = [member for member in serving if member.pod not in slow]
 
+    if history.first_status <= t:
+        # A status that goes blank, while etcd could tell it all, hides as much as a wrong one.
+        yield Fact(_NO_STATUS.about, not claim.is_blank, (True,) if quorate else (True, False))
     if claim.member_count is not None:
         sizes = (len(members), len(voters))
         yield Fact("the number of members", claim.member_count, sizes, of_the_list=True)
@@ -174,4 +204,9 @@ def _facts(history: History, claim: ResourceStatus, t: float, slow: set[str]) ->
         if claim.healthy_ids is not None:
             certain = quorate and member in prompt
             true = (True,) if certain else (True, False) if answers.get(each) else (False,)
-            yield Fact(f"whether {name} is healthy", each in claim.healthy_ids, true)
+            yield Fact(
+                f"whether {name} is healthy",
+                each in claim.healthy_ids,
+                true,
+                pod=member.pod if member else "",
+            )

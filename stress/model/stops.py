@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from math import inf
 from typing import Literal
 
@@ -66,7 +67,13 @@ def operator_restarts(record: Record) -> list[Stop]:
     """The operator outlives scenarios, so the restarts that it came with are not this one's."""
     end = max(history_of(record, cluster).end for cluster in record.clusters)
     stops = pod_stops(record.of(Pod, ""), count_earlier_restarts=False)
-    return [stop for stop in stops if not stop.deleted and stop.t <= end]
+    restarts = [stop for stop in stops if not stop.deleted and stop.t <= end]
+    for stop in restarts:
+        # The kubelet's back-off may lie between its end and the count.
+        states = [p for p in record.of(Pod, "") if p.uid == stop.pod.uid and p.t < stop.t]
+        if down := list(takewhile(lambda pod: not pod.running, reversed(states))):
+            stop.when = When(lag.seen_at(down[-1].t).earliest, down[-1].t)
+    return restarts
 
 
 @once_per_cluster

@@ -103,7 +103,7 @@ class RunController:
         with self._run.edit() as summary:
             checks = (check for result in summary.scenarios for check in result.checks)
             death = next((check.detail for check in checks if check.name == TESTBED), None)
-            if death := death or (None if is_whole else self._death):
+            if death := death or self._death:
                 summary.warnings.append(f"{death}, so the run stopped as inconclusive")
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             summary.warnings += run_warnings(

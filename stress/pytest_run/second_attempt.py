@@ -10,9 +10,10 @@ FOLDER = "attempt-1"
 
 
 def is_due(result: ScenarioResult) -> bool:
-    """A failure is never run again: only an inconclusive result can be the machine's."""
+    """A failure is never run again, not even a known one."""
     problems = wording.problems(result)
-    return bool(problems) and not result.earlier_attempts and all(each.machine for each in problems)
+    is_open = result.verdict == "inconclusive" and not result.earlier_attempts
+    return is_open and bool(problems) and all(each.machine for each in problems)
 
 
 def set_aside(run: RunFolder, result: ScenarioResult) -> ScenarioResult:

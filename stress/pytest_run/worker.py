@@ -94,6 +94,9 @@ class Worker:
             ]
             del item.stash[_SCENARIO_RUN]
             item.user_properties[:] = properties
+            if getattr(item, "cls", None):  # so that a method gets a new `self`
+                for cached in ("_instance", "_obj"):
+                    vars(item).pop(cached, None)
             reports = runtestprotocol(item, nextitem=nextitem, log=False)
         for report in reports:
             item.ihook.pytest_runtest_logreport(report=report)
@@ -165,6 +168,8 @@ class Worker:
         )
 
     def _record_skip(self, item: pytest.Item, reason: str) -> None:
+        if _EARLIER_ATTEMPTS in item.stash:
+            self._refuse(item, f"its second attempt was skipped: {reason}")
         with self._handed_over.run.edit() as summary:
             summary.scenarios = [each for each in summary.scenarios if each.id != item.nodeid]
             summary.skipped[item.nodeid] = reason

@@ -281,6 +281,10 @@ class ResourceStatus(Event):
     leader: str | None = None
     available: bool | None = None
 
+    @property
+    def is_blank(self) -> bool:
+        return self == ResourceStatus(t=self.t, cluster=self.cluster)
+
 
 @dataclass(slots=True, kw_only=True)
 class Budget(Event):

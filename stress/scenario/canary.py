@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 from stress.clients.kube import CLAIMS, PODS, KubeError, Object
 from stress.cluster.existing.pods import UNPRIVILEGED
+from stress.cluster.existing.testbed import ExistingTestbed
 from stress.observer.objects import dig, has_finished, pod_event
 from stress.record.events import Canary
 from stress.scenario.context import ScenarioContext
+from stress.scenario.deadline import Deadline
 from stress.scenario.diagnosis import schedulers_word
 from stress.scenario.resource import Resource
-from stress.waiting import poll
 
 TIMEOUT_S = 30.0
+EXISTING_TIMEOUT_S = 120.0  # a cloud takes its time to make and attach a volume
 
 _NO_DNS, _NO_VOLUME = 53, 54
 _SCRIPT = f"""
@@ -36,20 +38,22 @@ sys.exit({_NO_DNS})
 _CLAIM_KEYS = ("accessModes", "resources", "storageClassName")
 
 
-def send(context: ScenarioContext, clusters: Sequence[str]) -> Canary | None:
+def send(
+    context: ScenarioContext, clusters: Sequence[str], cordoned: bool = False
+) -> Canary | None:
     """Run a pod like these clusters' members on each of their nodes, or with none, on any node.
 
-    None if the API server refuses the pod, which says nothing of what it does for others.
+    None if the API server refuses the pod, which says nothing of what it does for others. If
+    the scenario has `cordoned` a node, a lack of room is part of the test.
     """
     try:
         members = [pod for name in clusters for pod in Resource(context, name).pods()]
-        if trouble := next(filter(None, map(no_room_for, members)), None):
+        if not cordoned and (trouble := next(filter(None, map(no_room_for, members)), None)):
             return Canary(trouble=trouble)
         # A member with no node waits for its claim, and the canary's own shows if claims work.
         by_node = {dig(pod, "spec.nodeName") or "": pod for pod in members} or {"": {}}
         pods = _run(context, by_node, with_resources=True)
-        # The members have their room. There need be none for one more.
-        if any("Insufficient" in (schedulers_word(pod) or "") for pod in pods):
+        if any(map(_fell_to_its_resources, pods)):
             pods = _run(context, by_node, with_resources=False)
     except KubeError as error:
         if 400 <= error.status < 500:
@@ -93,13 +97,11 @@ def _run(
     pods: list[Object] = []
 
     def all_over() -> bool:
-        context.link.require_open()
         pods[:] = filter(None, (kube.get(PODS, namespace, name) for name in names))
-        return all(
-            has_finished(pod) or "Insufficient" in (schedulers_word(pod) or "") for pod in pods
-        )
+        return all(has_finished(pod) or _fell_to_its_resources(pod) for pod in pods)
 
-    poll(all_over, TIMEOUT_S, 0.25)
+    is_ours = not isinstance(context.testbed, ExistingTestbed)
+    Deadline(context, TIMEOUT_S if is_ours else EXISTING_TIMEOUT_S).poll(all_over, 0.25)
     return pods if len(pods) == len(names) else []
 
 
@@ -140,6 +142,14 @@ def like(member: Object, container_name: str, image: str, claim: str) -> Object:
     }
 
 
+def _fell_to_its_resources(pod: Object) -> bool:
+    """There need be no room for one pod more, and a memory limit is the operator's choice."""
+    ends = (
+        dig(each, "state.terminated.reason") for each in dig(pod, "status.containerStatuses") or []
+    )
+    return "Insufficient" in (schedulers_word(pod) or "") or "OOMKilled" in ends
+
+
 def _named(items: list[Object] | None, name: str) -> Object:
     return next((each for each in items or [] if each["name"] == name), {})
 
@@ -156,7 +166,7 @@ def _trouble(pod: Object) -> str:
         return ""
     if said := schedulers_word(pod):
         lacks = "volume" if "persistentvolume" in said.lower() else "node"
-        return f"the testbed gave a pod like a member no {lacks} in {TIMEOUT_S:g} s ({said})"
+        return f"the testbed gave a pod like a member no {lacks} ({said})"
     node = pod["spec"]["nodeName"]
     status: Object = next(iter(dig(pod, "status.containerStatuses") or []), {})
     ended = dig(status, "state.terminated") or {}

@@ -12,7 +12,7 @@ from stress.waiting import poll
 
 
 class ObservedMembers:
-    """ObservedMembers are named by their pods. Lists are sorted by name, with `-9` before `-10`."""
+    """Members are named by their pods. Lists are sorted by name, with `-9` before `-10`."""
 
     def __init__(self, context: ScenarioContext, name: str) -> None:
         self.name = name

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
+from stress import progress
 from stress.checks import Record, judge, measure
 from stress.clients.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, KubeError, label_selector
 from stress.cluster import watchdog
@@ -124,6 +125,7 @@ class ScenarioRun:
 
     def _stop_for(self, death: str) -> None:
         self.death = death
+        progress.say(f"{death}. The run stops as inconclusive.")
         self.scenario.context.link.abort(death)
 
     def _final_record(self) -> Record:
@@ -189,8 +191,9 @@ class ScenarioRun:
     def _rule_out_kubernetes(self) -> None:
         context = self.scenario.context
         if stuck := [cluster for cluster in self.scenario.clusters if cluster.is_stuck]:
+            names = [cluster.name for cluster in stuck]
             with context.journal.step("send a canary"):
-                if outcome := canary.send(context, [cluster.name for cluster in stuck]):
+                if outcome := canary.send(context, names, bool(self.scenario.cordoned)):
                     context.link.mark(outcome)
 
     def _known(self, check: str) -> str | None:
@@ -225,6 +228,8 @@ def run_scenario(
     on_failed_clean_up: Callable[[KubeError], None] | None = None,
 ) -> ScenarioResult:
     """For a command that has the cluster to itself, outside pytest."""
+    if death := testbed.breakdown():
+        raise _stopped_by(death)
     with ExitStack() as stack:
         scenario_run = stack.enter_context(ScenarioRun(testbed, settings, run, unjudged, True))
         error = None
@@ -240,8 +245,12 @@ def run_scenario(
                 raise
             on_failed_clean_up(failed)
     if scenario_run.death:
-        raise StressError(f"{scenario_run.death}, so the run has stopped as inconclusive")
+        raise _stopped_by(scenario_run.death)
     return result
+
+
+def _stopped_by(death: str) -> StressError:
+    return StressError(f"{death}, so the run has stopped as inconclusive")
 
 
 def _empty(context: ScenarioContext) -> None:

@@ -37,7 +37,7 @@ class Scenario:
         self.clusters: list[Cluster] = []
         self.checks: list[Check] = []
         self.expected_failures: dict[str, str] = {}
-        self._cordoned: set[str] = set()
+        self.cordoned: set[str] = set()
 
     @property
     def stage(self) -> ScenarioContext:
@@ -96,7 +96,7 @@ class Scenario:
         """The node stays cordoned until the scenario ends."""
         self.operator.require_alone()
         self.context.testbed.require("node_access")
-        self._cordoned.add(node)
+        self.cordoned.add(node)
         node_faults.drain(self.context, node, self.clusters)
 
     def expect(
@@ -156,5 +156,5 @@ class Scenario:
         return self.context.record()
 
     def uncordon(self) -> None:
-        while self._cordoned:
-            node_faults.uncordon(self.context, self._cordoned.pop())
+        while self.cordoned:
+            node_faults.uncordon(self.context, self.cordoned.pop())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from stress.record.run_folder import RunFolder
-from stress.record.summary import ScenarioResult, Summary
+from stress.record.summary import TESTBED, ScenarioResult, Summary
 from stress.report import wording
 from stress.report.evidence import read_record
 from stress.study.contrast import Outcome, contrast
@@ -16,7 +16,7 @@ from stress.study.saved import Study
 # Starvation explains gaps and elections. It never explains these.
 _DATA_CHECKS = ("durability", "hashes", "linearizable")
 # When these don't pass, the harness broke, or the budget was not in force.
-_HARNESS_CHECKS = ("scenario", "observer", "cpu-budget")
+_HARNESS_CHECKS = (TESTBED, "scenario", "observer", "cpu-budget")
 
 
 @dataclass

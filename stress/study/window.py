@@ -40,11 +40,7 @@ class Window:
         stalls = (Span(each.t, each.end) for each in record.of(Stall) if each.source == "observer")
         if covered_s(window.span, stalls) > window.seconds / 2:
             raise Unmeasured(f'the observer stood still for most of "{name}"')
-        short = machine_of(record).shortages
-        if (
-            sum(each.share * covered_s(window.span, [each.span]) for each in short)
-            > window.seconds / 3
-        ):
+        if machine_of(record).crowded_s(window.span) > window.seconds / 3:
             raise Unmeasured(f'other processes took a third of the budget in "{name}"')
         return window
 

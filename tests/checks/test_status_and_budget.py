@@ -96,12 +96,12 @@ def test_views_may_differ_in_some_faults(kind, expected):
 
 
 @pytest.mark.parametrize("lie", LIES, ids=lambda lie: next(iter(lie)))
-def test_a_partition_excuses_no_lie_about_the_member_list(lie):
+def test_a_partition_excuses_no_lie_about_the_member_list_or_the_other_members(lie):
     story = Story()
     fault = story.fault("partition", 2)
     story.publish().emit(replace(story.claim, **lie)).wait(30).heal(fault).wait(10).publish()
-    of_the_list = lie.keys() <= {"member_count", "member_ids", "learner_ids"}
-    assert alarms(story) == (STATUS if of_the_list else {})
+    either_side_may_say = lie.keys() <= {"leader", "available"}
+    assert alarms(story) == ({} if either_side_may_say else STATUS)
 
 
 def test_a_status_that_trailed_when_a_partition_began_may_not_catch_up_in_it():

@@ -1,9 +1,13 @@
 import copy
+import socket
+import tempfile
 
+import docker
 import pytest
 import yaml
 
 from stress.cluster.kind import creation
+from stress.cluster.kind.testbed import KindTestbed
 from stress.cluster.offline import node_image
 
 VOLUMES = {"hostPath": "/disk", "containerPath": creation.VOLUME_FOLDER}
@@ -55,3 +59,17 @@ def test_an_empty_config_is_one_node_on_kinds_service_subnet(config):
     (node,) = creation.complete_config(config, "/disk", built_node=False)["nodes"]
     assert node["role"] == "control-plane"
     assert creation.service_subnet(config) == "10.96.0.0/16"
+
+
+@pytest.mark.parametrize(
+    ("listens", "said"), [(True, None), (False, "the Docker engine has stopped")]
+)
+def test_only_an_engine_that_nobody_listens_for_is_dead(listens, said):
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"{folder}/engine.sock")  # pytest's own folders are too deep for a socket
+        if listens:
+            server.listen()
+        testbed = KindTestbed("name", None)
+        address = f"unix://{folder}/engine.sock"
+        testbed._impatient_client = docker.DockerClient(address, version="1.44", timeout=0.2)
+        assert testbed.breakdown() == said

@@ -128,8 +128,9 @@ def run_in_turn(self, item):
     self._settings = SimpleNamespace(allow_inconclusive=False, rerun_args=list)
     result, folder = self._unjudged(item), run.scenario_folder(item.nodeid)
     for word in next(OUTCOMES).split():
-        verdict = "inconclusive" if word == "machine" else word
+        verdict = {{"machine": "inconclusive", "known": "fail"}}.get(word, word)
         check = CheckResult(name=word, verdict=verdict, detail=word, machine=word == "machine")
+        check.known = "expected" if word == "known" else None
         result.checks.append(check)
     result.verdict = worst(check.verdict for check in result.checks)
     (folder / "events.jsonl").write_text("")
@@ -151,6 +152,7 @@ worker.Worker.run_in_turn = run_in_turn
         (["machine", "machine", "pass"], 2, "1 inconclusive"),
         (["fail", "pass"], 1, "1 failed"),
         (["fail machine", "pass"], 1, "1 failed"),
+        (["known machine", "pass"], 1, "1 inconclusive"),
         (["inconclusive machine", "pass"], 1, "1 inconclusive"),
     ],
 )

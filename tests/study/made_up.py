@@ -123,7 +123,9 @@ class FakeCluster:
         objects = {"nodes": [{"status": {"allocatable": {"cpu": "2"}}}], "pods": [{"spec": pod}]}
         kube = SimpleNamespace(list=lambda kind, *_: objects.get(kind.plural), apply=self._apply)
         deployment = {"spec": {"template": {"spec": pod}}}
-        yield SimpleNamespace(kube=kube, deployment=deployment, environment=self.environment)
+        yield SimpleNamespace(
+            kube=kube, deployment=deployment, environment=self.environment, breakdown=lambda: None
+        )
 
     def _set_budget(self, _testbed, cpus, _mode):
         self.cpus = cpus

@@ -9,6 +9,8 @@ import pytest
 from stress.cli import main
 from stress.clients.kube import KubeError
 from stress.record import events as ev
+from stress.record.summary import TESTBED, CheckResult, ScenarioResult
+from stress.study.results import breakage
 from tests.study.made_up import FakeCluster, events_of
 
 SMALL = ["--only=request", "--cpus=1", "--repeats=1"]
@@ -150,3 +152,9 @@ def test_bad_input_is_refused_before_anything_starts(cluster, tmp_path, capsys, 
     assert message in capsys.readouterr().err
     assert not cluster.starts
     assert not list(tmp_path.iterdir())
+
+
+def test_a_trial_in_which_the_testbed_died_counts_as_broken():
+    death = CheckResult(name=TESTBED, verdict="inconclusive", detail="the node has stopped")
+    result = ScenarioResult(id="t", tier=None, verdict="inconclusive", checks=[death], duration_s=1)
+    assert "the node has stopped" in breakage(result)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from stress.checks.results import (
     Findings,
     Violation,
     count,
-    failed,
     for_each_cluster,
     inconclusive,
     listed,
@@ -17,7 +17,7 @@ from stress.checks.results import (
 )
 from stress.model.history import History, history_of
 from stress.model.record import Record
-from stress.record.events import Desired, End, Settled, Timing
+from stress.record.events import Desired, End, Hash, Settled, Timing
 
 
 @of_kind("availability")
@@ -35,9 +35,8 @@ def converged(record: Record, cluster: str) -> Findings:
         yield inconclusive("no member list was seen")
     elif not waits[-1].ok:
         return
-    elif differences := list(_differences(history, desired)):
-        what = f"at the end {'; '.join(differences)}"
-        yield (failed if record.of(End) else inconclusive)(what, history.end)
+    elif findings := list(_at_the_end(history, desired)):
+        yield from findings
     else:
         yield passed(
             f"{count(desired.size, 'voter')} with one leader, after {count(len(waits), 'wait')}"
@@ -56,13 +55,35 @@ def _timing_of(wait: Settled) -> Timing:
     return wait.timing or Timing(over_s=wait.waited_s, excess_s=wait.waited_s / 4)
 
 
-def _differences(history: History, desired: Desired) -> Iterator[str]:
-    members = history.members_at(history.end)
+def _at_the_end(history: History, desired: Desired) -> Findings:
+    """One poll that was missed just at the audit shows no difference for certain."""
+    record, lately = history.record, history.lately(history.end)
+    differences = list(_differences(history, desired, history.end))
+    if lasting := [
+        each for each in _differences(history, desired, lately.start) if each in differences
+    ]:
+        what = f"at the end {'; '.join(lasting)}"
+        late = replace(Violation.late(what, lately, lately.seconds / 2), t=history.end)
+        yield late if record.of(End) else inconclusive(what, history.end)
+    elif not set(differences) <= {
+        f"{history.name_of(each)} did not answer" for each in _hashed(history)
+    }:
+        yield inconclusive(f"just at the end {'; '.join(differences)}", history.end)
+
+
+def _hashed(history: History) -> list[str]:
+    """The ids of the members that gave the audit a hash, and so did answer."""
+    pods = {each.pod for each in history.of(Hash) if each.hash is not None}
+    return [member.id for member in history.members_at(history.end) if member.pod in pods]
+
+
+def _differences(history: History, desired: Desired, t: float) -> Iterator[str]:
+    members = history.members_at(t)
     if len(members) != desired.size:
         yield f"there were {count(len(members), 'member')}, not {desired.size}"
     statuses = []
     for member in members:
-        name, status = history.name_of(member.id), history.answer_at(member.pod, history.end)
+        name, status = history.name_of(member.id), history.answer_at(member.pod, t)
         if member.learner:
             yield f"{name} was a learner"
         if status is None:
@@ -102,7 +123,8 @@ def members_match_pods(record: Record, cluster: str) -> Findings:
         if wrong and waits and not waits[-1].ok:
             yield timed("; ".join(wrong), waits[-1].t, _timing_of(waits[-1]))
         elif wrong:
-            yield failed("; ".join(wrong), t)
+            lately = history.lately(t)
+            yield replace(Violation.late("; ".join(wrong), lately, lately.seconds / 2), t=t)
     if moments:
         yield passed(f"one pod for each member at {count(len(moments), 'moment')}")
     else:

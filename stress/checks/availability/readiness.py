@@ -24,9 +24,9 @@ def voters_ready(record: Record, cluster: str) -> Findings:
         yield inconclusive("no pod of a healthy cluster was seen")
         return
     absences = list(unexcused_unreadiness(history))
-    for span in with_no_voter_ready(history, absences):
+    for span in with_no_voter_ready(history):
         if (excess_s := span.seconds - limits.unready_s / 2) > 0:
-            what = f"no voter was Ready for {span.seconds:.1f} s, with no fault or restart"
+            what = f"no voter was Ready for {span.seconds:.1f} s, and no fault took the leader"
             yield Violation.late(what, span, excess_s)
     for each in absences:
         if (excess_s := each.certain_s - limits.unready_s) > 0:

@@ -11,7 +11,8 @@ from stress.checks.results import (
     passed,
 )
 from stress.checks.totals import too_many
-from stress.model.excuses import LEASE_S, excuses, for_operator_restarts, left_unexcused
+from stress.model.excuses import CLUSTER, LEASE_S, excuses, for_operator_restarts, left_unexcused
+from stress.model.faults import operator_absences
 from stress.model.history import history_of
 from stress.model.record import Record
 from stress.model.stops import Stop, member_stops, operator_restarts
@@ -35,10 +36,10 @@ def _violation(stop: Stop, subject: str, why: str) -> Violation:
     code = stop.pod.last_exit_code
     exited = "" if code is None else f" after exit code {code}"
     what = f"{subject} restarted{exited} ({count(stop.pod.restarts, 'restart')} so far) {why}"
-    before = Span(stop.when.earliest - LEASE_S, stop.t)
-    return Violation(
-        what, stop.t, (Occurrence(before, 1, max(FATAL_STALL_S, before.seconds / 2)),), 1
-    )
+    before = Span(stop.when.earliest - LEASE_S, stop.when.latest)
+    stalled = Occurrence(before, 1, FATAL_STALL_S, needs_stall=True)
+    starved = Occurrence(before, 1, max(FATAL_STALL_S, before.seconds / 2))
+    return Violation(what, stop.t, (stalled, starved), 1)
 
 
 @for_each_cluster
@@ -63,8 +64,14 @@ def _of_members(record: Record, cluster: str) -> Findings:
 def _of_the_operator(record: Record) -> Findings:
     if not record.of(Pod, ""):
         yield inconclusive("the operator's pod was never seen")
-    offered = list(for_operator_restarts(record))
-    for stop in operator_restarts(record):
-        if not any(each.span.overlaps(stop.when.span) for each in offered):
-            why = "with no injected crash or API outage to explain it"
-            yield _violation(stop, f"the operator {stop.pod.name}", why)
+    end = max(history_of(record, cluster).end for cluster in record.clusters)
+    for span in operator_absences(record):
+        if (seconds := min(span.end, end) - span.start) > 2 * record.begin.recovery_s:
+            yield inconclusive(
+                f"no operator ran for {seconds:.0f} s after its pod went", span.start
+            )
+    stops = operator_restarts(record)
+    things = [(CLUSTER, stop.when.span) for stop in stops]
+    for index in left_unexcused(things, list(for_operator_restarts(record))):
+        why = "with no injected crash or API outage to explain it"
+        yield _violation(stops[index], f"the operator {stops[index].pod.name}", why)

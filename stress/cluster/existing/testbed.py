@@ -9,7 +9,7 @@ from stress.cluster.existing import pods, registry
 from stress.cluster.existing.ownership import Creator
 from stress.cluster.images.source import Images
 from stress.cluster.testbed import Testbed
-from stress.observer.objects import has_finished
+from stress.observer.objects import pod_event
 
 EXEC_TIMEOUT_S = 60
 
@@ -48,7 +48,10 @@ class ExistingTestbed(Testbed):
             observer = self.kube.get(PODS, self.name, pods.OBSERVER)
         except KubeError:  # an API server may be away for a moment
             return None
-        return "the observer has stopped" if not observer or has_finished(observer) else None
+        # Its pod stays `Running` when it is restarted, and when its node has died.
+        pod = pod_event(observer, "") if observer else None
+        is_well = pod and pod.ready and not pod.restarts and not pod.terminating
+        return None if is_well else "the observer has stopped"
 
     def greet_observer(self) -> None:
         """Connect and hang up."""

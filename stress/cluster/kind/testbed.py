@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import docker
-import requests
 
 from stress.cluster.images.source import Images
 from stress.cluster.kind import node_images, observer_container
@@ -25,10 +24,9 @@ class KindTestbed(Testbed):
     def breakdown(self) -> str | None:
         try:
             found = self._impatient_client.api.containers(all=True, filters={"name": self.name})
-        except (requests.Timeout, docker.errors.APIError):  # a busy engine is not a dead one
-            return None
-        except (OSError, docker.errors.DockerException):
-            return "the Docker engine has stopped"
+        except (OSError, docker.errors.DockerException) as error:
+            # A busy engine is not a dead one.
+            return "the Docker engine has stopped" if _nobody_listens(error) else None
         states = {each["Names"][0].lstrip("/"): each["State"] for each in found}
         observer = states.pop(observer_container.container_name(self.name), "gone")
         for name, state in sorted(states.items()):
@@ -44,3 +42,9 @@ class KindTestbed(Testbed):
 
     def bridge_to(self, namespace: str) -> list[str]:
         return observer_container.bridge_command(self.engine, self.name)
+
+
+def _nobody_listens(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ConnectionRefusedError | FileNotFoundError):
+        error = error.__cause__ or error.__context__
+    return error is not None
