@@ -28,7 +28,9 @@ def _breakdown(record: Record, kind: CheckKind | None, violation: Violation) -> 
     machine = machine_of(record)
     dead = machine.dead if kind != "data" else None
     stuck = machine.kubernetes_broken if kind not in ("data", "membership") else None
-    for broken in filter(None, (dead, stuck)):
+    # What a scenario saw for itself needs nothing more to show.
+    unseen = machine.cut_short if kind not in ("data", None) else None
+    for broken in filter(None, (dead, stuck, unseen)):
         if broken.span.holds(violation.t) or _accounts_for(
             violation, broken.part_of, broken.part_of
         ):

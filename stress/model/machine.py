@@ -141,12 +141,15 @@ class Machine:
         ]
         if samples and record.duration - samples[-1].t > VANISHED_S:
             found.append((samples[-1].t, "the node could no longer be sampled"))
-        if not found and not record.of(End):
-            last = lag.seen_at(record.duration).earliest
-            return Broken(Span(last, inf), "the record ends before all of it could show")
         if not found:
             return None
         return Broken(Span(min(found)[0] - lag.NODE_STOP_S, inf), found[0][1])
+
+    @cached_property
+    def cut_short(self) -> Broken | None:
+        """The last moments of a record with no end, in which a cause may not have shown yet."""
+        last = Span(lag.seen_at(self._record.duration).earliest, inf)
+        return None if self._record.of(End) else Broken(last, "the record was cut short just then")
 
     def _lost_by(self, t: float) -> float:
         times, totals = self._lost_so_far
