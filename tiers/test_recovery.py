@@ -57,6 +57,20 @@ def test_two_of_five_lose_their_data(etcd):
 
 
 @pytest.mark.tier2
+@pytest.mark.needs("data-loss-recovery", node_access=True)
+def test_founder_loses_its_data_while_cut_off(etcd):
+    """It may still have the settings that founded the cluster, and no peer can tell it better."""
+    cluster = etcd.create(1)
+    (founder,) = cluster.voters()
+    cluster.scale(3)
+    cluster.write_keys(100)
+    cluster.move_leader(next(pod for pod in cluster.voters() if pod != founder))
+    with cluster.partition(founder):
+        cluster.wipe(founder)
+        time.sleep(15)
+
+
+@pytest.mark.tier2
 @pytest.mark.needs("data-loss-recovery")
 def test_pod_without_a_volume_is_replaced(etcd):
     cluster = etcd.create(3, storage=False)

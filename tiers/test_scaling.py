@@ -19,6 +19,11 @@ def voter_count(view):
     return sum(not member.learner for member in view.members)
 
 
+def presume_left(etcd, cluster, pod):
+    what = f"{pod} is one of those that leave: see `strategy.leaves_first` in the target"
+    etcd.presume(pod not in cluster.voters(), what)
+
+
 def test_bring_up_7(etcd):
     etcd.create(7).write_keys(500)
 
@@ -36,7 +41,8 @@ def test_one_edit_from_1_to_7(etcd):
 def test_target_reversed_mid_scale(etcd):
     cluster = etcd.create(3)
     cluster.scale(7, wait=False)
-    cluster.wait_until("a fourth member joins", lambda view: len(view.members) > 3)
+    view = cluster.wait_until("a fourth member joins", lambda view: len(view.members) > 3)
+    etcd.presume(voter_count(view) < 7, "the cluster is still growing")
     cluster.scale(3)
 
 
@@ -48,23 +54,27 @@ def test_pod_deleted_at_7(etcd):
 
 def test_scale_in_when_the_leaver_leads(etcd):
     cluster = etcd.create(5)
-    cluster.move_leader(cluster.voters()[-1])
+    leaver = cluster.in_leaving_order()[0]
+    cluster.move_leader(leaver)
     cluster.scale(3)
+    presume_left(etcd, cluster, leaver)
 
 
 @pytest.mark.needs("volumes", scheduling_holds=True)
 def test_scale_in_with_the_top_member_down(etcd):
     cluster = etcd.create(5)
-    cluster.move_leader(cluster.voters()[0])
-    with cluster.hold_down(cluster.voters()[-1]):
+    leaver, *_, survivor = cluster.in_leaving_order()
+    cluster.move_leader(survivor)
+    with cluster.hold_down(leaver):
         cluster.scale(3)
+    presume_left(etcd, cluster, leaver)
 
 
 @pytest.mark.needs("volumes", scheduling_holds=True)
 def test_scale_in_keeps_quorum_when_a_survivor_is_down(etcd):
     """Removing the healthy top member first would leave one voter of two."""
     cluster = etcd.create(3)
-    bottom, middle, _ = cluster.voters()
+    _, middle, bottom = cluster.in_leaving_order()
     cluster.move_leader(middle)
     with cluster.hold_down(bottom):
         cluster.scale(2, wait=False)

@@ -1,7 +1,7 @@
 """Runs the checks, weighs what they find, and gives one result for each that applies."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from typing import get_args
@@ -58,8 +58,16 @@ STANDING_CHECKS: Mapping[str, Check] = {
 }
 
 
-def judge(record: Record, extra: Sequence[Check] = ()) -> list[CheckResult]:
-    """What broke in the testbed, the standing checks, `extra`, and the scenario's expectations."""
+def judge(
+    record: Record,
+    extra: Sequence[Check] = (),
+    *,
+    known: Callable[[str, str], str | None] = lambda *_: None,
+) -> list[CheckResult]:
+    """What broke in the testbed, the standing checks, `extra`, and the scenario's expectations.
+
+    `known` gives the reason if a failure, by its check's name and its detail, is a known one.
+    """
     by_name: dict[str, list[CheckResult]] = defaultdict(list)
     for death in record.of(Breakdown):
         by_name[TESTBED].append(inconclusive(death.detail, death.t))
@@ -71,6 +79,13 @@ def judge(record: Record, extra: Sequence[Check] = ()) -> list[CheckResult]:
             by_name[result.name or name].append(result)
     for each in record.of(Expectation):
         by_name[each.name].append(_of_expectation(record, each))
+    for name, results in by_name.items():
+        marked = [
+            replace(r, known=known(name, r.detail)) if r.verdict == "fail" else r for r in results
+        ]
+        # A known failure may not hide another that the same check found.
+        unknown = [each for each in marked if each.verdict == "fail" and not each.known]
+        by_name[name] = unknown or marked
     return [_combined(record, name, results) for name, results in by_name.items()]
 
 

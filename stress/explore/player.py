@@ -3,6 +3,7 @@
 import itertools
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from stress.checks import judge
@@ -92,9 +93,9 @@ class Player:
         self._before_edit = self.cluster.view()
         # Only here, where the time that judging takes cannot change what the next step meets.
         record, target = self._etcd.record(), self._etcd.target
-        for check in judge(record):
-            known = target.known_failure(record.begin.scenario, check.name)
-            if check.verdict == "fail" and not known:
+        known = partial(target.known_failure, record.begin.scenario)
+        for check in judge(record, known=known):
+            if check.verdict == "fail" and not check.known:
                 self._failed_check = check.name
 
     def _await_state(self, step: Step) -> bool:

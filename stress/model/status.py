@@ -183,6 +183,18 @@ def _facts(history: History, claim: ResourceStatus, t: float, slow: set[str]) ->
         yield Fact("the number of members", claim.member_count, sizes, of_the_list=True)
     if claim.leader is not None and quorate and (leader := history.leaders.at(t)):
         yield Fact("the leader", claim.leader, (leader.id, history.pod_of.get(leader.id)))
+    if claim.leader_ids is not None and quorate and (leader := history.leaders.at(t)):
+        yield Fact("the entries flagged as leader", ", ".join(claim.leader_ids), (leader.id,))
+    if claim.ready_count is not None:
+        # Operators count Ready pods or healthy members, with or without learners.
+        ready = {name for name, pod in history.pods_at(t).items() if pod.ready}
+        certain = sum(each.pod in ready for each in prompt) if quorate else 0
+        possible = len(ready | {members[each].pod for each, answer in answers.items() if answer})
+        yield Fact(
+            "the number of ready members",
+            claim.ready_count,
+            tuple(range(possible, certain - 1, -1)),
+        )
     if claim.available is not None:
         desired = history.desired.at(t)
         whole = desired is not None and len(prompt) == len(members) == desired.size
@@ -202,8 +214,8 @@ def _facts(history: History, claim: ResourceStatus, t: float, slow: set[str]) ->
             said = each in claim.learner_ids
             yield Fact(f"whether {name} is a learner", said, (learner,), of_the_list=True)
         if claim.healthy_ids is not None:
-            certain = quorate and member in prompt
-            true = (True,) if certain else (True, False) if answers.get(each) else (False,)
+            is_well = quorate and member in prompt
+            true = (True,) if is_well else (True, False) if answers.get(each) else (False,)
             yield Fact(
                 f"whether {name} is healthy",
                 each in claim.healthy_ids,

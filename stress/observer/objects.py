@@ -1,13 +1,20 @@
 """Kubernetes objects as events."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stress.clients.kube import Object
 from stress.observer.labels import selects
 from stress.observer.protocol import StatusPaths, Watch
 from stress.record.events import Budget, Pod, ResourceStatus
+
+# For a target that names no words. Other text means yes.
+_NO = re.compile(
+    r"false|no|not[ _-]?\w+|un(healthy|ready|known|available|reachable)"
+    r"|down|dead|failed|error|pending|follower",
+    re.IGNORECASE,
+)
 
 
 def labels_of(item: Object) -> Mapping[str, str]:
@@ -61,23 +68,28 @@ def pod_event(pod: Object, cluster: str, container: str = "") -> Pod:
 def resource_status(resource: Object, cluster: str, paths: StatusPaths) -> ResourceStatus:
     members = dig(resource, paths.members)
 
-    def ids_where(flag: str) -> list[str] | None:
+    def ids_where(flag: str, words: Sequence[str] = ()) -> list[str] | None:
         if not isinstance(members, list) or not paths.member_id or not flag:
             return None
         return sorted(
             member_id
             for member in members
-            if dig(member, flag) not in (None, False, "False", "false")
+            if _means_yes(dig(member, flag), words)
             and (member_id := _member_id(dig(member, paths.member_id)))
         )
 
-    count = dig(resource, paths.member_count)
+    count, ready = dig(resource, paths.member_count), dig(resource, paths.ready_count)
+    # Go leaves out a count of 0.
+    if ready is None and paths.ready_count and resource.get("status"):
+        ready = 0
     return ResourceStatus(
         cluster=cluster,
         member_count=count if type(count) is int else None,
         member_ids=ids_where(paths.member_id),
-        healthy_ids=ids_where(paths.member_healthy),
-        learner_ids=ids_where(paths.member_learner),
+        healthy_ids=ids_where(paths.member_healthy, paths.healthy_words),
+        learner_ids=ids_where(paths.member_learner, paths.learner_words),
+        leader_ids=ids_where(paths.member_leader, paths.leader_words),
+        ready_count=ready if type(ready) is int else None,
         leader=_member_id(dig(resource, paths.leader)),
         available=_condition(resource, paths.available_condition),
     )
@@ -102,6 +114,12 @@ def budget_event(watch: Watch, budgets: Iterable[Object], pods: list[Object]) ->
         found.append(Budget(cluster=watch.cluster, keeps=keeps, pods=names))
     absent = Budget(cluster=watch.cluster, keeps=None)
     return max(found, key=lambda each: (bool(each.pods), each.keeps), default=absent)
+
+
+def _means_yes(value: Any, words: Sequence[str]) -> bool:
+    if words:
+        return str(value).casefold() in map(str.casefold, words)
+    return bool(value) and not _NO.fullmatch(str(value))
 
 
 def _condition(item: Object, kind: str) -> bool | None:

@@ -24,10 +24,16 @@ class StatusPaths:
     member_count: str = ""
     leader: str = ""
     available_condition: str = ""  # a type in status.conditions
-    members: str = ""  # a list; the next three are paths inside each of its items
+    members: str = ""  # a list; the next four are paths inside each of its items
     member_id: str = ""
     member_healthy: str = ""
     member_learner: str = ""
+    member_leader: str = ""
+    ready_count: str = ""
+    # The values of those fields that mean yes, where they are words.
+    healthy_words: list[str] = field(default_factory=list)
+    learner_words: list[str] = field(default_factory=list)
+    leader_words: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -29,6 +29,7 @@ class Event:
 class Strategy:
     """How the operator says that it works."""
 
+    leaves_first: Literal["highest", "newest", "any"] = "highest"
     # `replace` removes a member and then adds its successor, and `surge` adds it first.
     # Members with no volume can't be restarted, so they may be replaced in either order.
     rollout: Literal["restart", "replace", "surge"] = "restart"
@@ -278,6 +279,8 @@ class ResourceStatus(Event):
     member_ids: list[str] | None = None
     healthy_ids: list[str] | None = None
     learner_ids: list[str] | None = None
+    leader_ids: list[str] | None = None  # the entries that it flags as leading
+    ready_count: int | None = None
     leader: str | None = None
     available: bool | None = None
 

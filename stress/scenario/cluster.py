@@ -4,6 +4,8 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 
+import pytest
+
 from stress.clients.kube import CLAIMS, KubeError
 from stress.config.settings import normalise_etcd_version
 from stress.model.budget import weak_budgets
@@ -102,6 +104,19 @@ class Cluster(MemberFaults):
         """Wait until the cluster is what was last asked for, and every member serves reads."""
         with self._context.journal.step(f"settle at {self.size}", self.name):
             self._settle()
+
+    def in_leaving_order(self) -> list[str]:
+        """The voters, the first to leave first. Skips the scenario if the operator may choose."""
+        order, voters = self._context.target.strategy.leaves_first, self.voters()[::-1]
+        if order == "any":
+            pytest.skip("the target's strategy does not say which member leaves first")
+        if order == "newest":
+            made = {
+                p["metadata"]["name"]: p["metadata"]["creationTimestamp"]
+                for p in self.resource.pods()
+            }
+            voters.sort(key=lambda pod: made.get(pod, ""), reverse=True)
+        return voters
 
     def looks_settled(self, view: View) -> bool:
         """By this view alone. Only `settle` proves it."""

@@ -101,10 +101,8 @@ class ScenarioRun:
                     CheckResult(name="observer", verdict="inconclusive", detail=str(lost))
                 )
         record = self._final_record()
-        checks = [
-            replace(check, known=self._known(check.name))
-            for check in (*judge(record, scenario.checks), *unrecorded)
-        ]
+        checks = [*judge(record, scenario.checks, known=self._known), *unrecorded]
+        checks = [self._marked_if_expected_to_fail(check) for check in checks]
         self.result = replace(
             self.result,
             verdict=worst(check.verdict for check in checks),
@@ -196,9 +194,16 @@ class ScenarioRun:
                 if outcome := canary.send(context, names, bool(self.scenario.cordoned)):
                     context.link.mark(outcome)
 
-    def _known(self, check: str) -> str | None:
+    def _known(self, check: str, detail: str) -> str | None:
         expected = self.scenario.expected_failures.get(check)
-        return expected or self._settings.target.known_failure(self.result.id, check)
+        return expected or self._settings.target.known_failure(self.result.id, check, detail)
+
+    def _marked_if_expected_to_fail(self, check: CheckResult) -> CheckResult:
+        """So that the run can warn of an entry that is no longer needed."""
+        if check.verdict == "fail":
+            return check
+        listed = self._settings.target.expected_failure(self.result.id, check.name)
+        return replace(check, known=self.scenario.expected_failures.get(check.name) or listed)
 
     @contextlib.contextmanager
     def _noting_errors(self) -> Iterator[None]:

@@ -28,6 +28,11 @@ class StatusSection(Section):
     member_id: OptionalDottedPath = ""
     member_healthy: OptionalDottedPath = ""
     member_learner: OptionalDottedPath = ""
+    member_leader: OptionalDottedPath = ""
+    ready_count: OptionalDottedPath = ""
+    healthy_words: list[Text] = Field(default_factory=list)
+    learner_words: list[Text] = Field(default_factory=list)
+    leader_words: list[Text] = Field(default_factory=list)
 
 
 class ResourceSection(Section):

@@ -118,6 +118,7 @@ class Limits(Section):
 
 
 class StrategySection(Section):
+    leaves_first: Literal["highest", "newest", "any"] = "highest"
     rollout: Literal["restart", "replace", "surge"] = "restart"
     finishes_edits: bool = False
     replaces_dead_after_s: Positive | None = None
@@ -163,6 +164,7 @@ class KnownFailure(Section):
     scenario: Text
     check: Annotated[str, shaped(r"[\w -]+", "the name of one check")]
     reason: Text
+    saying: str = ""
 
     def covers(self, scenario_id: str, check: str) -> bool:
         if check.casefold() != self.check.casefold():

@@ -154,10 +154,17 @@ class Target(Section):
         given = self.setting_in("workers", [*self.operator.args, *args]) or ""
         return max(1, int(given)) if given.isdecimal() else self.operator.workers
 
-    def known_failure(self, scenario_id: str, check: str) -> str | None:
-        """The reason, if this check is expected to fail in this scenario."""
-        listed = (known for known in self.known_failures if known.covers(scenario_id, check))
-        return next((known.reason for known in listed), None)
+    def known_failure(self, scenario_id: str, check: str, detail: str | None = None) -> str | None:
+        """The reason, if this check is expected to fail in this scenario, and in these words."""
+        for known in self.known_failures:
+            if known.covers(scenario_id, check) and (detail is None or known.saying in detail):
+                return known.reason
+        return None
+
+    def expected_failure(self, scenario_id: str, check: str) -> str | None:
+        """The same, of entries that name the scenario. A wildcard also covers those that pass."""
+        named = (each for each in self.known_failures if "*" not in each.scenario)
+        return next((each.reason for each in named if each.covers(scenario_id, check)), None)
 
     def with_image(self, image: str) -> Self:
         operator = self.operator.model_copy(update={"image": image, "build": False})

@@ -172,3 +172,14 @@ def test_the_step_is_the_innermost_under_way():
     )
     steps = [record.step_at(t - 0.5) for t in range(5)]
     assert steps == [None, "step 1", "step 2", "step 1", None]
+
+
+@pytest.mark.parametrize(("second_s", "known"), [(0, "slow to hand over"), (5, None)])
+def test_a_known_failure_hides_no_other_of_the_same_check(second_s, known):
+    record = Record(Story().freeze(3).wait(10).freeze(second_s).wait(10).finish())
+
+    def reason(check, detail):
+        return "slow to hand over" if check == "write-gap" and "3,000 ms" in detail else None
+
+    (result,) = (each for each in judge(record, known=reason) if each.verdict == "fail")
+    assert (result.known, "5,000 ms" in result.detail) == (known, not known)

@@ -207,3 +207,18 @@ def test_operator_may_know_of_a_removal_that_a_pause_keeps_from_showing(shows_af
     story.truthful = story.guarded = True
     found = results(story.remove(1))
     assert (found["status"].verdict, found["disruption-budget"].verdict) == (verdict, verdict)
+
+
+@pytest.mark.parametrize(
+    ("claimed", "expected"),
+    [
+        ({"leader_ids": ["1"], "ready_count": 3}, "pass"),
+        ({"leader_ids": ["4"]}, "fail"),
+        ({"leader_ids": ["1", "4"]}, "fail"),
+        ({"leader_ids": []}, "fail"),
+        ({"ready_count": 2}, "fail"),
+        ({"ready_count": 4}, "fail"),
+    ],
+)
+def test_leader_flags_and_the_ready_count_are_judged(claimed, expected):
+    assert status_verdict(Story(), 20, **claimed) == expected

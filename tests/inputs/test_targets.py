@@ -13,6 +13,7 @@ from stress.study.design import Design
 from stress.study.plan import plan
 from stress.targets import Feature, Target, load_target
 from stress.targets.resource import StatusSection
+from stress.targets.sections import KnownFailure
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "examples/target.yaml").read_text()
@@ -265,3 +266,16 @@ def test_the_manual_names_every_key_and_choice():
     load_target("reference")
     words = set(re.findall(r"[\w-]+", (ROOT / "docs/targets.md").read_text()))
     assert set(keys_and_choices(Target)) - words == {"", "True", "False", "Unknown"}
+
+
+def test_a_known_failure_may_name_its_words_and_a_wildcard_expects_nothing():
+    entries = [
+        KnownFailure(scenario="test_a", check="status", reason="stale", saying="the leader"),
+        KnownFailure(scenario="*", check="write-gap", reason="slow"),
+    ]
+    target = load_target("reference").model_copy(update={"known_failures": entries})
+    assert target.known_failure("t.py::test_a", "status", "wrong for the leader") == "stale"
+    assert target.known_failure("t.py::test_a", "status", "wrong for availability") is None
+    assert target.known_failure("t.py::test_a", "write-gap", "any") == "slow"
+    expected = [target.expected_failure("t.py::test_a", check) for check in ("status", "write-gap")]
+    assert expected == ["stale", None]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from stress.observer.labels import parse_selector, selects
@@ -84,3 +86,23 @@ def test_selectors_match_as_in_kubernetes(text, matches):
 def test_a_broken_selector_is_refused():
     with pytest.raises(ValueError, match="not a label selector"):
         parse_selector("a in (")
+
+
+@pytest.mark.parametrize(
+    ("words", "healthy"), [([], ["1", "2", "5"]), (["ready"], ["2"]), (["true"], ["1"])]
+)
+def test_a_status_is_read_in_its_own_words(words, healthy):
+    said = [True, "Ready", "NotReady", "Unknown", "Running", False, None]
+    members = [
+        {"id": number, "healthy": each, "role": "Member"} for number, each in enumerate(said, 1)
+    ]
+    members[1]["role"] = "Leader"
+    paths = replace(
+        PATHS,
+        healthy_words=words,
+        member_leader="role",
+        leader_words=["leader"],
+        ready_count="status.ready",
+    )
+    status = resource_status({"status": {"members": members}}, "c", paths)
+    assert (status.healthy_ids, status.leader_ids, status.ready_count) == (healthy, ["2"], 0)

@@ -39,6 +39,8 @@ resource:
     member_id: id
     member_healthy: isHealthy
     member_learner: isLearner
+    member_leader: isLeader
+    ready_count: status.readyReplicas
 
 members:
   labels:
