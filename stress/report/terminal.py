@@ -19,6 +19,7 @@ _LABELS = {
 }
 _NARROWEST_NAME = 12
 _BRIEF = 160
+_MOST_NAMES = 5
 
 
 def summary_table(summary: Summary, width: int, color: bool) -> str:
@@ -80,7 +81,8 @@ def _cause_and_results(problems: list[CheckResult]) -> list[str]:
             brief = textwrap.shorten(check.detail, _BRIEF, placeholder=" …")
             lines.append(f"{check.name} failed too: {brief}")
     if doubted := [check.name for check in rest if check.verdict != "fail"]:
-        lines.append(f"also inconclusive: {', '.join(doubted)}")
+        more = f" and {len(doubted) - _MOST_NAMES} more" if len(doubted) > _MOST_NAMES else ""
+        lines.append(f"also inconclusive: {', '.join(doubted[:_MOST_NAMES])}{more}")
     return lines
 
 

@@ -14,8 +14,10 @@ MOST_PODS = 3
 LINES = 4
 LINE_LENGTH = 300
 
-# What follows such a line is a stack trace.
-_FATAL = re.compile(r'^(panic|fatal error): |"level": ?"(fatal|panic)"')
+# What follows such a line is a stack trace, or a list of all flags.
+_FATAL = re.compile(
+    r'^(panic: |fatal error: |flag provided but|invalid .*value .* flag)|"level": ?"(fatal|panic)"'
+)
 
 
 def why_stuck(context: ScenarioContext, members: Sequence[Object]) -> str:
@@ -57,7 +59,7 @@ def _container_trouble(context: ScenarioContext, pod: Object, container: Object)
     ended = now or dig(container, "lastState.terminated")
     if ended and not container.get("ready"):
         meta, lines = pod["metadata"], []
-        params = {"container": container["name"], "tailLines": "200"}
+        params = {"container": container["name"], "tailLines": "1000"}
         # A container that waits to restart still has the log of its last run.
         params["previous"] = str(dig(container, "state.running") is not None).lower()
         with contextlib.suppress(KubeError):
@@ -74,7 +76,7 @@ def _container_trouble(context: ScenarioContext, pod: Object, container: Object)
 
 
 def last_words(log: str) -> list[str]:
-    """The last lines before any stack trace. They are cut only after secrets are masked."""
+    """The last lines before any stack trace or usage. Secrets are masked before a line is cut."""
     lines = [line for line in redact(log).splitlines() if line.strip()]
     end = next((number for number, line in enumerate(lines, 1) if _FATAL.search(line)), len(lines))
     return [line[:LINE_LENGTH] for line in lines[:end][-LINES:]]

@@ -10,6 +10,8 @@ from stress.scenario.firewall import readiness_probes_of
 def test_last_words_stop_before_the_stack_trace_and_hold_no_secret():
     log = "a\nb\nc\npassword=hunter2\npanic: bad page\n\ngoroutine 1:\n" + "frame\n" * 50
     assert last_words(log) == ["b", "c", "password=[redacted]", "panic: bad page"]
+    refusal = "flag provided but not defined: -x"
+    assert last_words(f"{refusal}\nUsage:\n" + "  --flag\n" * 300) == [refusal]
     assert last_words("one\ntwo\n") == ["one", "two"]
 
 

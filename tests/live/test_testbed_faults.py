@@ -71,7 +71,7 @@ def kill_engine(name):
     (daemon,) = (
         each
         for each in psutil.process_iter(["name", "cmdline"])
-        if each.info["name"] == "dockerd" and mark in each.info["cmdline"]
+        if each.info["name"] == "dockerd" and mark in (each.info["cmdline"] or ())
     )
     os.kill(daemon.pid, signal.SIGKILL)
 
