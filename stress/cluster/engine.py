@@ -68,10 +68,13 @@ def note_in(folder: Path, engine: Engine) -> None:
         (folder / "engine").write_text(engine.address)
 
 
-def noted_in(folder: Path) -> Engine | None:
-    """The user's engine that a cluster is in, even if it is too busy to answer just now."""
-    note = folder / "engine"
-    return Engine(note.read_text(), private=False) if note.exists() else None
+def holding(folder: Path) -> Engine | None:
+    """The engine of the cluster with this state folder, even if it does not answer just now."""
+    if (note := folder / "engine").exists():
+        return Engine(note.read_text(), private=False)
+    if folder.exists() and private_engine.has_died():
+        private_engine.start()  # its containers outlive it, and only it can remove them
+    return running_engine()
 
 
 def connect(*, may_unpack: bool = False) -> Engine:

@@ -86,7 +86,7 @@ def _leave_existing_cluster(name: str) -> None:
 def _remove(name: str, borrowed: bool) -> None:
     for attempts_left in reversed(range(ATTEMPTS)):
         try:
-            running = engine.noted_in(cleanup.state_folder(name)) or engine.running_engine()
+            running = engine.holding(cleanup.state_folder(name))
             if not borrowed and name not in cleanup.kept_clusters():
                 cleanup.remove_cluster(running.client if running else None, name)
             elif running:

@@ -99,6 +99,10 @@ def is_running() -> bool:
     return _daemon() is not None
 
 
+def has_died() -> bool:
+    return _run_folder().exists() and not is_running()  # an orderly stop removes the folder
+
+
 def start() -> None:
     with cache.lock("engine"):
         # Ask the child itself whether it has died: just after exec, /proc shows no command line.
