@@ -1,5 +1,8 @@
 """The load's requests that nothing excuses from being served promptly."""
 
+from collections.abc import Sequence
+from itertools import accumulate
+
 from stress.model import lag
 from stress.model.excuses import CLUSTER, excused, excuses_for, left_unexcused
 from stress.model.gaps import NOTICEABLE_S, gap_spans
@@ -34,3 +37,9 @@ def unexcused_requests(history: History) -> list[Op]:
     left = left_unexcused(sent, excuses_for(history, "dropped request"))
     dropped = set(map(id, bad)) - {id(open_to_blame[index]) for index in left}
     return [op for op in ops if id(op) not in dropped] if dropped else ops
+
+
+def most_in_one_delay(waits: Sequence[Span]) -> int:
+    """Requests that wait at the same moment are held up by one delay, however many they are."""
+    changes = sorted([*((each.start, 1) for each in waits), *((each.end, -1) for each in waits)])
+    return max(accumulate(change for _, change in changes), default=0)

@@ -181,3 +181,24 @@ def test_one_member_cannot_hide_among_the_others(outcome, takes):
     events += [read(3 + tick / 10, "c-1") for tick in range(400)]
     events += [read(t, "c-2", outcome, takes) for t in range(5, 45, 10)]
     assert "4 of 4 reads on c-2" in results(events)["requests"].detail
+
+
+@pytest.mark.parametrize(
+    ("apart", "reads", "outcome", "verdict"),
+    [
+        (0.05, 12, "ok", "pass"),
+        (0.05, 40, "ok", "fail"),
+        (1, 12, "ok", "fail"),
+        (0.05, 12, "failed", "fail"),
+    ],
+)
+def test_one_delay_is_one_mishap_however_many_reads_it_holds_up(apart, reads, outcome, verdict):
+    def read(t, takes, outcome):
+        return ev.Op(
+            t=t, end=t + takes, cluster="c", pod="c-1", kind="get", key="k", outcome=outcome
+        )
+
+    events = Story().wait(60).finish()
+    events += [read(20 + number * apart, 0.8, outcome) for number in range(reads)]
+    events += [read(40 + number / 10, 0.01, "ok") for number in range(100)]
+    assert results(events)["requests"].verdict == verdict

@@ -17,7 +17,7 @@ from stress.checks.totals import worst_stretch
 from stress.model.history import history_of
 from stress.model.operations import operations
 from stress.model.record import Record
-from stress.model.requests import unexcused_requests
+from stress.model.requests import most_in_one_delay, unexcused_requests
 from stress.model.time import Span
 from stress.record.events import Begin, Op
 
@@ -72,7 +72,9 @@ def _too_many(
     stretches = [
         (bad, len(ops), len(bad) - max(FEWEST - 1, max(share, limits.scenario_share) * len(ops)))
     ]
-    if found := worst_stretch([(i, i + 1, 1) for i, _ in bad], limits.spare_requests, share):
+    delayed = most_in_one_delay([each.span for i, each in bad if ops[i].outcome == "ok"])
+    spare = limits.spare_requests + max(0, delayed - 1)
+    if found := worst_stretch([(i, i + 1, 1) for i, _ in bad], spare, share):
         run = bad[found[0]]
         stretches.insert(0, (run, run[-1][0] + 1 - run[0][0], found[1]))
     for run, sent, excess in stretches:
