@@ -14,10 +14,11 @@ SLICES = "kubelet.slice/kubelet-kubepods.slice"
 POD = f"pod{UID.replace('-', '_')}.slice"
 BURSTABLE = f"{SLICES}/kubelet-kubepods-burstable.slice/kubelet-kubepods-burstable-{POD}"
 LAYOUTS = ["v1", "v1 joined", "v2"]
+READING = CgroupReading(2.0, 800, 0.25, pressure_s=1.5, starved_s=0.5)
 
 
 def write_cgroup(root, layout, path, *, cpu_us=2_000_000, used=900, inactive=100, quota=None):
-    pressure = "some avg10=0.00 avg60=0.00 total=1500000\nfull avg10=0.00 avg60=0.00 total=7"
+    pressure = "some avg10=0.00 avg60=0.00 total=1500000\nfull avg10=0.00 avg60=0.00 total=500000"
     if layout == "v2":
         (root / "cgroup.controllers").touch()
         trees = {
@@ -78,7 +79,7 @@ def test_a_pod_is_found_and_read(tmp_path, layout, node, pod, qos):
     write_cgroup(tmp_path, layout, node, cpu_us=9_000_000)
     write_cgroup(tmp_path, layout, f"{node}/{pod}")
     share = {"weight": 2} if layout == "v2" else {"shares": 51}
-    assert read_pod(tmp_path) == (CgroupReading(2.0, 800, 0.25, 1.5), CgroupSettings(qos, **share))
+    assert read_pod(tmp_path) == (READING, CgroupSettings(qos, **share))
 
 
 @seed(1)
@@ -106,7 +107,7 @@ def test_an_empty_twin_does_not_hide_the_pod(tmp_path):
     write_cgroup(tmp_path, "v1", NODE)
     write_cgroup(tmp_path, "v1", f"{NODE}/{BURSTABLE}", cpu_us=0, used=0)
     write_cgroup(tmp_path, "v1", f"{NODE}/docker/{NODE}/{BURSTABLE}")
-    assert read_pod(tmp_path)[0] == CgroupReading(2.0, 800, 0.25, 1.5)
+    assert read_pod(tmp_path)[0] == READING
 
 
 def test_what_the_kernel_lacks_is_none_and_not_zero(tmp_path):
