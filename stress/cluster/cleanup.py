@@ -9,6 +9,7 @@ import docker
 from stress.cluster import cache
 
 LABEL = "etcd-stress.cluster"
+PROVISIONER_LABEL = "etcd-stress.provisioner"
 KIND_LABEL = "io.x-k8s.kind.cluster"
 KEPT = "kept"  # a file in the state folder of a cluster that outlives its run
 CREATED_KINDS = "created-kinds"  # one there of a run that put objects into an existing cluster
@@ -25,13 +26,18 @@ def kept_clusters() -> list[str]:
 
 
 def remove_helpers(client: docker.DockerClient, name: str) -> None:
-    """Remove the containers that are not nodes."""
+    """Remove the containers that serve one run, and are no part of the cluster."""
     _remove_containers(client, f"{LABEL}={name}")
+
+
+def remove_provisioner(client: docker.DockerClient, name: str) -> None:
+    _remove_containers(client, f"{PROVISIONER_LABEL}={name}")
 
 
 def remove_cluster(client: docker.DockerClient | None, name: str) -> None:
     if client:
         remove_helpers(client, name)
+        remove_provisioner(client, name)
         _remove_containers(client, f"{KIND_LABEL}={name}")
         for network in client.networks.list(filters={"label": f"{LABEL}={name}"}):
             network.remove()

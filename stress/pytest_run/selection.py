@@ -12,7 +12,7 @@ from stress.pytest_run.gate import Mode
 from stress.targets.target import Feature
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
-_NEEDS_KEYWORDS = ("etcd", "nodes", "keys", *get_args(Ability))
+_NEEDS_KEYWORDS = ("etcd", "nodes", "keys", "sizes", *get_args(Ability))
 
 
 def tier_of(item: pytest.Item) -> int | None:
@@ -38,6 +38,8 @@ def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | N
     target = settings.target
     for mark in item.iter_markers("needs"):
         if reason := target.unclaimed(mark.args):
+            return reason
+        if reason := target.strategy.refusal(*mark.kwargs.get("sizes", ())):
             return reason
         if (wanted := mark.kwargs.get("nodes", 1)) > nodes:
             if settings.existing:
@@ -82,6 +84,9 @@ def _refuse_mistaken_needs(item: pytest.Item) -> None:
                 if word not in known:
                     fix = suggest(str(word), known)
                     raise pytest.UsageError(f"{item.nodeid}: `needs` knows no {word!r}; {fix}")
+        sizes = mark.kwargs.get("sizes", ())
+        if not isinstance(sizes, tuple | list) or not all(type(each) is int for each in sizes):
+            raise pytest.UsageError(f"{item.nodeid}: write `needs(sizes=...)` like (3, 5, 3)")
     try:
         etcd_versions_of(item)
     except ValueError as error:

@@ -35,6 +35,7 @@ class Strategy:
     rollout: Literal["restart", "replace", "surge"] = "restart"
     finishes_edits: bool = False  # it may reach one size before it heeds the next
     replaces_dead_after_s: float | None = None  # None: only when the member's data is lost
+    keeps_names: bool = True  # a member's successor gets a pod of the same name
 
 
 @dataclass(slots=True, kw_only=True)

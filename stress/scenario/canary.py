@@ -1,5 +1,6 @@
 """Asks whether the testbed can run a member at all, before an operator is blamed for one."""
 
+import re
 import secrets
 from collections.abc import Sequence
 
@@ -35,6 +36,7 @@ for _ in range(5):
         time.sleep(1)
 sys.exit({_NO_DNS})
 """
+_WAITS_FOR_A_VOLUME = re.compile("unbound immediate PersistentVolumeClaims|non-existent pv")
 _CLAIM_KEYS = ("accessModes", "resources", "storageClassName")
 
 
@@ -50,6 +52,9 @@ def send(
         members = [pod for name in clusters for pod in Resource(context, name).pods()]
         if not cordoned and (trouble := next(filter(None, map(no_room_for, members)), None)):
             return Canary(trouble=trouble)
+        if stranded := next((pod for pod in members if is_stranded(context, pod)), None):
+            name = stranded["metadata"]["name"]
+            return Canary(trouble=f"the scheduler has not seen that the claims of {name} are bound")
         # A member with no node waits for its claim, and the canary's own shows if claims work.
         by_node = {dig(pod, "spec.nodeName") or "": pod for pod in members} or {"": {}}
         pods = _run(context, by_node, with_resources=True)
@@ -71,6 +76,18 @@ def no_room_for(member: Object) -> str | None:
     if not said or "persistentvolume" in said.lower() or "non-existent pv" in said:
         return None
     return f"the testbed has no node for {member['metadata']['name']}: {said}"
+
+
+def is_stranded(context: ScenarioContext, member: Object) -> bool:
+    """The scheduler can miss a binding for five minutes (kubernetes/kubernetes#93552)."""
+    if not _WAITS_FOR_A_VOLUME.search(schedulers_word(member) or ""):
+        return False
+    names = pod_event(member, "").claims
+    claims = (context.kube.get(CLAIMS, context.namespace, name) for name in names)
+    return all(
+        dig(claim, "status.phase") == "Bound" and not dig(claim, "metadata.deletionTimestamp")
+        for claim in claims
+    )
 
 
 def _run(

@@ -19,7 +19,7 @@ from stress.errors import StressError
 from stress.observer.protocol import Session
 from stress.record import FORMAT
 from stress.record.codec import encode, read_events
-from stress.record.events import Begin, Breakdown, End, Expectation, Strategy, Verdict
+from stress.record.events import Begin, Breakdown, End, Expectation, Verdict
 from stress.record.run_folder import EVENTS, RunFolder
 from stress.record.summary import CheckResult, ScenarioResult, worst
 from stress.scenario import canary, evidence
@@ -28,7 +28,6 @@ from stress.scenario.host import record_host
 from stress.scenario.journal import Journal, Stopped
 from stress.scenario.link import Link, ObserverError
 from stress.scenario.scenario import Scenario
-from stress.scenario.stranded import StrandedPods
 from stress.waiting import poll
 
 DEATH_NOTICE_S = 3.0
@@ -158,13 +157,12 @@ class ScenarioRun:
                 cpus=0.0 if settings.existing else settings.cpus,
                 seed=settings.seed,
                 features=sorted(target.features),
-                strategy=Strategy(**target.strategy.model_dump()),
+                strategy=target.strategy.as_recorded(),
                 **limits,
             )
         )
         context = ScenarioContext(testbed, target, namespace, self.folder, Journal(link))
         threading.Thread(target=record_host, args=(link, self._over), daemon=True).start()
-        threading.Thread(target=StrandedPods(context).tend, args=(self._over,), daemon=True).start()
         self._stack.callback(self._over.set)
         scenario = Scenario(context, settings, self.result.id, self._alone)
         self._stack.callback(scenario.operator.restore)

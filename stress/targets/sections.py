@@ -1,12 +1,13 @@
 """The smaller sections of a target."""
 
+from dataclasses import fields
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from stress.config.userfile import InvalidKeyError, suggest
-from stress.record.events import Begin
+from stress.record.events import Begin, Strategy
 from stress.targets.templates import fill, placeholders, version_values
 from stress.targets.values import (
     Count,
@@ -122,6 +123,32 @@ class StrategySection(Section):
     rollout: Literal["restart", "replace", "surge"] = "restart"
     finishes_edits: bool = False
     replaces_dead_after_s: Positive | None = None
+    replaces_within_s: Positive | None = None
+    keeps_names: bool = True
+    sizes: Literal["any", "odd"] | Annotated[list[Count], Field(min_length=1)] = "any"
+    scales_in: bool = True
+    scales_to_zero: bool = False
+    after_edit: dict[str, Any] = Field(default_factory=dict)
+
+    def allows_size(self, size: int) -> bool:
+        if size == 0:
+            return self.scales_to_zero
+        if isinstance(self.sizes, list):
+            return size in self.sizes
+        return self.sizes == "any" or size % 2 == 1
+
+    def refusal(self, *sizes: int) -> str | None:
+        """Why a cluster cannot go through these sizes in turn, if it cannot."""
+        if refused := [size for size in sizes if not self.allows_size(size)]:
+            return f"the target's strategy allows no cluster of {refused[0]}"
+        running = [size for size in sizes if size]
+        if not self.scales_in and running != sorted(running):
+            return "the target's strategy allows no scale-in"
+        return None
+
+    def as_recorded(self) -> Strategy:
+        """The part that the checks follow."""
+        return Strategy(**self.model_dump(include={each.name for each in fields(Strategy)}))
 
 
 class Profiles(Section):

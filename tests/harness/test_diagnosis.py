@@ -1,5 +1,7 @@
 """What is said of a cluster that does not settle, and what its canary asks for."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from stress.scenario import canary
@@ -32,6 +34,27 @@ def test_no_room_is_the_testbeds_fault_but_a_missing_claim_is_not(reason, messag
     }
     expected = f"the testbed has no node for c-0: {message}" if is_the_testbeds else None
     assert canary.no_room_for(pod) == expected
+
+
+@pytest.mark.parametrize(
+    ("claim", "is_the_testbeds"),
+    [
+        ({"status": {"phase": "Bound"}}, True),
+        ({"status": {"phase": "Pending"}}, False),
+        ({"status": {"phase": "Bound"}, "metadata": {"deletionTimestamp": "now"}}, False),
+        (None, False),
+    ],
+)
+def test_a_pod_that_waits_for_a_bound_claim_is_the_testbeds_fault(claim, is_the_testbeds):
+    waits = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    waits["message"] = "pod has unbound immediate PersistentVolumeClaims"
+    pod = {
+        "metadata": {"name": "etcd-0", "uid": "1"},
+        "spec": {"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]},
+        "status": {"conditions": [waits]},
+    }
+    context = SimpleNamespace(namespace="here", kube=SimpleNamespace(get=lambda *_: claim))
+    assert canary.is_stranded(context, pod) is is_the_testbeds
 
 
 def test_the_canary_asks_for_what_a_member_asks_for():

@@ -14,6 +14,7 @@ from docker.types import Mount
 from stress.clients.kube import NODES
 from stress.cluster import cleanup, engine
 from stress.cluster.images.archive import write_layer
+from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.source import Images
 from stress.cluster.kind import creation, lifecycle, network, storage
 from stress.cluster.kind.testbed import KindTestbed
@@ -54,7 +55,9 @@ def _create(cluster, image):
     for node in cluster.nodes:
         network.seal(node, creation.service_subnet(CONFIG))
     network.replace_dns(cluster.kube)
-    storage.provide_volumes(cluster.kube)
+    storage.replace_storage_class(cluster.kube)
+    apps = PythonApps(cluster.engine.client, Images(cluster.engine.client, cluster.name))
+    storage.start_provisioner(cluster.engine, cluster.name, cluster.nodes[0], apps.observer())
     network.connect_pods(cluster.kube, cluster.nodes)
     network.wait_for_dns(cluster.kube)
 

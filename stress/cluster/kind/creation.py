@@ -11,8 +11,7 @@ from stress.cluster import cleanup, programs, tools
 from stress.cluster.engine import Engine
 from stress.cluster.offline import node_image
 
-# Where the controller manager's own provisioner puts volumes.
-VOLUME_FOLDER = "/tmp/hostpath_pv"
+VOLUME_FOLDER = "/var/volumes"
 DEFAULT_SERVICE_SUBNET = "10.96.0.0/16"
 
 # There is one of each, and losing its lease to a starved API server would only restart it.
@@ -21,13 +20,15 @@ _KUBEADM_PATCH = {
     "kind": "ClusterConfiguration",
     "scheduler": {"extraArgs": _NO_ELECTION},
     "controllerManager": {
-        # At its usual 20 requests a second it binds three claims a second, and a kubelet that
-        # catches one half bound leaves the pod waiting for 10 s.
-        "extraArgs": {**_NO_ELECTION, "kube-api-qps": "500", "kube-api-burst": "500"},
-        # It deletes a released volume's files itself, so it must see them.
-        "extraVolumes": [
-            {"name": "volumes", "hostPath": VOLUME_FOLDER, "mountPath": VOLUME_FOLDER}
-        ],
+        "extraArgs": {
+            **_NO_ELECTION,
+            # At its usual 20 requests a second it binds three claims a second, and a kubelet
+            # that catches one half bound leaves the pod waiting for 10 s.
+            "kube-api-qps": "500",
+            "kube-api-burst": "500",
+            # A claim whose binding met a conflict waits this long, which is usually 15 s.
+            "pvclaimbinder-sync-period": "2s",
+        },
     },
 }
 
@@ -46,7 +47,7 @@ def complete_config(config: dict[str, Any], volumes: str, built_node: bool) -> d
         networking["kubeProxyMode"] = "nftables"
     config["nodes"] = config.get("nodes") or [{"role": "control-plane"}]
     for node in config["nodes"]:
-        # A node's /tmp is a tmpfs, where fsync is free. One folder for all lets a pod move.
+        # One folder for all nodes lets a pod move.
         mount = {"hostPath": volumes, "containerPath": VOLUME_FOLDER}
         node["extraMounts"] = [*(node.get("extraMounts") or []), mount]
     patches = [_KUBEADM_PATCH, *(node_image.KUBEADM_PATCHES if built_node else [])]

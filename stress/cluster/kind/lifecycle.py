@@ -135,7 +135,7 @@ def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
         for node in testbed.nodes:
             network.seal(node, creation.service_subnet(settings.kind_config))
         network.replace_dns(testbed.kube)
-        storage.provide_volumes(testbed.kube)
+        storage.replace_storage_class(testbed.kube)
         network.connect_pods(testbed.kube, testbed.nodes)
     cores = cpu_budget.read(testbed.nodes[0]).cores
     (cleanup.state_folder(testbed.name) / _CORES).write_text(cpu_budget.listed(cores))
@@ -143,7 +143,7 @@ def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
 
 
 def _shape(settings: Settings, prepared: Prepared) -> str:
-    return cache.digest(settings.kind_config, prepared.node_image)
+    return cache.digest(settings.kind_config, prepared.node_image, creation.VOLUME_FOLDER)
 
 
 def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
@@ -156,8 +156,9 @@ def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     state = cleanup.state_folder(testbed.name)
     if (state / _SHAPE).read_text() != _shape(settings, prepared):
         raise StressError(
-            f"the kept cluster {testbed.name} has another kind config or node image. "
-            "Give the ones that it was made with, or run `etcd-stress down`."
+            f"the kept cluster {testbed.name} has another kind config or node image, or an "
+            "older etcd-stress made it. Give the ones that it was made with, "
+            "or run `etcd-stress down`."
         )
     cleanup.remove_helpers(testbed.engine.client, testbed.name)
     for node in testbed.nodes:  # a stock node that restarted has its default route again
@@ -189,9 +190,11 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
         if settings.keep:
             (state / cleanup.KEPT).touch()
         observer_container.start(testbed.engine, testbed.name, nodes, prepared.observer_image)
+        storage.start_provisioner(testbed.engine, testbed.name, nodes[0], prepared.observer_image)
         loading.result()
         deploy.install(kube, target, prepared.objects)
         network.wait_for_dns(kube)
+        storage.wait_for_volumes(kube, testbed.name)
         deploy.wait_until_working(kube, target)
     set_budget(testbed, settings.cpus, settings.cpu_mode)
     testbed.etcd_version = prepared.etcd_version

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from docker.types import Mount
 
@@ -13,6 +14,7 @@ from stress.cluster.kind import cpu_weight
 from stress.cluster.node import Node
 
 SOCKET = "/observer.sock"
+VOLUMES = "/volumes"
 
 
 def container_name(cluster_name: str) -> str:
@@ -20,26 +22,41 @@ def container_name(cluster_name: str) -> str:
 
 
 def start(engine: Engine, cluster_name: str, nodes: Sequence[Node], image: str) -> None:
-    control_plane = nodes[0]
-    container = engine.client.containers.create(
+    start_beside(
+        engine,
+        cluster_name,
+        nodes[0],
         image,
-        [
+        Mount("/host/cgroup", "/sys/fs/cgroup", type="bind", read_only=True),
+        name=container_name(cluster_name),
+        command=[
             *(f"--socket={SOCKET}", "--kubeconfig=/kubeconfig"),
-            *("--cgroup-root=/host/cgroup", "--probe-dir=/probe"),
+            *("--cgroup-root=/host/cgroup", f"--probe-dir={VOLUMES}"),
             *(f"--node-id={node.container.id}" for node in nodes),
         ],
-        name=container_name(cluster_name),
         labels={cleanup.LABEL: cluster_name},
-        network_mode=f"container:{control_plane.container.id}",
         cgroupns="host",
+    )
+
+
+def start_beside(
+    engine: Engine,
+    cluster_name: str,
+    control_plane: Node,
+    image: str,
+    *mounts: Mount,
+    **options: Any,
+) -> None:
+    """Start a container that has /kubeconfig, and the folder of the members' volumes."""
+    container = engine.client.containers.create(
+        image,
+        network_mode=f"container:{control_plane.container.id}",
         cpu_shares=cpu_weight.HIGHEST,  # it may share cores with the nodes, and must not wait
         userns_mode="host",  # as the node's, whose network it joins
         security_opt=["label=disable"],  # SELinux would hide the cgroups
         cap_drop=["ALL"],
-        mounts=[
-            Mount("/host/cgroup", "/sys/fs/cgroup", type="bind", read_only=True),
-            Mount("/probe", cluster_name),  # the disk that the members' volumes are on
-        ],
+        mounts=[*mounts, Mount(VOLUMES, cluster_name)],
+        **options,
     )
     kubeconfig = control_plane.shell("cat /etc/kubernetes/admin.conf")
     kubeconfig = kubeconfig.replace(f"//{control_plane.name}:", f"//{control_plane.address}:")

@@ -5,7 +5,7 @@ from functools import cached_property
 import docker
 
 from stress.cluster.images.source import Images
-from stress.cluster.kind import node_images, observer_container
+from stress.cluster.kind import node_images, observer_container, storage
 from stress.cluster.testbed import Testbed
 
 
@@ -29,12 +29,15 @@ class KindTestbed(Testbed):
             return "the Docker engine has stopped" if _nobody_listens(error) else None
         states = {each["Names"][0].lstrip("/"): each["State"] for each in found}
         observer = states.pop(observer_container.container_name(self.name), "gone")
+        provisioner = states.pop(storage.container_name(self.name), "gone")
         for name, state in sorted(states.items()):
             if state not in ("running", "paused"):
                 return f"the node {name} has stopped"
         if len(states) < int(self.environment.get("nodes") or 1):
             return "a node has been removed"
-        return None if observer in ("running", "paused") else "the observer has stopped"
+        if observer not in ("running", "paused"):
+            return "the observer has stopped"
+        return None if provisioner in ("running", "paused") else "the provisioner has stopped"
 
     @cached_property
     def _impatient_client(self) -> docker.DockerClient:

@@ -9,10 +9,11 @@ import time
 
 import pytest
 
-from stress.clients.kube import DEPLOYMENTS, PODS, SERVICES
+from stress.clients.kube import CLAIMS, DEPLOYMENTS, PODS, SERVICES, VOLUMES
 from stress.cluster import tools
 from stress.cluster.deploy import is_ready
 from stress.cluster.kind.creation import VOLUME_FOLDER
+from stress.observer.objects import has_finished
 from stress.record.events import Op
 from stress.scenario import canary
 
@@ -58,6 +59,37 @@ def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
         etcd.expect("sealed", "unreachable" in route, route.strip())
         system = node.shell('stat --file-system --format=%T "$1"', VOLUME_FOLDER).strip()
         etcd.expect("disk", system != "tmpfs", f"volumes are on {system}")
+
+
+@pytest.mark.needs(node_access=True)
+def test_volume_is_bound_with_no_pod_takes_any_user_and_goes_with_its_claim(etcd):
+    kube, namespace, node = etcd.context.kube, etcd.context.namespace, etcd.context.testbed.nodes[0]
+    asked = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "16Gi"}}}
+    kube.create(CLAIMS, namespace, {"metadata": {"name": "data"}, "spec": asked})
+    name = etcd.eventually(
+        "bound", "it is", lambda: kube.get(CLAIMS, namespace, "data")["spec"].get("volumeName")
+    )
+    script = "import os; os.mkdir('/data/own', 0o700); open('/data/own/file', 'x')"
+    container = {
+        "name": "writer",
+        "image": etcd.context.testbed.python_image,
+        "command": ["python3", "-c", script],
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+    }
+    spec = {
+        "containers": [container],
+        "restartPolicy": "Never",
+        "securityContext": {"runAsUser": 4711, "runAsGroup": 4711, "fsGroup": 815},
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+    }
+    kube.create(PODS, namespace, {"metadata": {"name": "writer"}, "spec": spec})
+    etcd.eventually("ran", "it did", lambda: has_finished(kube.get(PODS, namespace, "writer")))
+    owner = node.shell('stat --format=%u:%g "$1"', f"{VOLUME_FOLDER}/{name}/own/file").strip()
+    etcd.expect("owner", owner == "4711:815", f"the file belongs to {owner}")
+    kube.delete(PODS, namespace, "writer")
+    kube.delete(CLAIMS, namespace, "data")
+    etcd.eventually("deleted", "the volume goes", lambda: not kube.get(VOLUMES, None, name))
+    etcd.expect("erased", name not in node.shell('ls "$1"', VOLUME_FOLDER), "its folder is gone")
 
 
 @pytest.mark.alone
