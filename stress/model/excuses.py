@@ -338,6 +338,10 @@ def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:
         # Between one voter and two no order of writes is safe, and it may have been stopped there.
         back_at_work = Span(span.start, span.end + record.begin.status_lag_s)
         yield Excuse("weak budget at two", CLUSTER, back_at_work, reason)
+    for outage in outages(record, cluster):
+        if outage.fault.effects.hibernates:
+            yield Excuse("stale status", CLUSTER, outage.span, f"the {outage.fault.label}")
+            yield Excuse("weak budget", CLUSTER, outage.span, f"the {outage.fault.label}")
     for fault in faults:
         for pod in (fault.pods or [CLUSTER]) if fault.effects.members == "isolates" else ():
             yield Excuse("partial status", pod, fault.span, f"the {fault.label}")

@@ -16,6 +16,7 @@ class Effects:
     destroys_data: bool = False
     fails_readiness: bool = False
     holds_pods: bool = False  # those that it names, or else all new ones, get no node
+    hibernates: bool = False  # the operator was asked to run no member, so it guards none
     takes_cpu: bool = False
     stops_api: bool = False
     deletes_object: bool = False  # the one in its detail, as `plural/name`
@@ -36,6 +37,9 @@ FAULTS = {
     "pause": Effects(members="freezes", lasts=True),
     "partition": Effects(members="isolates", lasts=True),
     "hold_down": Effects(members="stops", deletes_pod=True, holds_pods=True, lasts=True),
+    "scale_to_zero": Effects(
+        members="stops", deletes_pod=True, graceful=True, lasts=True, hibernates=True
+    ),
     "slow_disk": Effects(members="slows", lasts=True),
     "fail_readiness": Effects(fails_readiness=True, lasts=True),
     "partition_operator": Effects(operator="blinds", lasts=True),

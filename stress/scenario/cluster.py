@@ -2,13 +2,15 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import pytest
 
 from stress.clients.kube import CLAIMS, KubeError
 from stress.config.settings import normalise_etcd_version
 from stress.model.budget import weak_budgets
+from stress.model.data_loss import data_losses
 from stress.model.history import history_of
 from stress.model.status import status_review
 from stress.observer.objects import resource_status
@@ -17,7 +19,7 @@ from stress.record.events import Claims, Desired, Settled, Timing
 from stress.scenario import diagnosis, evidence
 from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
-from stress.scenario.journal import Stopped
+from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.member_faults import MemberFaults
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal, progress_mark, shortfall, status_agrees
@@ -26,6 +28,7 @@ from stress.scenario.settling import Goal, progress_mark, shortfall, status_agre
 AFTERWATCH_S = 2.0
 CLAIM_CLEANUP_S = 15.0
 STATUS_MARGIN_S = 2.0
+OVERTAKEN_EDIT_S = 10.0
 
 _EDIT = "etcd-stress/edit"
 
@@ -42,6 +45,8 @@ class Cluster(MemberFaults):
         self._loaded = False
         self._stuck = False
         self._finished = False
+        self._on_volumes = False
+        self._edits_unsettled = 0
 
     @property
     def size(self) -> int:
@@ -53,8 +58,11 @@ class Cluster(MemberFaults):
         """Whether a wait for it to settle has timed out."""
         return self._stuck
 
-    def start(self, storage: bool, profile: str | None, wait: bool) -> None:
+    def start(
+        self, storage: bool, profile: str | None, wait: bool, spec: Mapping[str, Any] | None = None
+    ) -> None:
         context, goal = self._context, self._goal
+        self._on_volumes = storage and "volumes" in context.target.features
         with context.journal.step(f"create {goal.size}", self.name):
             context.link.watch(context.target.watch(self.name, context.namespace))
             self._declare(steps=goal.size)
@@ -63,12 +71,31 @@ class Cluster(MemberFaults):
                 self._settle()
 
     def scale(self, size: int, *, wait: bool = True) -> None:
+        """Skips the scenario if the target's strategy does not allow the change."""
+        strategy = self._context.target.strategy
+        if not size:
+            raise ValueError("to stop every member, use `with cluster.scaled_to_zero():`")
+        if reason := strategy.refusal(self.size, size):
+            pytest.skip(reason)
         with self._context.journal.step(f"scale {self.size} to {size}", self.name):
             steps, self._goal.size = abs(size - self.size), size
             self._declare(steps)
             self.resource.set("size", size)
             if wait:
                 self._settle()
+
+    def scaled_to_zero(self) -> ActiveFault:
+        """Ask for no members until it is healed. They must return as they were."""
+        context = self._context
+        if reason := context.target.strategy.refusal(0):
+            pytest.skip(reason)
+        evidence.save_member_logs(context)
+        fault = context.journal.begin_fault("scale_to_zero", self.name, self.voters())
+        fault.undo = lambda: self.resource.set("size", self.size)
+        self.resource.set("size", 0)
+        self.wait_until("no member's pod is left", lambda view: not view.pods)
+        fault.confirm()
+        return fault
 
     def upgrade(self, version: str, *, wait: bool = True) -> None:
         self._goal.version = normalise_etcd_version(version)
@@ -107,16 +134,10 @@ class Cluster(MemberFaults):
 
     def in_leaving_order(self) -> list[str]:
         """The voters, the first to leave first. Skips the scenario if the operator may choose."""
-        order, voters = self._context.target.strategy.leaves_first, self.voters()[::-1]
+        order = self._context.target.strategy.leaves_first
         if order == "any":
             pytest.skip("the target's strategy does not say which member leaves first")
-        if order == "newest":
-            made = {
-                p["metadata"]["name"]: p["metadata"]["creationTimestamp"]
-                for p in self.resource.pods()
-            }
-            voters.sort(key=lambda pod: made.get(pod, ""), reverse=True)
-        return voters
+        return (self.oldest_first() if order == "newest" else self.voters())[::-1]
 
     def looks_settled(self, view: View) -> bool:
         """By this view alone. Only `settle` proves it."""
@@ -201,6 +222,7 @@ class Cluster(MemberFaults):
     def _declare(self, steps: int, rollout: bool = False) -> None:
         goal = self._goal
         self._steps_asked += steps
+        self._edits_unsettled += 1
         if rollout or goal.size < len(self.view().pods):
             evidence.save_member_logs(self._context)
         self._context.link.mark(
@@ -231,8 +253,12 @@ class Cluster(MemberFaults):
         link.mark(wait)
         if problem:
             raise Stopped
-        self._steps_asked = 1
+        self._steps_asked, self._edits_unsettled = 1, 0
         if not self._loaded:
+            if self._on_volumes and not any(pod.claims for pod in self.view().pods.values()):
+                self._context.journal.stop_unproven(
+                    "its members have volumes: see `resource.storage` in the target"
+                )
             link.start_load(self.name)
             self._loaded = True
         self._record_claims()
@@ -240,19 +266,31 @@ class Cluster(MemberFaults):
     def _await_goal(self) -> tuple[str, Timing | None]:
         """Each step gets its own deadline, so a stuck operator shows after one, not after all."""
         context, limits = self._context, self._context.target.limits
-        patience_s = limits.step_s if self._loaded else limits.create_s
-        step, whole = (
-            Deadline(context, patience_s),
-            Deadline(context, patience_s * (self._steps_asked + 1)),
-        )
+        usual_s = limits.step_s if self._loaded else limits.create_s
+        step = Deadline(context, self._replacement_deadline_s() or usual_s)
+        whole = Deadline(context, max(step.seconds, usual_s) * (self._steps_asked + 1))
         view = self.view()
-        while problem := shortfall(view, self._goal) or self._unproven():
+        while problem := shortfall(view, self._goal) or self._unproven() or self._relapse():
             if missed := next(filter(Deadline.has_passed, (step, whole)), None):
                 return problem, missed.timing()
             before, view = view, context.link.view(self.name, view.serial, 0.25)
             if progress_mark(view) != progress_mark(before):
-                step = Deadline(context, patience_s)
+                step = Deadline(context, self._replacement_deadline_s() or usual_s)
         return "", None
+
+    def _replacement_deadline_s(self) -> float | None:
+        """The operator's own, while a member that has lost its data is still listed."""
+        if not (within_s := self._context.target.strategy.replaces_within_s):
+            return None
+        lost = {loss.member_id for loss in data_losses(self._context.record(), self.name)}
+        return within_s if any(member.id in lost for member in self.view().members) else None
+
+    def _relapse(self) -> str:
+        """An operator that finishes each edit may have yet to start on one that was overtaken."""
+        if self._edits_unsettled < 2 or not self._context.target.strategy.finishes_edits:
+            return ""
+        view = self._watch_for(lambda view: not self.looks_settled(view), OVERTAKEN_EDIT_S)
+        return shortfall(view, self._goal) if view else ""
 
     def _unproven(self) -> str:
         """The view may be a moment old, and only a linearizable read proves quorum."""

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NoReturn, Self
 
 from stress.record.effects import FAULTS, Effects
-from stress.record.events import Fault, FaultKind, Step
+from stress.record.events import Expectation, Fault, FaultKind, Step
+from stress.record.summary import PREMISE
 from stress.scenario.link import Link
 
 
@@ -75,6 +76,11 @@ class Journal:
         self.link.mark(event)
         self._faults.append(ActiveFault(self.link, event))
         return self._faults[-1]
+
+    def stop_unproven(self, premise: str) -> NoReturn:
+        detail = f"the scenario proves nothing unless {premise}"
+        self.link.mark(Expectation(name=PREMISE, verdict="inconclusive", detail=detail))
+        raise Stopped
 
     def heal_all(self) -> None:
         """One fault that won't heal doesn't keep the others in force."""

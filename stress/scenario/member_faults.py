@@ -12,7 +12,12 @@ from stress.scenario.deadline import Deadline
 from stress.scenario.firewall import Firewall, between, peer_traffic_across, readiness_probes_of
 from stress.scenario.journal import ActiveFault
 from stress.scenario.members import ObservedMembers
-from stress.scenario.scheduling import ALL_PODS, hold_scheduling, release_scheduling
+from stress.scenario.scheduling import (
+    ALL_PODS,
+    hold_scheduling,
+    hold_successors,
+    release_scheduling,
+)
 from stress.waiting import poll
 
 CONFIRM_TIMEOUT_S = 10.0
@@ -22,7 +27,7 @@ class MemberFaults(ObservedMembers):
     def processes(self, *pods: str) -> processes.Processes:
         """The members' etcd processes. What is done to them directly is not in the record."""
         context = self._context
-        return processes.find(
+        return processes.find_etcd(
             context.testbed, context.namespace, pods, context.target.members.container
         )
 
@@ -90,8 +95,11 @@ class MemberFaults(ObservedMembers):
         self._context.testbed.require("scheduling_holds")
         evidence.save_member_logs(self._context)
         fault = self._context.journal.begin_fault("hold_down", self.name, pods)
-        fault.undo = lambda: release_scheduling(self._context, pods)
-        hold_scheduling(self._context, pods)
+        if self._context.target.strategy.keeps_names:
+            fault.undo = lambda: release_scheduling(self._context, pods)
+            hold_scheduling(self._context, pods)
+        else:
+            fault.undo = hold_successors(self._context, pods)
         self._delete(fault, pods)
         return fault
 

@@ -1,7 +1,11 @@
 """A cluster's members, as the observer sees them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
+from stress.model.excuses import excused
+from stress.model.faults import faults_on
+from stress.model.history import History, history_of
 from stress.observer.protocol import View
 from stress.record.effects import TRANSFER
 from stress.scenario.context import ScenarioContext
@@ -9,6 +13,15 @@ from stress.scenario.deadline import Deadline
 from stress.scenario.link import ObserverError
 from stress.scenario.prometheus import metric_in
 from stress.waiting import poll
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A cluster as the record shows it at one time."""
+
+    leader: str
+    voters: list[str]
+    learners: list[str]
 
 
 class ObservedMembers:
@@ -30,6 +43,35 @@ class ObservedMembers:
 
     def voters(self) -> list[str]:
         return in_order(each.pod for each in self.view().members if each.pod and not each.learner)
+
+    def founder(self) -> str | None:
+        """The oldest member of the first member list, or None once all of those have left."""
+        lists = self._history().members.values
+        founders = {member.id for member in lists[0]} if lists else set()
+        ids = self.ids()
+        return next((pod for pod in self.oldest_first() if ids.get(pod) in founders), None)
+
+    def oldest_first(self) -> list[str]:
+        """The voters, by when they joined. Those that began together are in order of name."""
+        joined = {each.member.id: each.t for each in self._history().additions}
+        ids = self.ids()
+        return sorted(self.voters(), key=lambda pod: joined.get(ids.get(pod, ""), 0.0))
+
+    def at_last_fault(self) -> Moment:
+        """As it was when the latest fault began, to confirm what that fault struck."""
+        history = self._history()
+        return _moment(history, faults_on(history.record, self.name)[-1].start)
+
+    def at_last_edit(self) -> Moment:
+        history = self._history()
+        return _moment(history, history.desired.times[-1])
+
+    def may_be_replaced(self, member_id: str) -> bool:
+        """Whether lost data, or the target's strategy, has allowed that at any time."""
+        return bool(excused(self._history(), "replacement", subject=member_id))
+
+    def _history(self) -> History:
+        return history_of(self._context.record(), self.name)
 
     def leader(self) -> str:
         return _leader(self.wait_until("the cluster has a leader", _leader))
@@ -79,6 +121,15 @@ class ObservedMembers:
                 return None
             view = self._context.link.view(self.name, view.serial, 0.5)
         return view
+
+
+def _moment(history: History, t: float) -> Moment:
+    members, leader = history.members_at(t), history.leaders.at(t)
+    return Moment(
+        leader=next((each.pod for each in members if leader and each.id == leader.id), ""),
+        voters=in_order(each.pod for each in members if not each.learner),
+        learners=in_order(each.pod for each in members if each.learner),
+    )
 
 
 def in_order(pods: Iterable[str]) -> list[str]:

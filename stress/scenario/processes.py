@@ -1,7 +1,7 @@
 """Signals containers' processes from their node, so that nothing in the pod has to help."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from stress.clients.kube import PODS, Object
@@ -46,6 +46,16 @@ for pid; do
   data=/proc/$pid/root$argument
   [[ -n $(ls -A "$data") ]] || { echo "$argument is empty: check members.data_dir"; exit 1; }
   find "$data/" -mindepth 1 -delete
+done
+"""
+# Of each container's processes, the one that has etcd's database open. It may be a wrapper's child.
+_ETCD_IN = """
+for task; do
+  for pid in $(ctr --namespace k8s.io tasks ps "$task" 2>/dev/null | sed '1d;s/ .*//'); do
+    if [[ -n $(find "/proc/$pid/fd" -lname '*/member/snap/db*' 2>/dev/null) ]]; then
+      echo "$pid"; break
+    fi
+  done
 done
 """
 
@@ -99,6 +109,31 @@ class Processes:
 
 
 def find(testbed: Testbed, namespace: str, pods: Sequence[str], container: str) -> Processes:
+    """The first process of this container in each pod."""
+    return _find(testbed, namespace, pods, container, _first_in, "running")
+
+
+def find_etcd(testbed: Testbed, namespace: str, pods: Sequence[str], container: str) -> Processes:
+    return _find(testbed, namespace, pods, container, _etcd_in, "etcd runs in the")
+
+
+def _first_in(node: Node, tasks: Sequence[str]) -> list[int]:
+    listed = map(str.split, node.shell("ctr --namespace k8s.io tasks list").splitlines())
+    return [int(pid) for task, pid, state in listed if task in tasks and state == "RUNNING"]
+
+
+def _etcd_in(node: Node, tasks: Sequence[str]) -> list[int]:
+    return list(map(int, node.shell(_ETCD_IN, *tasks).split()))
+
+
+def _find(
+    testbed: Testbed,
+    namespace: str,
+    pods: Sequence[str],
+    container: str,
+    pids_in: Callable[[Node, Sequence[str]], list[int]],
+    wanted: str,
+) -> Processes:
     testbed.require("node_access")
     if not pods:
         raise ValueError("name at least one pod")
@@ -115,8 +150,7 @@ def find(testbed: Testbed, namespace: str, pods: Sequence[str], container: str) 
         found = []
         for name, ids in ids_by_node.items():
             node = testbed.node(name)
-            tasks = map(str.split, node.shell("ctr --namespace k8s.io tasks list").splitlines())
-            pids = [int(pid) for task, pid, state in tasks if task in ids and state == "RUNNING"]
+            pids = pids_in(node, ids)
             if len(pids) < len(ids):
                 return None
             found.append((node, pids))
@@ -124,5 +158,5 @@ def find(testbed: Testbed, namespace: str, pods: Sequence[str], container: str) 
 
     processes = poll(locate, FIND_TIMEOUT_S, 0.2)
     if not processes:
-        raise StressError(f"no running container {container} in each of {', '.join(pods)}")
+        raise StressError(f"no {wanted} container {container} in each of {', '.join(pods)}")
     return processes

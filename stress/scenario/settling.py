@@ -12,6 +12,7 @@ class Goal:
     version: str
     election_timeout_ms: int
     outdated: set[str] = field(default_factory=set)  # uids of pods that a rollout must replace
+    sets_version: bool = True  # or else the operator chooses one
 
 
 def shortfall(view: View, goal: Goal) -> str:
@@ -33,7 +34,7 @@ def shortfall(view: View, goal: Goal) -> str:
             return f"{pod.name} does not answer as member {member.id}"
         if not pod.ready:
             return f"{pod.name} is not ready"
-        if status.version != goal.version.removeprefix("v"):
+        if goal.sets_version and status.version != goal.version.removeprefix("v"):
             return f"{pod.name} runs {status.version}, not {goal.version}"
         if pod.uid in goal.outdated:
             return f"{pod.name} has not been replaced"
@@ -58,7 +59,9 @@ def status_agrees(status: ResourceStatus, view: View) -> bool:
         status.member_count in (None, len(ids))
         and status.member_ids in (None, ids)
         and status.healthy_ids in (None, answering)
+        and status.ready_count in (None, sum(pod.ready for pod in view.pods.values()))
         and not status.learner_ids
+        and (status.leader_ids is None or status.leader_ids in ([each] for each in leaders))
         and status.leader in (None, *leaders)
         and status.available is not False
     )

@@ -1,7 +1,7 @@
 """Gives a cluster its volumes."""
 
 from stress.clients.blocking import BlockingKube
-from stress.clients.kube import NAMESPACES, VOLUMES, Kind
+from stress.clients.kube import CLAIMS, NAMESPACES, VOLUMES, Kind
 from stress.cluster import cleanup
 from stress.cluster.engine import Engine
 from stress.cluster.kind import observer_container
@@ -34,6 +34,22 @@ def replace_storage_class(kube: BlockingKube) -> None:
             "provisioner": "kubernetes.io/no-provisioner",
         },
     )
+    _let_kubelets_read_claims(kube)
+
+
+def _let_kubelets_read_claims(kube: BlockingKube) -> None:
+    """A kubelet can hear of a pod before the API server knows that it may read the pod's claim.
+
+    After one such refusal it leaves the pod for 10 to 15 s.
+    """
+    api, name = "rbac.authorization.k8s.io", "etcd-stress-read-claims"
+    rule = {"apiGroups": [""], "resources": [CLAIMS.plural, VOLUMES.plural], "verbs": ["get"]}
+    binding = {
+        "roleRef": {"apiGroup": api, "kind": "ClusterRole", "name": name},
+        "subjects": [{"apiGroup": api, "kind": "Group", "name": "system:nodes"}],
+    }
+    for plural, body in (("clusterroles", {"rules": [rule]}), ("clusterrolebindings", binding)):
+        kube.create(Kind(f"{api}/v1", plural), None, {"metadata": {"name": name}, **body})
 
 
 def start_provisioner(engine: Engine, cluster_name: str, control_plane: Node, image: str) -> None:
