@@ -20,7 +20,8 @@ from stress.clients.kube import (
 )
 from stress.operator import events, manifests, sites, steps
 from stress.operator.connections import Connections
-from stress.operator.observation import Member, Observation, Pod
+from stress.operator.names import NEEDS_ROOT_ANNOTATION
+from stress.operator.observation import Claim, Member, Observation, Pod
 from stress.operator.observe import is_owned_by
 from stress.operator.profiles import PROFILES
 from stress.operator.roster import Roster
@@ -89,6 +90,8 @@ class Actor:
             case steps.DeleteClaim(claim):
                 await self.kube.delete(CLAIMS, self._namespace, claim.name, uid=claim.uid)
                 await sites.AFTER_CLAIM_DELETE.hit_async()
+            case steps.MarkNeedsRoot(claim):
+                await self.mark_needs_root(claim)
             case steps.AddLearner(name):
                 await self.add_learner(name)
             case steps.Promote(member):
@@ -155,6 +158,17 @@ class Actor:
             await self._warn("RolloutOutage", message)
         await self.delete_pod(pod)
         await self._note("MemberRestarted", f"restarted {pod.name} to update it")
+
+    async def mark_needs_root(self, claim: Claim) -> None:
+        metadata = {"uid": claim.uid, "annotations": {NEEDS_ROOT_ANNOTATION: "true"}}
+        await self.kube.patch(CLAIMS, self._namespace, claim.name, {"metadata": metadata})
+        user = manifests.ETCD_USER
+        await self._warn(
+            "RunsAsRoot",
+            f"{claim.member} will run as root: etcd was denied a file as user {user}, as on "
+            f"storage that ignores fsGroup. To end that, let user {user} write to new volumes, "
+            f"then delete the claim {claim.name}, and the member is replaced",
+        )
 
     async def add_learner(self, name: str) -> None:
         url = self.seen.cluster.peer_url(name)

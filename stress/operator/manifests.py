@@ -13,10 +13,11 @@ from stress.operator.roster import Roster
 DATA_MOUNT = "/var/lib/etcd"
 # On SIGTERM etcd drains clients for up to 10 s, and only then hands over leadership.
 TERMINATION_GRACE_S = 12
+ETCD_USER = 65532  # and group: `nonroot` in the distroless base of etcd's image
 
 
 def revision(seen: Observation) -> str:
-    """A digest of all that can change only by a restart."""
+    """A digest of all that calls for a restart. The user doesn't: it changes with the next pod."""
     spec, timers = seen.accepted.spec, PROFILES[seen.accepted.profile]
     inputs = [spec.registry, spec.version, spec.options, spec.scheduling, seen.cpu_request_m]
     text = json.dumps([*inputs, timers.heartbeat_ms, timers.election_ms], sort_keys=True)
@@ -47,6 +48,7 @@ def pod(seen: Observation, name: str) -> Object:
     volume: Object = {"emptyDir": {}}
     if roster.spec.storage:
         volume = {"persistentVolumeClaim": {"claimName": names.claim_name(name, incarnation)}}
+    pod_security, container_security = _security_contexts(seen, name)
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -70,10 +72,28 @@ def pod(seen: Observation, name: str) -> Object:
                     "labelSelector": {"matchLabels": cluster.labels},
                 }
             ],
-            "containers": [_container(seen, name)],
+            "securityContext": pod_security,
+            "containers": [_container(seen, name) | {"securityContext": container_security}],
             "volumes": [{"name": "data", **volume}],
         },
     }
+
+
+def _security_contexts(seen: Observation, name: str) -> tuple[Object, Object]:
+    """The pod's and its container's. They are `restricted`, unless the claim needs root."""
+    container: Object = {"allowPrivilegeEscalation": False}
+    claim = seen.claim_of(name)
+    if claim and claim.needs_root:
+        return {}, container  # root needs its capabilities for files that another user owns
+    return {
+        "runAsNonRoot": True,
+        "runAsUser": ETCD_USER,
+        "runAsGroup": ETCD_USER,
+        "fsGroup": ETCD_USER,
+        # A volume's top folder can look right over files that root wrote, and etcd has few files.
+        "fsGroupChangePolicy": "Always",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }, container | {"capabilities": {"drop": ["ALL"]}}
 
 
 def etcd_flags(seen: Observation, name: str) -> list[str]:
@@ -135,7 +155,6 @@ def _container(seen: Observation, name: str) -> Object:
             "timeoutSeconds": 5,
             "failureThreshold": 8,
         },
-        "securityContext": {"allowPrivilegeEscalation": False},
         "terminationMessagePolicy": "FallbackToLogsOnError",  # how lost data is recognised
         "volumeMounts": [{"name": "data", "mountPath": DATA_MOUNT}],
     }

@@ -20,6 +20,7 @@ INCARNATION_ANNOTATION = "operator.etcd.io/incarnation"
 REVISION_ANNOTATION = "operator.etcd.io/revision"
 PROFILE_ANNOTATION = "operator.etcd.io/profile"
 MANAGED_ANNOTATION = "operator.etcd.io/managed-keys"
+NEEDS_ROOT_ANNOTATION = "operator.etcd.io/needs-root"  # on a claim
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 ROSTER_SUFFIX = "-members"

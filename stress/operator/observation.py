@@ -27,6 +27,8 @@ class Pod:
     terminating: bool = False
     finished: bool = False  # the kubelet will never start it again
     data_unusable: bool = False  # etcd's last words were that its data is missing or broken
+    access_denied: bool = False  # they were that it may not open a file
+    as_root: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,7 @@ class Claim:
     member: str
     incarnation: str
     terminating: bool = False
+    needs_root: bool = False  # etcd could not use it as any other user
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Turning Kubernetes objects, and what the members say, into an `Observation`."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 from stress.clients.etcd import Etcd, EtcdError
@@ -22,6 +23,8 @@ DATA_UNUSABLE = (
     "failed to recover v3 backend from snapshot",
     "walpb: crc mismatch",
 )
+# With a path, since etcd logs the same words when it refuses a client.
+ACCESS_DENIED = re.compile(r"\b(open|openat|mkdir|stat|rename|remove) [^\n:]+: permission denied")
 
 MemberList = tuple[Member, ...]
 
@@ -111,6 +114,9 @@ def parse_pod(raw: Object) -> Pod:
     state, last_state = etcd.get("state", {}), etcd.get("lastState", {})
     running = "running" in state
     last_words = (state.get("terminated") or last_state.get("terminated") or {}).get("message", "")
+    denied = not running and bool(ACCESS_DENIED.search(last_words))
+    # Data that etcd may not read can look missing to it.
+    unusable = not running and not denied and any(sign in last_words for sign in DATA_UNUSABLE)
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
@@ -128,7 +134,9 @@ def parse_pod(raw: Object) -> Pod:
         ),
         terminating="deletionTimestamp" in metadata,
         finished=status.get("phase") in ("Failed", "Succeeded"),
-        data_unusable=not running and any(sign in last_words for sign in DATA_UNUSABLE),
+        data_unusable=unusable,
+        access_denied=denied,
+        as_root=not (raw["spec"].get("securityContext") or {}).get("runAsNonRoot"),
     )
 
 
@@ -136,7 +144,12 @@ def _parse_claim(raw: Object) -> Claim:
     metadata = raw["metadata"]
     member, _, incarnation = metadata["name"].rpartition("-")
     return Claim(
-        metadata["name"], metadata["uid"], member, incarnation, "deletionTimestamp" in metadata
+        metadata["name"],
+        metadata["uid"],
+        member,
+        incarnation,
+        terminating="deletionTimestamp" in metadata,
+        needs_root=(metadata.get("annotations") or {}).get(names.NEEDS_ROOT_ANNOTATION) == "true",
     )
 
 

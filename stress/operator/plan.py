@@ -15,7 +15,7 @@ def plan(seen: Observation) -> Plan:
     if data.quorum_is_lost_for_good(seen):
         # Any way forward would give up data, and that is for a person to decide. But members that
         # have theirs are kept running: the roster may have missed the promotion that saves it.
-        return Plan(tuple(upkeep.create_missing_pods(seen)))
+        return Plan((*upkeep.fall_back_to_root(seen), *upkeep.create_missing_pods(seen)))
 
     change = next_change(seen)
     step = change.step if change else None
@@ -31,6 +31,7 @@ def repairs(seen: Observation) -> list[Step]:
         *upkeep.delete_leftover_pods(seen),
         *upkeep.delete_leftover_claims(seen),
         *upkeep.delete_dead_end_pods(seen),
+        *upkeep.fall_back_to_root(seen),
         *upkeep.create_missing_pods(seen),
         *upkeep.patch_pod_metadata(seen),
     ]

@@ -58,6 +58,11 @@ class DeleteClaim:
 
 
 @dataclass(frozen=True, slots=True)
+class MarkNeedsRoot:
+    claim: Claim
+
+
+@dataclass(frozen=True, slots=True)
 class AddLearner:
     name: str
 
@@ -88,6 +93,7 @@ Step = (
     | DeletePod
     | RestartPod
     | DeleteClaim
+    | MarkNeedsRoot
     | AddLearner
     | Promote
     | Remove

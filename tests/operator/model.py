@@ -17,6 +17,8 @@ from stress.operator.status import status_of
 CLUSTER = Cluster("ns", "c", "0123abcd-uid")
 STORAGE = {"volumeSizeRequest": "1Gi"}
 BROKEN_OPTION = "--no-such-flag"
+# The last two ignore fsGroup, and differ in who may write to a new volume.
+STORAGE_KINDS = HONOURS_FS_GROUP, OPEN_TO_ALL, ROOT_ONLY = "fs-group", "open-to-all", "root-only"
 
 
 def majority(voters: int) -> int:
@@ -30,12 +32,25 @@ class Process:
     broken: bool
     running: bool = False
     data_unusable: bool = False
+    access_denied: bool = False
 
 
 class World:
-    def __init__(self, size=3, *, volumes=True, version="v3.5.26", tuning=None):
+    def __init__(
+        self,
+        size=3,
+        *,
+        volumes=True,
+        version="v3.5.26",
+        tuning=None,
+        storage_kind=HONOURS_FS_GROUP,
+        all_root=False,
+    ):
         self.spec = Spec(size, version, storage=STORAGE if volumes else None)
         self.tuning = tuning
+        self.storage_kind = storage_kind
+        self.all_root = all_root  # the operator is a release that runs every member as root
+        self.written_by_root: set[str] = set()  # disks
         self.platform_profile = "default"
         self.status = {}
         self.roster: Roster | None = None
@@ -74,6 +89,15 @@ class World:
     def ids(self):
         return {member.name: member.id for member in self.members.values()}
 
+    def only_root_can_use(self, disk):
+        if disk not in self.claims or self.storage_kind == HONOURS_FS_GROUP:
+            return False
+        return self.storage_kind == ROOT_ONLY or disk in self.written_by_root
+
+    @property
+    def root_members(self):
+        return {name for name, process in self.processes.items() if process.pod.as_root}
+
     def can_spare_data_of(self, name):
         doomed = {name for name, claim in self.claims.items() if claim.terminating}
         doomed |= {p.pod.uid for p in self.processes.values() if p.pod.terminating}
@@ -91,6 +115,7 @@ class World:
                 running=process.running,
                 ready=serving and any(member.name == name for member in up),
                 data_unusable=process.data_unusable,
+                access_denied=process.access_denied,
             )
             for name, process in self.processes.items()
         }
@@ -143,6 +168,11 @@ class World:
             return
         peers = {peer.partition("=")[0] for peer in environment[f"{name}.peers"].split(",")}
         process.data_unusable = False
+        process.access_denied = not process.pod.as_root and self.only_root_can_use(process.disk)
+        if process.access_denied:
+            return
+        if process.pod.as_root:
+            self.written_by_root.add(process.disk)
         if process.disk in self.disks:
             process.running = self.disks[process.disk] in self.members
         elif environment[f"{name}.state"] == "new":
@@ -218,6 +248,8 @@ class World:
                 assert count >= majority(len(self.voters)), "budget below quorum"
             case steps.DeleteClaim(claim):
                 assert self.disks.get(claim.name) not in self.members, "deleted a member's data"
+            case steps.MarkNeedsRoot(claim):
+                assert self.only_root_can_use(claim.name), "fell back to root with no need"
             case steps.DeletePod(pod) | steps.RestartPod(pod):
                 self._check_stop(step, self.members.get(self.id_in(pod.name)))
 
@@ -255,6 +287,8 @@ class World:
                 self.delete_pod(pod.name)
             case steps.DeleteClaim(claim) if claim.name in self.claims:
                 self.claims[claim.name] = replace(claim, terminating=True)
+            case steps.MarkNeedsRoot(claim) if claim.name in self.claims:
+                self.claims[claim.name] = replace(self.claims[claim.name], needs_root=True)
             case _ if self.has_quorum:
                 self._apply_to_etcd(step)
 
@@ -279,6 +313,7 @@ class World:
         disk = f"{name}-{incarnation}" if roster.spec.storage else uid
         if with_claim:
             self.claims[disk] = Claim(disk, uid, name, incarnation)
+        security = manifests.pod(seen, name)["spec"]["securityContext"]
         pod = Pod(
             name,
             uid,
@@ -287,6 +322,7 @@ class World:
             roster.profile,
             roster.spec.version,
             *manifests.live_metadata(seen, name),
+            as_root=self.all_root or not security.get("runAsUser"),
         )
         self.processes[name] = Process(pod, disk, broken=BROKEN_OPTION in roster.spec.options)
 
@@ -338,6 +374,7 @@ class World:
 def settled(size=3, **options) -> World:
     world = World(size, **options).settle()
     world.history.clear()
+    world.all_root = False  # the operator is upgraded
     return world
 
 

@@ -298,6 +298,24 @@ def test_each_warning_is_an_event_once(run):
     run(story)
 
 
+def test_a_member_that_is_denied_its_volume_returns_as_root_with_one_warning(run):
+    async def story(rig):
+        def users():
+            return {n: p["spec"]["securityContext"].get("runAsUser") for n, p in rig.pods.items()}
+
+        await rig.create(3)
+        claims = set(rig.kube.all("persistentvolumeclaims"))
+        exited = {"terminated": {"message": "open /var/lib/etcd/data: permission denied"}}
+        status = {"containerStatuses": [{"name": "etcd", "state": exited}]}
+        rig.kube.edit("pods", "c-1", {"status": status})
+        await until(lambda: users() == {"c-0": 65532, "c-1": None, "c-2": 65532})
+        assert rig.warnings == ["RunsAsRoot"]
+        assert set(rig.kube.all("persistentvolumeclaims")) == claims
+        assert not rig.membership_changes
+
+    run(story)
+
+
 def test_a_tuning_config_map_may_come_first_and_beats_the_platform(run):
     async def story(rig):
         rig.kube.put("configmaps", {"metadata": {"name": "c-tuning"}, "data": {"profile": "slow"}})

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stress.operator.plan import plan
 from stress.operator.reconcile import may_trust_cache
 from stress.operator.rules import budget, leadership, membership, rollout
-from tests.operator.model import BROKEN_OPTION, World, settled
+from tests.operator.model import BROKEN_OPTION, STORAGE_KINDS, World, settled
 
 sizes = st.one_of(st.integers(1, 5), st.integers(1, 15))
 names = st.integers(0, 4).map("c-{}".format)
@@ -76,10 +76,20 @@ def take_turn(world, stale, kubelet_runs, lost_steps, outage):
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
-@given(size=sizes, volumes=st.booleans(), head_start=st.integers(0, 8), story=stories)
-def test_the_planner_does_no_harm_and_converges(size, volumes, head_start, story):
-    world = World(size, volumes=volumes)
+@given(
+    size=sizes,
+    volumes=st.booleans(),
+    storage_kind=st.sampled_from(STORAGE_KINDS),
+    began_as_root=st.booleans(),
+    head_start=st.integers(0, 8),
+    story=stories,
+)
+def test_the_planner_does_no_harm_and_converges(
+    size, volumes, storage_kind, began_as_root, head_start, story
+):
+    world = World(size, volumes=volumes, storage_kind=storage_kind, all_root=began_as_root)
     world.run(head_start)
+    world.all_root = False
     for disturbance, operator_turns in story:
         stale = world.observe()
         if disturbance != ("lose", "roster") or world.status.get("clusterID"):

@@ -25,7 +25,7 @@ rules:
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [list, watch, create, delete]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, patch]

@@ -11,6 +11,7 @@ from stress.operator.steps import (
     CreatePod,
     DeleteClaim,
     DeletePod,
+    MarkNeedsRoot,
     PatchPod,
     Step,
     WriteService,
@@ -59,6 +60,16 @@ def delete_dead_end_pods(seen: Observation) -> list[Step]:
         if not data.data_dies_with_pod(seen, pod.name)
         and (pod.finished or (not pod.running and data.claim_is_going(seen, pod.name)))
     ]
+
+
+def fall_back_to_root(seen: Observation) -> list[Step]:
+    """Some storage ignores fsGroup. The claim is marked first, since the pod is the evidence."""
+    steps: list[Step] = []
+    for pod in _seated_pods(seen):
+        claim = seen.claim_of(pod.name)
+        if pod.access_denied and not pod.as_root and claim and not claim.terminating:
+            steps.append(DeletePod(pod) if claim.needs_root else MarkNeedsRoot(claim))
+    return steps
 
 
 def create_missing_pods(seen: Observation) -> list[Step]:
