@@ -80,6 +80,8 @@ def _with_clusters(args: argparse.Namespace) -> int:
         clusters.run(args.pytest_args)
     if args.command == "down":
         return clusters.down()
+    if args.command == "load":
+        return clusters.load(args.archives)
     settings = Settings.from_args(args)
     if args.command == "setup":
         return clusters.setup(settings)
@@ -112,6 +114,10 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     add("setup", "fetch and build what a run needs", "--etcd-version 3.6", _WHAT_IS_TESTED)
+    load = add("load", "put images into the engine that runs use", "my-operator.tar")
+    load.add_argument(
+        "archives", type=Path, nargs="+", metavar="IMAGE.tar", help="as `docker save` writes"
+    )
     doctor = add("doctor", "say what is missing, and how to mend it", "--self-test", _CLUSTER)
     doctor.add_argument(
         "--self-test", action="store_true", help="also calibrate the watcher and the sampler"

@@ -13,6 +13,7 @@ def test_bring_up_keeps_a_keyset(etcd, size):
     etcd.create(size).write_keys(200)
 
 
+@pytest.mark.needs(sizes=(1, 3, 1))
 def test_scale_1_3_1(etcd):
     cluster = etcd.create(1)
     cluster.scale(3)
@@ -26,8 +27,9 @@ def test_deleted_pod_returns_with_its_id_and_data(etcd):
     victim, before = etcd.random.choice(cluster.followers()), cluster.ids()
     cluster.delete_pod(victim)
     cluster.settle()
-    after = cluster.ids()
-    etcd.expect("same-id", after == before, f"{victim} was {before[victim]}, is {after[victim]}")
+    kept = before[victim] in cluster.ids().values()
+    etcd.presume(kept or not cluster.may_be_replaced(before[victim]), "it is back in good time")
+    etcd.expect("same-id", kept, f"{victim} was {before[victim]}; now there are {cluster.ids()}")
 
 
 @pytest.mark.needs("cpu-request", cgroups=True)

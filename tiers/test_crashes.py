@@ -33,17 +33,17 @@ def crash_at_every_step(etcd, start, end, site):
     etcd.expect("no-second-step", not again, f"{site} was reached {again} more times")
 
 
-@pytest.mark.needs("failpoints", keys="failpoints.after_add")
+@pytest.mark.needs("failpoints", keys="failpoints.after_add", sizes=(3, 7))
 def test_crash_at_every_add_from_3_to_7(etcd):
     crash_at_every_step(etcd, 3, 7, etcd.target.failpoints.after_add)
 
 
-@pytest.mark.needs("failpoints", keys="failpoints.after_remove")
+@pytest.mark.needs("failpoints", keys="failpoints.after_remove", sizes=(7, 3))
 def test_crash_at_every_remove_from_7_to_3(etcd):
     crash_at_every_step(etcd, 7, 3, etcd.target.failpoints.after_remove)
 
 
-@pytest.mark.needs("failpoints", "learners", keys="failpoints.after_promote")
+@pytest.mark.needs("failpoints", "learners", keys="failpoints.after_promote", sizes=(1, 2))
 def test_promotion_whose_reply_is_lost(etcd):
     site = etcd.target.failpoints.after_promote
     cluster = etcd.create(1)
@@ -70,24 +70,26 @@ def test_crash_at(etcd, other_site):
         cluster.resource.annotate_pods({"etcd-stress/edit": "1"})
     else:
         cluster = etcd.create(3 if work == "shrink" else 1)
-        cluster.move_leader(cluster.voters()[-1])
+        if work == "shrink":
+            cluster.move_leader(cluster.in_leaving_order()[0])
         etcd.operator.trap(other_site)
         cluster.scale(2, wait=False)
     etcd.operator.crash_at(other_site)
 
 
+@pytest.mark.needs(sizes=(3, 5))
 def test_crash_at_a_random_moment(etcd):
     cluster = etcd.create(3)
     cluster.scale(5, wait=False)
     cluster.wait_until("the operator starts on it", lambda view: len(view.members) > 3)
     delay_s = etcd.random.uniform(0, 3)
     time.sleep(delay_s)
-    etcd.presume(len(cluster.voters()) < 5, "the operator is still at work")
     etcd.operator.crash(f"{delay_s:.2f} s after the first add")
+    etcd.presume(len(cluster.at_last_fault().voters) < 5, "the operator is still at work")
 
 
 @pytest.mark.needs(
-    "failpoints", "data-loss-recovery", keys="failpoints.after_add", node_access=True
+    "failpoints", "data-loss-recovery", keys="failpoints.after_add", sizes=(3, 4), node_access=True
 )
 def test_crash_together_with_the_loss_of_a_member(etcd):
     site = etcd.target.failpoints.after_add

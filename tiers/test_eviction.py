@@ -23,10 +23,11 @@ def test_leader_evicted(etcd):
     etcd.expect("annotation", safe_to_evict(cluster) == {None}, f"{safe_to_evict(cluster)}")
     old, started = cluster.leader(), etcd.now()
     cluster.evict_when_allowed(old)
+    etcd.presume(cluster.at_last_fault().leader == old, "the evicted member still leads")
     cluster.settle()
     record = etcd.record()
     changes = [each.t for each in elections(record, cluster.name) if each.t > started]
-    etcd.presume(changes, "the evicted member still led")
+    etcd.presume(changes, "another member takes over")
     gaps = write_gaps(record, cluster.name)
     gap_ms = max(gap.ms for gap in gaps if gap.end > started and gap.start < changes[0])
     # Followers that had to notice the loss for themselves would have waited this long at least.
@@ -37,7 +38,7 @@ def test_leader_evicted(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("disruption-budget", "volumes")
+@pytest.mark.needs("disruption-budget", "volumes", sizes=(3, 5))
 def test_evictions_at_each_step_from_3_to_5(etcd):
     cluster = etcd.create(3)
     originals = cluster.voters()
@@ -45,7 +46,8 @@ def test_evictions_at_each_step_from_3_to_5(etcd):
     for members in (4, 5):
         cluster.wait_until(f"{members} members", lambda view: len(view.members) >= members)  # noqa: B023
         cluster.evict_when_allowed(originals.pop())
-        etcd.presume(members == 5 or len(cluster.voters()) < 5, "an eviction comes mid-scale")
+        voters = cluster.at_last_fault().voters
+        etcd.presume(members == 5 or len(voters) < 5, "an eviction comes mid-scale")
 
 
 @pytest.mark.tier2
@@ -56,6 +58,8 @@ def test_third_eviction_of_five_is_refused(etcd):
     with cluster.hold_new_pods():
         cluster.evict_when_allowed(first)
         cluster.evict_when_allowed(second)
+        answering = [pod for pod, error in cluster.probe().items() if not error]
+        etcd.presume(len(answering) <= 3, "the evicted members stay down")
         for _ in range(6):  # time for a wrong budget to refill
             time.sleep(0.5)
             if evicted := cluster.evict(third):

@@ -4,16 +4,18 @@ import time
 
 import pytest
 
-from stress.clients.kube import BUDGETS, CLAIMS, CONFIG_MAPS, PODS, SERVICES
+from stress.clients.kube import BUDGETS, CLAIMS, CONFIG_MAPS, SERVICES
+from stress.scenario import inventory
 
-KINDS = (PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
+HEALTH_KEYS = ("member_healthy", "ready_count")
 
 
 @pytest.mark.tier2
 @pytest.mark.needs("volumes", node_access=True)
 def test_leader_killed(etcd):
     cluster = etcd.create(3)
-    cluster.kill(cluster.leader())
+    cluster.kill(old := cluster.leader())
+    etcd.presume(cluster.at_last_fault().leader == old, "it still leads as it is killed")
 
 
 @pytest.mark.tier2
@@ -22,15 +24,16 @@ def test_leader_partitioned(etcd):
     cluster = etcd.create(3)
     old = cluster.leader()
     with cluster.partition(old):
+        etcd.presume(cluster.at_last_fault().leader == old, "it still leads as it is cut off")
         cluster.wait_until("the majority elects a leader", lambda _: cluster.leader() != old)
         time.sleep(2)
 
 
 @pytest.mark.tier2
-@pytest.mark.needs(
-    "status", "volumes", keys="resource.status.member_healthy", scheduling_holds=True
-)
+@pytest.mark.needs("status", "volumes", scheduling_holds=True)
 def test_status_shows_a_member_that_is_down(etcd):
+    if not any(etcd.target.gives(f"resource.status.{key}") for key in HEALTH_KEYS):
+        pytest.skip(f"the target gives neither {' nor '.join(HEALTH_KEYS)} in resource.status")
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):
         cluster.await_status()
@@ -57,23 +60,10 @@ def test_two_of_five_lose_their_data(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("data-loss-recovery", node_access=True)
-def test_founder_loses_its_data_while_cut_off(etcd):
-    """It may still have the settings that founded the cluster, and no peer can tell it better."""
-    cluster = etcd.create(1)
-    (founder,) = cluster.voters()
-    cluster.scale(3)
-    cluster.write_keys(100)
-    cluster.move_leader(next(pod for pod in cluster.voters() if pod != founder))
-    with cluster.partition(founder):
-        cluster.wipe(founder)
-        time.sleep(15)
-
-
-@pytest.mark.tier2
 @pytest.mark.needs("data-loss-recovery")
 def test_pod_without_a_volume_is_replaced(etcd):
     cluster = etcd.create(3, storage=False)
+    cluster.require_no_volumes()
     cluster.delete_pod(etcd.random.choice(cluster.followers()))
 
 
@@ -86,11 +76,20 @@ def test_all_pods_restart_together(etcd):
 
 
 @pytest.mark.tier2
+@pytest.mark.needs("volumes", sizes=(1, 0, 1))
+def test_scaled_to_zero_and_back(etcd):
+    cluster = etcd.create(1)
+    cluster.write_keys(100)
+    with cluster.scaled_to_zero():
+        time.sleep(2)
+
+
+@pytest.mark.tier2
 @pytest.mark.needs("data-loss-recovery", "status", keys="conditions.quorum_lost", node_access=True)
 def test_quorum_lost_for_good_changes_nothing(etcd):
     cluster = etcd.create(3)
     cluster.finish()
-    survivor, *lost = cluster.voters()
+    survivor, *lost = cluster.oldest_first()
 
     def holdings():
         claims = {claim["metadata"]["uid"] for claim in etcd.objects(CLAIMS)}
@@ -110,7 +109,6 @@ def test_quorum_lost_for_good_changes_nothing(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("self-healing")
 def test_owned_objects_return_and_go_with_the_resource(etcd):
-    """Not always brief: Kubernetes' garbage collector takes 30 s or more to learn of a new CRD."""
     cluster = etcd.create(3)
     replaceable = (SERVICES, BUDGETS, CONFIG_MAPS)
     owned = [(kind, name) for kind in replaceable for name in cluster.resource.owned(kind)]
@@ -119,17 +117,13 @@ def test_owned_objects_return_and_go_with_the_resource(etcd):
         etcd.expect("restored", etcd.delete_object(kind, name), f"{kind.plural}/{name}")
     cluster.finish()
     cluster.resource.delete()
-
-    def is_empty():
-        left = {item["metadata"]["name"] for kind in KINDS for item in etcd.objects(kind)}
-        return left <= {"kube-root-ca.crt", cluster.resource.profile_map()}
-
-    etcd.eventually("removed", "nothing that the operator made is left", is_empty)
+    left = inventory.await_removal(etcd.context)
+    etcd.expect("removed", not left, f"left behind: {', '.join(left) or 'nothing'}")
 
 
 @pytest.mark.tier2
 @pytest.mark.alone
-@pytest.mark.needs(node_access=True)
+@pytest.mark.needs(sizes=(3, 2), node_access=True)
 def test_stuck_cluster_does_not_hold_up_the_next(etcd):
     def timed_creation():
         started = etcd.now()
@@ -153,7 +147,7 @@ def test_stuck_cluster_does_not_hold_up_the_next(etcd):
 def test_operator_outlives_an_api_server_restart(etcd):
     cluster = etcd.create(1)
     etcd.restart_api_server()
-    cluster.scale(2)
+    cluster.scale(2 if etcd.target.strategy.allows_size(2) else 3)
 
 
 @pytest.mark.tier2

@@ -18,9 +18,9 @@ UNSUPPORTED_EDITS = {
 }
 
 
-def has_lost_a_pod(before, view):
+def stopped_since(before, view):
     left = {pod.uid for pod in view.pods.values() if not pod.terminating}
-    return any(pod.uid not in left for pod in before.pods.values())
+    return [pod.name for pod in before.pods.values() if pod.uid not in left]
 
 
 def runs_with(cluster, text):
@@ -84,7 +84,7 @@ def test_invalid_profile_is_reset_to_the_last_good_one(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("upgrades", "volumes", etcd=("3.5", "3.6"))
+@pytest.mark.needs("upgrades", "volumes", etcd=("3.5", "3.6"), sizes=(1, 3))
 def test_minor_upgrade_of_a_grown_cluster(etcd):
     cluster = etcd.create(1, version="3.5")
     cluster.scale(3)
@@ -115,6 +115,7 @@ def test_rollout_waits_while_a_member_is_down(etcd):
 def test_rollout_without_volumes_keeps_the_data(etcd, size):
     """Data dies with its pod, so each member must be replaced while the others hold it."""
     cluster = etcd.create(size, storage=False)
+    cluster.require_no_volumes()
     cluster.write_keys(100)
     cluster.set_options(["--snapshot-count=5000"])
     etcd.expect("options", runs_with(cluster, "snapshot-count=5000"), "on every member")
@@ -152,29 +153,32 @@ def test_unsupported_edits_are_refused_with_a_condition(etcd):
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("spec-validation", keys="events.even_size")
+@pytest.mark.needs("spec-validation", keys="events.even_size", sizes=(2,))
 def test_even_size_gets_a_warning(etcd):
     resource, reason = etcd.create(2).resource, etcd.target.events["even_size"]
     etcd.eventually("announced", f"an Event {reason}", lambda: resource.has_event(reason))
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("rollouts", "volumes", keys="resource.paths.options")
+@pytest.mark.needs("rollouts", "volumes", keys="resource.paths.options", sizes=(3, 2))
 def test_shrinking_to_two_in_the_middle_of_a_rollout(etcd):
     cluster = etcd.create(3)
-    cluster.move_leader(cluster.voters()[0])
+    cluster.move_leader(cluster.oldest_first()[0])
     before = cluster.view()
     cluster.set_options(["--snapshot-count=5000"], wait=False)
-    cluster.wait_until("the rollout stops a member", partial(has_lost_a_pod, before))
-    cluster.scale(2)
+    cluster.wait_until("the rollout stops a member", partial(stopped_since, before))
+    cluster.scale(2, wait=False)
+    etcd.presume(len(stopped_since(before, cluster.view())) < 3, "the rollout is still under way")
 
 
 @pytest.mark.tier2
-@pytest.mark.needs("profiles", "volumes", keys=BOTH_PROFILES)
+@pytest.mark.needs("profiles", "volumes", keys=BOTH_PROFILES, sizes=(2, 1))
 def test_shrinking_when_only_the_leaver_has_faster_timers(etcd):
     cluster = etcd.create(2, profile="slow")
-    cluster.move_leader(cluster.voters()[0])
+    leaver, last = cluster.in_leaving_order()
+    cluster.move_leader(last)
     before = cluster.view()
     cluster.set_profile("default", wait=False)
-    cluster.wait_until("the rollout stops a member", partial(has_lost_a_pod, before))
+    view = cluster.wait_until("the rollout stops a member", partial(stopped_since, before))
     cluster.scale(1)
+    etcd.presume(stopped_since(before, view) == [leaver], "the rollout begins with the leaver")

@@ -24,43 +24,49 @@ def presume_left(etcd, cluster, pod):
     etcd.presume(pod not in cluster.voters(), what)
 
 
+@pytest.mark.needs(sizes=(7,))
 def test_bring_up_7(etcd):
     etcd.create(7).write_keys(500)
 
 
+@pytest.mark.needs(sizes=(1, 3, 7, 3, 1))
 def test_churn_1_3_7_3_1(etcd):
     cluster = etcd.create(1)
     for size in (3, 7, 3, 1):
         cluster.scale(size)
 
 
+@pytest.mark.needs(sizes=(1, 7))
 def test_one_edit_from_1_to_7(etcd):
     etcd.create(1).scale(7)
 
 
+@pytest.mark.needs(sizes=(3, 7, 3))
 def test_target_reversed_mid_scale(etcd):
     cluster = etcd.create(3)
     cluster.scale(7, wait=False)
-    view = cluster.wait_until("a fourth member joins", lambda view: len(view.members) > 3)
-    etcd.presume(voter_count(view) < 7, "the cluster is still growing")
+    cluster.wait_until("a fourth member joins", lambda view: len(view.members) > 3)
     cluster.scale(3)
+    etcd.presume(len(cluster.at_last_edit().voters) < 7, "the cluster is still growing")
 
 
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", sizes=(7,))
 def test_pod_deleted_at_7(etcd):
     cluster = etcd.create(7)
     cluster.delete_pod(etcd.random.choice(cluster.voters()))
 
 
+@pytest.mark.needs(sizes=(5, 3))
 def test_scale_in_when_the_leaver_leads(etcd):
     cluster = etcd.create(5)
     leaver = cluster.in_leaving_order()[0]
     cluster.move_leader(leaver)
     cluster.scale(3)
+    etcd.presume(cluster.at_last_edit().leader == leaver, "it still leads as the edit is made")
     presume_left(etcd, cluster, leaver)
 
 
-@pytest.mark.needs("volumes", scheduling_holds=True)
+@pytest.mark.needs("volumes", scheduling_holds=True, sizes=(5, 3))
 def test_scale_in_with_the_top_member_down(etcd):
     cluster = etcd.create(5)
     leaver, *_, survivor = cluster.in_leaving_order()
@@ -70,18 +76,21 @@ def test_scale_in_with_the_top_member_down(etcd):
     presume_left(etcd, cluster, leaver)
 
 
-@pytest.mark.needs("volumes", scheduling_holds=True)
+@pytest.mark.needs("volumes", scheduling_holds=True, sizes=(3, 2))
 def test_scale_in_keeps_quorum_when_a_survivor_is_down(etcd):
     """Removing the healthy top member first would leave one voter of two."""
     cluster = etcd.create(3)
-    _, middle, bottom = cluster.in_leaving_order()
+    top, middle, bottom = cluster.in_leaving_order()
     cluster.move_leader(middle)
     with cluster.hold_down(bottom):
         cluster.scale(2, wait=False)
         time.sleep(8)  # past etcd's own 5 s rule for removals
+    cluster.settle()
+    # An operator may rightly choose the member that is down.
+    presume_left(etcd, cluster, top if bottom in cluster.voters() else bottom)
 
 
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", sizes=(3, 1, 3))
 def test_3_1_3_on_volumes(etcd):
     cluster = etcd.create(3)
     before = set(cluster.ids().values())
@@ -91,7 +100,7 @@ def test_3_1_3_on_volumes(etcd):
     etcd.expect("new-ids", len(kept) == 1, f"{len(kept)} of the first three ids remain")
 
 
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", sizes=(3, 2, 3))
 def test_3_2_and_3_again_at_once(etcd):
     """The new pod must not get the volume that is being deleted."""
     cluster = etcd.create(3)
@@ -100,40 +109,47 @@ def test_3_2_and_3_again_at_once(etcd):
     cluster.scale(3)
 
 
-@pytest.mark.needs("learners", scheduling_holds=True)
+@pytest.mark.needs("learners", scheduling_holds=True, sizes=(1, 2))
 def test_late_pod_keeps_its_learner(etcd):
     cluster = etcd.create(1)
     with cluster.hold_new_pods():
         cluster.scale(2, wait=False)
         view = cluster.wait_until("a learner is added", has_learner)
         time.sleep(8)
+        etcd.presume(voter_count(cluster.view()) == 1, "its pod is kept from starting")
     cluster.settle()
     (learner,) = (member.id for member in view.members if member.learner)
     etcd.expect("same-id", learner in cluster.ids().values(), f"the learner was {learner}")
 
 
-@pytest.mark.needs("volumes")
+@pytest.mark.needs("volumes", sizes=(1, 3))
 def test_first_pod_deleted_at_two_voters(etcd):
     cluster = etcd.create(1)
     (first,) = cluster.voters()
     cluster.scale(3, wait=False)
-    view = cluster.wait_until("a second voter joins", lambda view: voter_count(view) >= 2)
-    etcd.presume(voter_count(view) == 2, "the cluster is seen at two voters")
+    cluster.wait_until("a second voter joins", lambda view: voter_count(view) >= 2)
     cluster.delete_pod(first)
+    etcd.presume(len(cluster.at_last_fault().voters) == 2, "the cluster is at two voters")
 
 
-@pytest.mark.needs(node_access=True)
+@pytest.mark.needs(node_access=True, sizes=(3, 1))
 def test_last_voter_paused_as_the_second_leaves(etcd):
     cluster = etcd.create(3)
-    first = cluster.voters()[0]
-    cluster.move_leader(first)
+    last = cluster.in_leaving_order()[-1]
+    cluster.move_leader(last)
+    etcd_of_last = cluster.processes(last)  # found beforehand, since the moment is brief
     cluster.scale(1, wait=False)
     cluster.wait_until("a member is removed", lambda view: voter_count(view) < 3)
-    cluster.pause(first, seconds=5)
+    cluster.pause(last, seconds=5, found=etcd_of_last)
+    voters = cluster.at_last_fault().voters
+    etcd.presume(len(voters) == 2 and last in voters, "the second has yet to leave")
+    cluster.settle()
+    etcd.presume(cluster.voters() == [last], "the paused member is the one that stays")
 
 
 @pytest.mark.nightly
 @pytest.mark.alone
+@pytest.mark.needs(sizes=(15, 13))
 def test_largest_cluster_comes_up_and_shrinks(etcd):
     etcd.create(15).scale(13)
 

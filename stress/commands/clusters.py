@@ -3,10 +3,13 @@
 import os
 import shlex
 import sys
+import tarfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
+
+import docker
 
 from stress import progress, shipped
 from stress.cluster import engine, tools
@@ -27,6 +30,26 @@ def setup(settings: Settings) -> int:
         prepare(chosen, settings, name)
     which = "a private engine, which runs start and stop" if chosen.private else chosen.address
     progress.say(f"ready, with {which}")
+    return 0
+
+
+def load(archives: Sequence[Path]) -> int:
+    for archive in archives:
+        if not archive.is_file() or not tarfile.is_tarfile(archive):
+            raise StressError(
+                f"{archive} is not an image archive. Make one with `docker save -o FILE IMAGE`."
+            )
+    with lifecycle.reaped(lifecycle.new_name()):
+        client = engine.connect(may_unpack=True).client
+        for archive in archives:
+            try:
+                with archive.open("rb") as stream:
+                    images = client.images.load(stream)
+            except docker.errors.DockerException as error:
+                raise StressError(f"Docker cannot load {archive}: {error}") from None
+            if not (tags := sorted({tag for image in images for tag in image.tags})):
+                raise StressError(f"{archive} names no image. Save it by its tag, not by its id.")
+            print(f"Loaded {', '.join(tags)}.")
     return 0
 
 

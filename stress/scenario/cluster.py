@@ -139,6 +139,14 @@ class Cluster(MemberFaults):
             pytest.skip("the target's strategy does not say which member leaves first")
         return (self.oldest_first() if order == "newest" else self.voters())[::-1]
 
+    def require_no_volumes(self) -> None:
+        """Skip the scenario if the operator always gives members a volume."""
+        if not any(pod.claims for pod in self.view().pods.values()):
+            return
+        if not self._context.target.resource.storage:
+            pytest.skip("the target has no way to ask for members without volumes")
+        self._context.journal.stop_unproven("its members have no volumes: see `resource.base`")
+
     def looks_settled(self, view: View) -> bool:
         """By this view alone. Only `settle` proves it."""
         return not shortfall(view, self._goal)

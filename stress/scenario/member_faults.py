@@ -47,9 +47,14 @@ class MemberFaults(ObservedMembers):
             fault.confirm()
             self.probe()
 
-    def pause(self, *pods: str, seconds: float | None = None) -> ActiveFault:
-        """SIGSTOP etcd for `seconds`, or until the fault is healed."""
-        victims = self.processes(*pods)
+    def pause(
+        self, *pods: str, seconds: float | None = None, found: processes.Processes | None = None
+    ) -> ActiveFault:
+        """SIGSTOP etcd for `seconds`, or until the fault is healed.
+
+        `found` is what `processes` gave for these pods, and spares the time to look for them.
+        """
+        victims = found or self.processes(*pods)
         fault = self._context.journal.begin_fault("pause", self.name, pods)
         if seconds is None:
             fault.undo = victims.resume

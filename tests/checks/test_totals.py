@@ -202,3 +202,16 @@ def test_one_delay_is_one_mishap_however_many_reads_it_holds_up(apart, reads, ou
     events += [read(20 + number * apart, 0.8, outcome) for number in range(reads)]
     events += [read(40 + number / 10, 0.01, "ok") for number in range(100)]
     assert results(events)["requests"].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("timeout_ms", "takes", "expected"),
+    [(2500, 0.6, {}), (2500, 1.3, REQUESTS), (1000, 0.6, REQUESTS), (500, 0.4, {})],
+)
+def test_a_request_may_wait_longer_where_heartbeats_are_further_apart(timeout_ms, takes, expected):
+    events = Story(timeout_ms=timeout_ms).wait(30).finish()
+    events += [
+        ev.Op(t=t, end=t + takes, cluster="c", pod="c-1", kind="get", key="k", outcome="ok")
+        for t in range(5, 45, 2)
+    ]
+    assert alarms(events).get("requests") == expected.get("requests")

@@ -17,7 +17,7 @@ from stress.checks.totals import worst_stretch
 from stress.model.history import history_of
 from stress.model.operations import operations
 from stress.model.record import Record
-from stress.model.requests import most_in_one_delay, unexcused_requests
+from stress.model.requests import is_bad, most_in_one_delay, time_allowed_s, unexcused_requests
 from stress.model.time import Span
 from stress.record.events import Begin, Op
 
@@ -28,11 +28,11 @@ FEWEST = 3
 @of_kind("availability")
 @for_each_cluster
 def requests(record: Record, cluster: str) -> Findings:
-    ops, limits = unexcused_requests(history_of(record, cluster)), record.begin
+    history = history_of(record, cluster)
+    ops, limits = unexcused_requests(history), record.begin
     if not operations(record, cluster).all:
         yield inconclusive("no request was recorded")
         return
-    slow_s = limits.slow_request_ms / 1000
 
     # Queues grow faster than the CPU shrinks, so half of a request's time accounts for all of it.
     def as_failure(op: Op) -> Occurrence | None:
@@ -40,15 +40,16 @@ def requests(record: Record, cluster: str) -> Findings:
         return None if op.outcome == "ok" else Occurrence(span, 1, span.seconds / 2)
 
     def as_slow(op: Op) -> Occurrence | None:
-        span = Span(op.t, op.end)
+        span, slow_s = Span(op.t, op.end), time_allowed_s(history, op)
         if op.outcome != "ok" or span.seconds <= slow_s:
             return None
         return Occurrence(span, 1, min(span.seconds - slow_s, span.seconds / 2))
 
-    bad = [op for op in ops if op.outcome != "ok" or op.end - op.t > slow_s]
+    bad = [op for op in ops if is_bad(history, op)]
+    least_s = min((time_allowed_s(history, op) for op in bad if op.outcome == "ok"), default=0.0)
     for name, group in _groups(ops).items() if bad else ():
         yield from _too_many(limits, group, as_failure, limits.failed_share, f"{name} failed")
-        what = f"{name} took over {limits.slow_request_ms:g} ms"
+        what = f"{name} took over {least_s * 1000:g} ms"
         yield from _too_many(limits, group, as_slow, limits.slow_share, what)
     yield passed(
         f"{len(bad):,} of {count(len(ops), 'request')} failed or were slow, outside faults and gaps"

@@ -1,0 +1,79 @@
+# cozystack/etcd-operator, as of commit a371f0c.
+# Give it --stress-operator-image, and its charts/etcd-operator as --stress-operator-manifests.
+name: cozystack
+
+install:
+  helm:
+    chart: /tmp/ops/cozystack+etcd-operator/charts/etcd-operator
+    values:
+      kubeRbacProxy: {enabled: false}
+      image: {repository: cozy-operator, tag: dev}
+
+operator:
+  namespace: etcd-operator-system
+  deployment: etcd-operator
+  container: manager
+  labels:
+    app.kubernetes.io/name: etcd-operator
+  lease: aa20b3a9.etcd-operator.cozystack.io
+  metrics_port: 8080
+  # No `workers`: each of its controllers has one, but none waits on a cluster.
+
+resource:
+  api_version: etcd-operator.cozystack.io/v1alpha2
+  kind: EtcdCluster
+  plural: etcdclusters
+  paths:
+    size: spec.replicas
+    version: spec.version
+  version_prefix: ""
+  base:
+    spec:
+      storage: {medium: Memory, size: 256Mi}
+      # At its default of 100m, a node with 2 cores has room for about 11 members.
+      resources: {requests: {cpu: 25m, memory: 64Mi}}
+  storage:
+    spec:
+      storage: {medium: "", size: 1Gi}
+  cpu_request:
+    spec:
+      resources: {requests: {cpu: "{value}"}}
+  status:
+    ready_count: status.readyMembers
+    available_condition: Available
+
+members:
+  labels:
+    etcd-operator.cozystack.io/cluster: "{name}"
+    app.kubernetes.io/name: etcd   # the pods of snapshot Jobs have the first label too
+  image: quay.io/coreos/etcd:{version}
+
+cpu_request: 25m
+
+settings:
+  etcd_repository: --etcd-image-repository={value}
+
+strategy:
+  leaves_first: newest
+  keeps_names: false
+  finishes_edits: true
+  scales_to_zero: true
+  replaces_within_s: 300   # after the fifth restart, which the kubelet's back-off puts at 150 s or more
+
+limits:
+  status_lag_s: 30   # it follows the readiness probe: three failures, 5 s apart
+  unready_s: 20
+
+conditions:
+  quorum_lost: {type: Available, status: "False", reason: QuorumLost}
+
+features:
+  - learners
+  - status
+  - volumes
+  - volume-cleanup
+  - disruption-budget
+  - cpu-request
+  - data-loss-recovery
+  - self-healing
+  - metrics
