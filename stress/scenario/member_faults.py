@@ -12,6 +12,7 @@ from stress.scenario.deadline import Deadline
 from stress.scenario.firewall import Firewall, between, peer_traffic_across, readiness_probes_of
 from stress.scenario.journal import ActiveFault
 from stress.scenario.members import ObservedMembers
+from stress.scenario.processes import Processes
 from stress.scenario.scheduling import (
     ALL_PODS,
     hold_scheduling,
@@ -24,7 +25,7 @@ CONFIRM_TIMEOUT_S = 10.0
 
 
 class MemberFaults(ObservedMembers):
-    def processes(self, *pods: str) -> processes.Processes:
+    def processes(self, *pods: str) -> Processes:
         """The members' etcd processes. What is done to them directly is not in the record."""
         context = self._context
         return processes.find_etcd(
@@ -48,7 +49,7 @@ class MemberFaults(ObservedMembers):
             self.probe()
 
     def pause(
-        self, *pods: str, seconds: float | None = None, found: processes.Processes | None = None
+        self, *pods: str, seconds: float | None = None, found: Processes | None = None
     ) -> ActiveFault:
         """SIGSTOP etcd for `seconds`, or until the fault is healed.
 
