@@ -97,6 +97,8 @@ def test_quorum_lost_for_good_changes_nothing(etcd):
         return pod and pod.uid, claims
 
     before = holdings()
+    # An emptied member that can reach the survivor may rejoin under its old id, and vote again.
+    cluster.partition(survivor)
     cluster.wipe(*lost)
     said = etcd.target.conditions["quorum_lost"]
     etcd.eventually("says-so", f"{said.reason} shows", lambda: cluster.resource.has_condition(said))

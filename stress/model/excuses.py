@@ -66,7 +66,7 @@ class Excuse:
 def excuses(record: Record, cluster: str) -> list[Excuse]:
     history = history_of(record, cluster)
     for_writes = list(_for_writes(history))
-    return [
+    made = [
         *for_writes,
         *_for_all_members(history, for_writes),
         *_for_members_in_faults(history),
@@ -76,6 +76,12 @@ def excuses(record: Record, cluster: str) -> list[Excuse]:
         *_for_renewals(history),
         *_for_what_the_operator_says(history),
     ]
+    inherited = (
+        replace(each, subject=successor)
+        for each in made
+        for successor, _ in history.successors.get(each.subject, ())
+    )
+    return [*made, *inherited]
 
 
 def excuses_for(history: History, *allows: Allows, subject: str = CLUSTER) -> list[Excuse]:

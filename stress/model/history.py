@@ -74,11 +74,7 @@ class History:
         self.cluster = cluster
         self.end = self._audited_at()
         self.desired = Timeline((event.t, event) for event in self.of(Desired))
-        # A member keeps its pod's name while that pod is being replaced.
-        self.members = Timeline(
-            (event.t, [replace(m, pod=m.pod or self.pod_of.get(m.id, "")) for m in event.members])
-            for event in self.of(Members)
-        )
+        self.members = Timeline(self._placed_members())
         statuses, pods = defaultdict(list), defaultdict(list)
         for status in self.of(MemberStatus):
             statuses[status.pod].append((status.t, status))
@@ -86,6 +82,15 @@ class History:
             pods[pod.name].append((pod.t, pod))
         self.statuses = {name: Timeline(changes) for name, changes in statuses.items()}
         self.pods = {name: Timeline(changes) for name, changes in pods.items()}
+
+    def _placed_members(self) -> Iterator[tuple[float, list[Member]]]:
+        """A member keeps its pod's name while that pod is being replaced."""
+        lists = self.of(Members)
+        firsts = {m.id: m.pod for each in reversed(lists) for m in each.members if m.pod}
+        latest = self.pod_of | firsts
+        for event in lists:
+            latest |= {m.id: m.pod for m in event.members if m.pod}
+            yield event.t, [replace(m, pod=latest.get(m.id, "")) for m in event.members]
 
     def _audited_at(self) -> float:
         """What follows the audit, a deletion or a wreck, is not the operator's doing."""
@@ -209,13 +214,30 @@ class History:
     def _silences_of(self, pod: str) -> Iterator[Silence]:
         asked = {status.t: status.asked for status in self.statuses_of(pod)}
         since = None
-        for t in [*sorted({*asked, *self._gone_times.get(pod, ())}), inf]:
-            if t < inf and self.answer_at(pod, t) is None:
+        times = sorted({*asked, *self._gone_times.get(pod, ())})
+        # A member that answers from a pod of another name is silent no longer.
+        moved = [t for _, t in self.successors.get(pod, ()) if t > times[-1]]
+        end = min(moved, default=inf)
+        for t in [*times, end]:
+            if t < end and self.answer_at(pod, t) is None:
                 since = t if since is None else since
             elif since is not None:
                 unanswered = Span(asked.get(since, since), asked.get(t, t))
                 yield Silence(lag.seen_at(since), lag.seen_at(t), unanswered)
                 since = None
+
+    @cached_property
+    def successors(self) -> dict[str, list[tuple[str, float]]]:
+        """By pod, those of other names in which its member later ran, with their first answers."""
+        homes: dict[str, dict[str, float]] = defaultdict(dict)
+        for status in self.of(MemberStatus):
+            if status.answered and not self.record.begin.strategy.keeps_names:
+                homes[status.id].setdefault(status.pod, status.t)
+        return {
+            pod: list(each.items())[index + 1 :]
+            for each in homes.values()
+            for index, pod in enumerate(each)
+        }
 
     @cached_property
     def leaders(self) -> Timeline[Leader]:

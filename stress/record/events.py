@@ -46,6 +46,7 @@ class Begin(Event):
     cpus: float  # the budget; 0 where there is none
     seed: int
     features: list[str] = field(default_factory=list)  # what the target claims
+    has_operator: bool = True  # or else a chart or plain manifests make each cluster
     # The target's limits. Gap budgets are counted in election timeouts.
     planned_gap_timeouts: float = 1.0
     leader_loss_gap_timeouts: float = 4.0

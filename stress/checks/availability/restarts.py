@@ -26,7 +26,7 @@ FATAL_STALL_S = 10.0
 @of_kind("availability")
 def restarts(record: Record) -> Findings:
     yield from _of_members(record)
-    if record.clusters:
+    if record.clusters and record.begin.has_operator:
         yield from _of_the_operator(record)
 
 
