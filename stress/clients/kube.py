@@ -56,6 +56,8 @@ EVENTS = Kind("v1", "events")
 BUDGETS = Kind("policy/v1", "poddisruptionbudgets")
 LEASES = Kind("coordination.k8s.io/v1", "leases")
 DEPLOYMENTS = Kind("apps/v1", "deployments")
+STATEFUL_SETS = Kind("apps/v1", "statefulsets")
+JOBS = Kind("batch/v1", "jobs")
 ADMISSION_POLICIES = Kind("admissionregistration.k8s.io/v1", "validatingadmissionpolicies")
 ADMISSION_BINDINGS = Kind("admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings")
 

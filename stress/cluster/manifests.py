@@ -1,41 +1,44 @@
 """Renders a target's manifests, and points its Deployment at what this run tests."""
 
 import copy
-import json
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 
-import yaml
-
-from stress.clients.kube import Object
-from stress.cluster import programs, tools
-from stress.config.userfile import read_text
+from stress.clients.kube import Kind, Object
+from stress.cluster import helm, programs, tools
 from stress.errors import StressError
+from stress.targets.objects import parse_objects, read_objects
 from stress.targets.target import Target
+from stress.targets.templates import fill, image_values
 
 _NO_CLUSTER = {"KUBECONFIG": os.devnull}
-_MAX_BYTES = 16 * 2**20  # a CRD that embeds a pod template takes half a MiB
+_YET_TO_BUILD = "etcd-stress/operator:unbuilt"
 
 
 def render(target: Target) -> list[Object]:
-    install = target.install
-    texts = {str(path): read_text(path, _MAX_BYTES) for path in install.manifests}
+    install, operator = target.install, target.operator
+    files = [path for path in install.manifests if path not in install.charts]
+    objects = [item for file in files for item in read_objects(file)]
     if install.kustomize:
-        texts[str(install.kustomize)] = programs.run(
-            tools.tool_path("kubectl"), "kustomize", install.kustomize, env=_NO_CLUSTER
-        )
-    if install.helm:
-        with tempfile.NamedTemporaryFile("w") as values:
-            json.dump(install.helm.values, values)
-            values.flush()
-            texts[str(install.helm.chart)] = programs.run(
-                *(tools.tool_path("helm"), "template", target.operator.deployment),
-                *(install.helm.chart, "--include-crds", "--values", values.name),
-                f"--namespace={target.operator.namespace}",
-                env=_NO_CLUSTER,
-            )
-    return [item for source, text in texts.items() for item in _objects(source, text)]
+        kubectl = tools.tool_path("kubectl")
+        text = programs.run(kubectl, "kustomize", install.kustomize, env=_NO_CLUSTER)
+        objects += parse_objects(str(install.kustomize), text)
+    values = fill(install.values, **image_values(operator.image or _YET_TO_BUILD))
+    for chart in install.charts:
+        rendered = helm.template(chart, operator.deployment, operator.namespace, values)
+        objects += filter(helm.is_installed, rendered)
+    return objects
+
+
+def custom_kinds(objects: Sequence[Object]) -> list[Kind]:
+    """The namespaced kinds that the CRDs among them define."""
+    kinds = []
+    for spec in (item["spec"] for item in objects if item["kind"] == "CustomResourceDefinition"):
+        served = [version for version in spec["versions"] if version.get("served")]
+        if served and spec["scope"] == "Namespaced":
+            version = max(served, key=lambda each: bool(each.get("storage")))
+            kinds.append(Kind(f"{spec['group']}/{version['name']}", spec["names"]["plural"]))
+    return kinds
 
 
 def operator_deployment(objects: Sequence[Object], target: Target) -> Object:
@@ -83,18 +86,3 @@ def containers_in(objects: Sequence[Object]) -> Iterator[Object]:
         if item["kind"] in ("Deployment", "StatefulSet", "DaemonSet", "Job"):
             pod = item["spec"]["template"]["spec"]
             yield from (*(pod.get("initContainers") or []), *pod["containers"])
-
-
-def _objects(source: str, text: str) -> list[Object]:
-    try:
-        documents = [document for document in yaml.safe_load_all(text) if document]
-    except yaml.YAMLError as error:
-        raise StressError(f"{source} is not valid YAML: {error}") from None
-    for document in documents:
-        if not isinstance(document, dict) or not {"apiVersion", "kind", "metadata"} <= set(
-            document
-        ):
-            raise StressError(f"{source} holds something that is not a Kubernetes object")
-        if not isinstance(document["metadata"], dict) or "name" not in document["metadata"]:
-            raise StressError(f"{source} holds a {document['kind']} with no `metadata.name`")
-    return documents

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stress.clients.blocking import BlockingKube
+from stress.clients.kube import Kind
 from stress.cluster import cleanup, tools
 from stress.cluster.engine import Engine
 from stress.cluster.node import Node, nodes_of
@@ -27,6 +28,7 @@ class Testbed(ABC):
     etcd_version: str = ""
     python_image: str = ""
     deployment: dict[str, Any] = field(default_factory=dict)  # the operator's, as installed
+    custom_kinds: list[Kind] = field(default_factory=list)  # namespaced, of the installed CRDs
     environment: Environment = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # for each object that the run creates
     lacks: dict[Ability, str] = field(default_factory=dict)  # with the reason for a skip

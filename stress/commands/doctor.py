@@ -76,7 +76,7 @@ def _engine(settings: Settings, name: str) -> Iterator[Diagnosis]:
 
 
 def _tools(settings: Settings) -> Iterator[Diagnosis]:
-    for name in ("kind", "kubectl", *(["helm"] if settings.target.install.helm else [])):
+    for name in ("kind", "kubectl", *(["helm"] if settings.target.install.charts else [])):
         yield _need(tools.find_tool(name), f"{name} {tools.TOOLS[name][0].version}", _RUN_SETUP)
     if not shutil.which("go"):
         yield Diagnosis("note", "no Go: it is needed only for etcd images that cannot be pulled")

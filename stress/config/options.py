@@ -39,7 +39,7 @@ OPTIONS = (
     Option(
         "operator-manifests",
         "PATH",
-        "a file, folder or kustomization that installs the operator, in place of the target's",
+        "the operator's manifests, kustomization or Helm chart, in place of the target's",
     ),
     Option(
         "operator-arg",

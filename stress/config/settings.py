@@ -258,7 +258,7 @@ def _target(given: _Given, image: str | None) -> tuple[Target, dict[str, str]]:
     if not (target.operator.image or target.operator.build):
         missing.append("--stress-operator-image=IMAGE")
     if target.install.is_empty:
-        missing.append("--stress-operator-manifests=PATH (a file, folder or kustomization)")
+        missing.append("--stress-operator-manifests=PATH (a file, folder, kustomization or chart)")
     if missing:
         raise StressError(f"the target {target.name} needs {' and '.join(missing)}")
     return target, sources

@@ -31,7 +31,7 @@ class WatchedCluster:
         self._wal = WalScraper(self.watcher, recorder, shared.http)
 
     async def start(self) -> None:
-        if self.watch.tls_secret:
+        if self.watch.tls_sources:
             self._tasks.spawn("reading the client certificate", self._load_credentials())
         self._tasks.keep("the quorum watcher", self.watcher.run)
         self._tasks.keep("the scraping of metrics", self._wal.run)

@@ -6,6 +6,7 @@ from typing import Any
 
 from stress.clients.kube import Object
 from stress.observer.labels import selects
+from stress.observer.paths import dig as dig
 from stress.observer.protocol import StatusPaths, Watch
 from stress.record.events import Budget, Pod, ResourceStatus
 
@@ -24,15 +25,6 @@ def labels_of(item: Object) -> Mapping[str, str]:
 def has_finished(pod: Object) -> bool:
     """Such a pod has no cgroup, and the address that it still shows may be another's by now."""
     return dig(pod, "status.phase") in ("Succeeded", "Failed")
-
-
-def dig(item: Any, path: str) -> Any:
-    """The value at a dotted path; None if it is absent or the path is empty."""
-    if not path:
-        return None
-    for step in path.strip(".").split("."):
-        item = item.get(step) if isinstance(item, dict) else None
-    return item
 
 
 def pod_event(pod: Object, cluster: str, container: str = "") -> Pod:

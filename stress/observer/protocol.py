@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from stress.record.events import Member, MemberStatus, Pod
 
+TLS_KEYS = ("ca.crt", "tls.crt", "tls.key")
 HOG_LABELS = {"etcd-stress/role": "hog"}  # the sampler follows pods that carry these
 
 
@@ -37,6 +38,12 @@ class StatusPaths:
 
 
 @dataclass(slots=True, kw_only=True)
+class SecretKey:
+    secret: str
+    key: str
+
+
+@dataclass(slots=True, kw_only=True)
 class Watch:
     """One etcd cluster, whose resource is named `cluster`."""
 
@@ -47,8 +54,16 @@ class Watch:
     container: str = "etcd"
     client_port: int = 2379
     tls_secret: str = ""  # holds ca.crt, tls.crt and tls.key
+    tls: list[SecretKey] = field(default_factory=list)  # or those three, wherever they are
     tls_server_name: str = ""  # `{pod}` stands for the pod's name
     status: StatusPaths = field(default_factory=StatusPaths)
+
+    @property
+    def tls_sources(self) -> list[SecretKey]:
+        """Where the CA, the client's certificate and its key are. Empty without TLS."""
+        if self.tls_secret:
+            return [SecretKey(secret=self.tls_secret, key=key) for key in TLS_KEYS]
+        return self.tls
 
 
 @dataclass(slots=True, kw_only=True)

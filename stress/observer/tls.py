@@ -1,4 +1,4 @@
-"""A cluster's client certificate, from its Secret."""
+"""A cluster's client certificate, from its Secrets."""
 
 import asyncio
 import base64
@@ -9,10 +9,9 @@ from functools import cached_property
 
 from stress.clients.etcd import ClientCertificate
 from stress.clients.kube import SECRETS, Kube, KubeError
-from stress.observer.protocol import Watch
+from stress.observer.protocol import SecretKey, Watch
 
 RETRY_S = 0.2
-_KEYS = ("ca.crt", "tls.crt", "tls.key")
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,17 @@ class Credentials:
 
 
 async def await_credentials(kube: Kube, namespace: str, watch: Watch) -> Credentials:
-    """The operator may make the Secret well after the watch has begun."""
+    """The operator may make the Secrets well after the watch has begun."""
     while True:
-        try:
-            secret = await kube.get(SECRETS, namespace, watch.tls_secret)
-        except KubeError:
-            secret = None
-        data = (secret or {}).get("data") or {}
-        if all(data.get(name) for name in _KEYS):
-            ca, certificate, key = (base64.b64decode(data[name]) for name in _KEYS)
+        ca, certificate, key = [await _read(kube, namespace, each) for each in watch.tls_sources]
+        if ca and certificate and key:
             return Credentials(ca, certificate, key, watch.tls_server_name)
         await asyncio.sleep(RETRY_S)
+
+
+async def _read(kube: Kube, namespace: str, source: SecretKey) -> bytes:
+    try:
+        secret = await kube.get(SECRETS, namespace, source.secret)
+    except KubeError:
+        secret = None
+    return base64.b64decode(((secret or {}).get("data") or {}).get(source.key) or "")

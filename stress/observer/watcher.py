@@ -65,7 +65,7 @@ class Watcher:
         wanted = {
             pod.name: (pod.uid, pod.ip)
             for pod in self.roster.pods.values()
-            if pod.ip and pod.uid not in finished and (self.credentials or not watch.tls_secret)
+            if pod.ip and pod.uid not in finished and (self.credentials or not watch.tls_sources)
         }
         for name, endpoint in list(self.endpoints.items()):
             if wanted.get(name) != (endpoint.uid, endpoint.ip):
@@ -137,8 +137,9 @@ class Watcher:
 
     async def _read_through(self, pod: str) -> str:
         if not (endpoint := self.endpoints.get(pod)):
-            if self._watch.tls_secret and not self.credentials:
-                return f"the secret {self._watch.tls_secret} has no client certificate"
+            if self._watch.tls_sources and not self.credentials:
+                names = dict.fromkeys(each.secret for each in self._watch.tls_sources)
+                return f"the secret {' or '.join(names)} has no client certificate"
             return "the pod has no address"
         try:
             await endpoint.client.get(PREFIX + "probe", PROBE_TIMEOUT_S)

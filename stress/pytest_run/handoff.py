@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from stress.clients.kube import Kind
 from stress.cluster.engine import Engine
 from stress.cluster.existing.testbed import ExistingTestbed
 from stress.cluster.kind.testbed import KindTestbed
@@ -33,5 +34,6 @@ class WorkerConfig:
     def read(cls, place: Path) -> Self:
         run, seed = json.loads((place / "run.json").read_text())
         kind, fields = json.loads((place / "testbed.json").read_text())
+        fields["custom_kinds"] = [Kind(**each) for each in fields["custom_kinds"]]
         testbed = _TESTBEDS[kind](**fields | {"engine": Engine(**fields["engine"])})
         return cls(testbed, RunFolder(Path(run)), seed)

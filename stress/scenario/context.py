@@ -1,6 +1,7 @@
 """What every verb of one scenario works with."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from stress.clients.blocking import BlockingKube
@@ -11,6 +12,7 @@ from stress.record.codec import read_events
 from stress.record.run_folder import EVENTS
 from stress.scenario.journal import Journal
 from stress.scenario.link import Link
+from stress.scenario.surroundings import Surroundings
 from stress.targets.target import Target
 
 
@@ -38,3 +40,15 @@ class ScenarioContext:
     @property
     def resource_kind(self) -> Kind:
         return Kind(self.target.resource.api_version, self.target.resource.plural)
+
+    @property
+    def custom_kinds(self) -> list[Kind]:
+        """The resource's kind first, and none twice, though a CRD may serve several versions."""
+        kinds: dict[tuple[str, str], Kind] = {}
+        for kind in (self.resource_kind, *self.testbed.custom_kinds):
+            kinds.setdefault((kind.api_version.partition("/")[0], kind.plural), kind)
+        return list(kinds.values())
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.target, self.namespace)

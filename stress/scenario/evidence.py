@@ -10,8 +10,10 @@ from stress.clients.kube import (
     CLAIMS,
     CONFIG_MAPS,
     EVENTS,
+    JOBS,
     PODS,
     SERVICES,
+    STATEFUL_SETS,
     KubeError,
     Object,
 )
@@ -33,7 +35,9 @@ def save_all(context: ScenarioContext, with_objects: bool) -> None:
 def save_member_logs(context: ScenarioContext) -> None:
     """A pod's logs go with it, so this is also called before pods are meant to go."""
     for pod in context.kube.list(PODS, context.namespace):
-        _save_logs(context, pod, context.target.members.container)
+        main = context.target.members.container
+        for container in _statuses(pod):
+            _save_logs(context, pod, container, "" if container == main else f".{container}")
 
 
 def save_operator_logs(context: ScenarioContext) -> None:
@@ -41,13 +45,18 @@ def save_operator_logs(context: ScenarioContext) -> None:
         _save_logs(context, pod, context.target.operator.container)
 
 
-def _save_logs(context: ScenarioContext, pod: Object, container: str) -> None:
+def _statuses(pod: Object) -> dict[str, Object]:
+    status = pod.get("status", {})
+    every = (*status.get("initContainerStatuses", []), *status.get("containerStatuses", []))
+    return {each["name"]: each for each in every}
+
+
+def _save_logs(context: ScenarioContext, pod: Object, container: str, suffix: str = "") -> None:
     meta = pod["metadata"]
     since = datetime.fromtimestamp(context.link.started, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     params = {"container": container, "timestamps": "true", "sinceTime": since}
     params["limitBytes"] = str(LOG_LIMIT_BYTES)
-    statuses = pod.get("status", {}).get("containerStatuses", [])
-    crashed = any(status.get("lastState") for status in statuses)
+    crashed = _statuses(pod).get(container, {}).get("lastState")
     (context.folder / "logs").mkdir(exist_ok=True)
     for previous in (False, True) if crashed else (False,):
         with contextlib.suppress(KubeError):  # it never started, or has just gone
@@ -56,13 +65,17 @@ def _save_logs(context: ScenarioContext, pod: Object, container: str) -> None:
                 PODS.path(meta["namespace"], meta["name"], "log"),
                 params={**params, "previous": str(previous).lower()},
             )
-            name = f"{meta['name']}.{meta['uid'][:8]}{'.previous' if previous else ''}.log"
+            name = f"{meta['name']}.{meta['uid'][:8]}{suffix}{'.previous' if previous else ''}.log"
             (context.folder / "logs" / name).write_text(redact(text), encoding="utf-8")
 
 
 def _save_objects(context: ScenarioContext) -> None:
-    kinds = (context.resource_kind, PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
-    found = {kind.plural: context.kube.list(kind, context.namespace) for kind in kinds}
+    built_in = (STATEFUL_SETS, JOBS, PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
+    found: dict[str, list[Object]] = {}
+    for kind in (*context.custom_kinds, *built_in):
+        with contextlib.suppress(KubeError):  # one kind's webhook may be down
+            listed = context.kube.list(kind, context.namespace)
+            found.setdefault(kind.plural, []).extend(listed)
     for items in found.values():
         items[:] = [item for item in items if item["metadata"]["name"] != "kube-root-ca.crt"]
         for item in items:

@@ -3,14 +3,26 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stress.clients.kube import BUDGETS, CONFIG_MAPS, EVENTS, PODS, Kind, Object, label_selector
-from stress.cluster.deploy import MANAGER
+from stress.clients.kube import (
+    BUDGETS,
+    CONFIG_MAPS,
+    EVENTS,
+    PODS,
+    Kind,
+    KubeError,
+    Object,
+    label_selector,
+)
 from stress.errors import StressError
-from stress.observer.objects import dig
+from stress.observer.paths import dig
 from stress.record.effects import Effects
+from stress.scenario import applying
 from stress.scenario.context import ScenarioContext
+from stress.targets.editing import leads_into_list, patch_for
 from stress.targets.sections import Condition, Profiles
-from stress.targets.templates import merge, nest
+from stress.targets.templates import cluster_values, fill, merge, version_values
+
+_MOST_CONFLICTS = 50
 
 
 class Resource:
@@ -20,27 +32,43 @@ class Resource:
         self.name = name
         self._context = context
         self._where = (context.resource_kind, context.namespace)
+        self._values: dict[str, str] = {}
+        self._edits = 0
 
-    def create(self, size: int, version: str, storage: bool, profile: str | None = None) -> None:
+    def create(
+        self,
+        size: int,
+        version: str,
+        storage: bool,
+        profile: str | None = None,
+        spec: Mapping[str, Any] | None = None,
+    ) -> None:
         context, resource = self._context, self._context.target.resource
+        python_image = context.testbed.python_image
+        self._values = cluster_values(self.name, context.namespace, version, python_image)
+        applying.apply(context, context.surroundings.objects_for(self._values))
         if profile and not resource.paths.profile:
-            self.write_profile(profile)
-        body = resource.manifest(self.name, context.namespace, size, version, storage, profile)
-        context.kube.create(*self._where, self._labelled(body))
+            self._write_profile_map(profile)
+        body = resource.manifest(
+            self.name, context.namespace, size, version, storage, profile, spec, python_image
+        )
+        context.kube.create(*self._where, applying.labelled(context, body))
 
     def get(self) -> Object:
         return self._context.kube.get(*self._where, self.name) or {}
 
     def set(self, field: str, value: Any) -> None:
         """Set one of the fields that the target names under `resource.paths`."""
-        patch = self._context.target.resource.patch(field, value)
-        self._context.kube.patch(*self._where, self.name, patch)
+        path, value = self._context.target.resource.edit(field, value)
+        if field == "version":
+            self._values |= version_values(value)
+        self._patch(path, value, self._after_edit())
 
     def write_status(self, path: str, value: Any) -> None:
         """Overwrite what the operator says at a dotted path. It then has its lag to mend that."""
         context = self._context
         with context.journal.step(f"overwrite {path}", self.name, Effects(writes_status=True)):
-            context.kube.patch(*self._where, self.name, nest(path, value), "status")
+            self._patch(path, value, {}, "status")
 
     def annotate_pods(self, annotations: Mapping[str, str | None]) -> None:
         self.set("pod_annotations", dict(annotations))
@@ -49,12 +77,12 @@ class Resource:
         self._context.kube.delete(*self._where, self.name)
 
     def write_profile(self, profile: str) -> None:
-        context = self._context
-        if self._profiles.config_map:
-            body = self._profiles.manifest(self.name, context.namespace, profile)
-            context.kube.apply(CONFIG_MAPS, context.namespace, self._labelled(body), MANAGER)
-        else:
+        if not self._profiles.config_map:
             self.set("profile", profile)
+            return
+        self._write_profile_map(profile)
+        if nudge := self._after_edit():
+            self._context.kube.patch(*self._where, self.name, nudge)
 
     def profile_map(self) -> str:
         """The name of the ConfigMap that chooses its profile; empty if the target has none."""
@@ -96,9 +124,29 @@ class Resource:
         """Its PodDisruptionBudget, or an empty dict."""
         return next(iter(self._owned(BUDGETS)), {})
 
-    def _labelled(self, body: Object) -> Object:
-        labels = self._context.testbed.labels
-        return merge(body, {"metadata": {"labels": labels}}) if labels else body
+    def _write_profile_map(self, profile: str) -> None:
+        context = self._context
+        applying.apply(context, [self._profiles.manifest(self.name, context.namespace, profile)])
+
+    def _after_edit(self) -> Object:
+        self._edits += 1
+        template = self._context.target.strategy.after_edit
+        patch: Object = fill(template, **self._values, edit=str(self._edits))
+        return patch
+
+    def _patch(self, path: str, value: Any, further: Object, subresource: str = "") -> None:
+        for tries_left in reversed(range(_MOST_CONFLICTS)):
+            now = self.get() if leads_into_list(path) else {}
+            patch = merge(further, patch_for(now, path, value))
+            if now:  # the patch holds a whole list, which must not undo another's write
+                version = now["metadata"]["resourceVersion"]
+                patch = merge(patch, {"metadata": {"resourceVersion": version}})
+            try:
+                self._context.kube.patch(*self._where, self.name, patch, subresource)
+                return
+            except KubeError as error:
+                if error.status != 409 or not tries_left:
+                    raise
 
     def _owned(self, kind: Kind) -> list[Object]:
         return [

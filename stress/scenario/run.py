@@ -11,7 +11,15 @@ from dataclasses import replace
 
 from stress import progress
 from stress.checks import Record, judge, measure
-from stress.clients.kube import NAMESPACES, PODS, SERVICE_ACCOUNTS, KubeError, label_selector
+from stress.clients.kube import (
+    JOBS,
+    NAMESPACES,
+    PODS,
+    SERVICE_ACCOUNTS,
+    STATEFUL_SETS,
+    KubeError,
+    label_selector,
+)
 from stress.cluster import watchdog
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.config.settings import Settings
@@ -258,7 +266,13 @@ def _stopped_by(death: str) -> StressError:
 
 def _empty(context: ScenarioContext) -> None:
     """Kubernetes waits 5 s to empty a namespace, which the next scenario would feel."""
-    context.kube.request("DELETE", context.resource_kind.path(context.namespace))
+    for kind in (*context.custom_kinds, STATEFUL_SETS, JOBS):
+        try:
+            options = {"propagationPolicy": "Background"}
+            context.kube.request("DELETE", kind.path(context.namespace), options)
+        except KubeError as error:
+            if not error.status:  # what a webhook protects goes with the namespace
+                raise
     context.kube.request("DELETE", PODS.path(context.namespace), {"gracePeriodSeconds": 0})
 
 

@@ -1,16 +1,21 @@
 """The `etcd` fixture: where a scenario starts."""
 
+import itertools
 import random
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import pytest
 
 from stress.checks import Check, Record
 from stress.clients.kube import Kind, Object
 from stress.config.settings import Settings, normalise_etcd_version
+from stress.errors import StressError
 from stress.record.events import STALL_S, Expectation, Measure, Timing, Verdict
 from stress.record.summary import PREMISE
-from stress.scenario import node_faults, processes
+from stress.scenario import applying, node_faults, processes
 from stress.scenario.cluster import Cluster
 from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
@@ -18,8 +23,13 @@ from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.operator import Operator
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal
+from stress.targets.objects import title
+from stress.targets.templates import fill
 
 T = TypeVar("T")
+
+# Short enough to leave room for what operators add to it, within the 63 of a DNS label.
+_NAME = re.compile(r"[a-z]([a-z0-9-]{0,38}[a-z0-9])?")
 
 
 class Scenario:
@@ -38,6 +48,7 @@ class Scenario:
         self.checks: list[Check] = []
         self.expected_failures: dict[str, str] = {}
         self.cordoned: set[str] = set()
+        self._names: set[str] = set()
 
     @property
     def stage(self) -> ScenarioContext:
@@ -48,26 +59,47 @@ class Scenario:
         self,
         size: int,
         *,
+        name: str | None = None,
+        spec: Mapping[str, Any] | None = None,
         version: str | None = None,
         profile: str | None = None,
         storage: bool = True,
         wait: bool = True,
     ) -> Cluster:
         """The load starts when the cluster has first settled."""
+        if reason := self.target.strategy.refusal(size):
+            pytest.skip(reason)
+        if not isinstance(spec, Mapping | None):
+            raise StressError(f'`spec` must be a mapping, like {{"paused": True}}, not {spec!r}')
         profile = profile or self.settings.profile
         version = normalise_etcd_version(version) if version else self.context.testbed.etcd_version
         goal = Goal(size, version, self.target.election_timeout_ms(profile))
-        number = len(self.clusters) + 1
-        cluster = Cluster(self.context, "etcd" if number == 1 else f"etcd{number}", goal)
+        cluster = Cluster(self.context, self._take_name(name), goal)
         self.clusters.append(cluster)
-        cluster.start(storage, profile, wait)
+        cluster.start(storage, profile, wait, spec)
         return cluster
 
     def unwatched_resource(self, name: str, size: int = 1, profile: str | None = None) -> Resource:
         """Give the operator a cluster to work on that gets no load and is not judged."""
-        resource = Resource(self.context, name)
+        resource = Resource(self.context, self._take_name(name))
         resource.create(size, self.context.testbed.etcd_version, storage=False, profile=profile)
         return resource
+
+    def apply(self, *sources: applying.Source) -> list[Object]:
+        """Make or update objects in the scenario's namespace, and return them as stored.
+
+        A source is an object, a list of them, YAML text, or the path of a file or a folder.
+        """
+        context = self.context
+        objects = fill(
+            [item for source in sources for item in applying.objects_in(source)],
+            namespace=context.namespace,
+            python_image=context.testbed.python_image,
+        )
+        if not objects:
+            raise StressError("`etcd.apply` was given no object")
+        with self.step(f"apply {', '.join(map(title, objects))}"):
+            return applying.apply(context, objects)
 
     def objects(self, kind: Kind) -> list[Object]:
         """All of a kind in the scenario's namespace."""
@@ -158,3 +190,18 @@ class Scenario:
     def uncordon(self) -> None:
         while self.cordoned:
             node_faults.uncordon(self.context, self.cordoned.pop())
+
+    def _take_name(self, name: str | None) -> str:
+        if name is None:
+            numbers = itertools.count(len(self.clusters) + 1)
+            usual = ("etcd" if number == 1 else f"etcd{number}" for number in numbers)
+            name = next(each for each in usual if each not in self._names)
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise StressError(
+                f"{name!r} cannot name a cluster: use up to 40 lower-case letters, digits and "
+                "`-`, with a letter first and no `-` last"
+            )
+        if name in self._names:
+            raise StressError(f"this scenario already has a cluster named {name}: choose another")
+        self._names.add(name)
+        return name

@@ -14,7 +14,7 @@ _SHIPPED = "shipped:"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
-def _locate(path: Path, info: ValidationInfo) -> Path:
+def locate(path: Path, info: ValidationInfo) -> Path:
     if path.parts and path.parts[0].startswith(_SHIPPED):
         return shipped.path(path.parts[0].removeprefix(_SHIPPED)).joinpath(*path.parts[1:])
     if info.context is None:  # not from a file
@@ -25,39 +25,68 @@ def _locate(path: Path, info: ValidationInfo) -> Path:
     return located
 
 
-LocalPath = Annotated[Path, AfterValidator(_locate)]
+def chart_at(path: Path) -> Path | None:
+    """What to give helm, if the path is a chart's folder, its Chart.yaml or its archive."""
+    if path.name == "Chart.yaml":
+        return path.parent
+    is_archive = path.name.endswith((".tgz", ".tar.gz")) and path.is_file()
+    return path if is_archive or (path / "Chart.yaml").is_file() else None
+
+
+def _require_chart(path: Path) -> Path:
+    if chart := chart_at(path):
+        return chart
+    raise ValueError(f"{path} is not a chart: name a folder with a Chart.yaml, or a .tgz")
+
+
+LocalPath = Annotated[Path, AfterValidator(locate)]
+Chart = Annotated[LocalPath, AfterValidator(_require_chart)]
 
 
 class Helm(Section):
-    chart: LocalPath
+    chart: Chart | None = None  # without one, the user gives it
     values: dict[str, Any] = Field(default_factory=dict)
 
 
 class Install(Section):
-    manifests: list[LocalPath] = Field(default_factory=list)  # files only, once loaded
+    manifests: list[LocalPath] = Field(default_factory=list)  # files and charts, once loaded
     kustomize: LocalPath | None = None
     helm: Helm | None = None
 
     @classmethod
-    def from_path(cls, path: Path) -> Self:
-        """From a file of manifests, a folder of them, or a kustomization."""
+    def from_path(cls, path: Path, values: dict[str, Any] | None = None) -> Self:
+        """From a file of manifests, a folder of them, a kustomization, or a chart with values."""
         if not path.exists():
             raise StressError(f"{path} does not exist")
+        if chart := chart_at(path):
+            return cls(helm=Helm(chart=chart, values=values or {}))
         if folder := _kustomization(path):
             return cls(kustomize=folder)
         try:
-            return cls(manifests=_manifest_files(path))
+            return cls(manifests=manifest_files(path))
         except ValueError as error:
             raise StressError(str(error)) from None
 
     @property
     def is_empty(self) -> bool:
-        return not (self.manifests or self.kustomize or self.helm)
+        return not (self.manifests or self.kustomize or self.charts)
+
+    @property
+    def charts(self) -> list[Path]:
+        listed = [path for path in self.manifests if chart_at(path)]
+        return [*listed, self.helm.chart] if self.helm and self.helm.chart else listed
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.helm.values if self.helm else {}
 
     @field_validator("manifests")
     @classmethod
     def _expand_folders(cls, paths: list[Path]) -> list[Path]:
-        return [file for path in paths for file in _manifest_files(path)]
+        expanded: list[Path] = []
+        for path in paths:
+            expanded += [chart] if (chart := chart_at(path)) else manifest_files(path)
+        return expanded
 
     @field_validator("kustomize")
     @classmethod
@@ -73,9 +102,11 @@ def _kustomization(path: Path) -> Path | None:
     return path if any((path / name).is_file() for name in _KUSTOMIZATIONS) else None
 
 
-def _manifest_files(path: Path) -> list[Path]:
+def manifest_files(path: Path) -> list[Path]:
     if _kustomization(path):
         raise ValueError(f"{path} is a kustomization; name it under `kustomize`")
+    if chart_at(path):
+        raise ValueError(f"{path} is a chart; only plain manifests go here")
     if not path.is_dir():
         return [path]
     files = sorted(file for file in path.glob("*") if file.suffix in (".yaml", ".yml", ".json"))

@@ -1,11 +1,13 @@
 """The custom resource that asks an operator for an etcd cluster."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
 from stress.errors import StressError
-from stress.targets.templates import fill, merge, nest, version_values
+from stress.targets.editing import patch_for, put
+from stress.targets.templates import cluster_values, fill, merge
 from stress.targets.values import DottedPath, Name, OptionalDottedPath, Section, Text, shaped
 
 
@@ -54,27 +56,35 @@ class ResourceSection(Section):
         version: str,
         storage: bool,
         profile: str | None = None,
+        spec: Mapping[str, Any] | None = None,
+        python_image: str = "",
     ) -> dict[str, Any]:
         template = merge(self.base, self.storage) if storage else self.base
-        body = fill(template, name=name, namespace=namespace, **version_values(version))
-        body = merge(body, self.patch("size", size))
+        body = fill(template, **cluster_values(name, namespace, version, python_image))
+        if spec:
+            body = merge(body, {"spec": dict(spec)})
+        body = put(body, *self.edit("size", size))
         if self.paths.version:
-            body = merge(body, self.patch("version", version))
+            body = put(body, *self.edit("version", version))
         if profile and self.paths.profile:
-            body = merge(body, self.patch("profile", profile))
+            body = put(body, *self.edit("profile", profile))
         metadata = {"name": name, "namespace": namespace}
         return merge(
             body, {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata}
         )
 
-    def patch(self, field: str, value: Any) -> dict[str, Any]:
-        """A JSON merge patch that sets one of the fields in `paths`."""
+    def edit(self, field: str, value: Any) -> tuple[str, Any]:
+        """The path of one of the fields in `paths`, and the value as it is written there."""
         path = self.paths.model_dump().get(field)
         if not path:
             raise StressError(f"the target cannot set {field}: add `resource.paths.{field}` to it")
         if field == "version":
             value = self.version_prefix + value.removeprefix("v")
-        return nest(path, value)
+        return path, value
+
+    def patch(self, field: str, value: Any, now: dict[str, Any] | None = None) -> dict[str, Any]:
+        """A JSON merge patch that sets a field. A path into a list needs the resource as it is."""
+        return patch_for(now or {}, *self.edit(field, value))
 
     def requesting(self, cpu: str) -> Self:
         """A copy whose every manifest gives members this CPU request."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from stress.config.userfile import InvalidKeyError, suggest
+from stress.observer.protocol import TLS_KEYS, SecretKey
 from stress.record.events import Begin, Strategy
 from stress.targets.templates import fill, placeholders, version_values
 from stress.targets.values import (
@@ -46,6 +47,23 @@ class OperatorSection(Section):
     workers: Count | None = None
 
 
+class TlsSource(Section):
+    secret: Annotated[Text, placeholders("name")]
+    key: str = ""  # empty: the usual one
+
+
+class TlsSection(Section):
+    ca: TlsSource
+    certificate: TlsSource
+    key: TlsSource
+
+    def sources_for(self, name: str) -> list[SecretKey]:
+        return [
+            SecretKey(secret=fill(source.secret, name=name), key=source.key or usual)
+            for source, usual in zip((self.ca, self.certificate, self.key), TLS_KEYS, strict=True)
+        ]
+
+
 class MembersSection(Section):
     labels: dict[str, Annotated[str, placeholders("name")]]
     image: Annotated[str, placeholders("version", "bare_version")] = ETCD_IMAGE
@@ -54,7 +72,12 @@ class MembersSection(Section):
     peer_port: Port = 2380
     data_dir: Annotated[str, shaped(r"/[^/].*", "an absolute path below /")] = "/var/lib/etcd"
     tls_secret: Annotated[str, placeholders("name")] = ""
+    tls: TlsSection | None = None
     tls_server_name: Annotated[str, placeholders("name", "namespace", "pod")] = ""
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.tls_secret or self.tls)
 
     def labels_for(self, name: str) -> dict[str, str]:
         return {key: fill(value, name=name) for key, value in self.labels.items()}
@@ -68,6 +91,12 @@ class MembersSection(Section):
         if not any("{name}" in value for value in labels.values()):
             raise ValueError('one label must name the cluster, like `app: "{name}"`')
         return labels
+
+    @model_validator(mode="after")
+    def _tls_is_given_once(self) -> Self:
+        if self.tls and self.tls_secret:
+            raise InvalidKeyError(("tls",), "give either this or `tls_secret`")
+        return self
 
 
 class Failpoints(Section):

@@ -22,7 +22,14 @@ from stress.targets.sections import (
     Profiles,
     StrategySection,
 )
-from stress.targets.templates import fill, placeholders
+from stress.targets.surroundings import (
+    Certificate,
+    CertificateName,
+    Objects,
+    check_issuers,
+    check_objects,
+)
+from stress.targets.templates import fill, names_in, placeholders
 from stress.targets.values import Image, Section, Text
 
 ETCD_ELECTION_TIMEOUT_MS = 1000
@@ -69,6 +76,8 @@ class Target(Section):
     operator: OperatorSection
     resource: ResourceSection
     members: MembersSection
+    objects: Objects = Field(default_factory=list)
+    certificates: dict[CertificateName, Certificate] = Field(default_factory=dict)
     failpoints: Failpoints | None = None
     limits: Limits = Field(default_factory=Limits)
     strategy: StrategySection = Field(default_factory=StrategySection)
@@ -80,6 +89,12 @@ class Target(Section):
     events: dict[EventRole, Text] = Field(default_factory=dict)
     known_failures: list[KnownFailure] = Field(default_factory=list)
 
+    @property
+    def sets_version(self) -> bool:
+        """If not, members run whichever release of etcd the operator chooses."""
+        used = names_in([self.resource.base, self.resource.storage, self.objects])
+        return bool(self.resource.paths.version or used & {"version", "bare_version"})
+
     def watch(self, name: str, namespace: str) -> Watch:
         members = self.members
         return Watch(
@@ -90,6 +105,7 @@ class Target(Section):
             container=members.container,
             client_port=members.client_port,
             tls_secret=fill(members.tls_secret, name=name),
+            tls=members.tls.sources_for(name) if members.tls else [],
             tls_server_name=fill(members.tls_server_name, name=name, namespace=namespace),
             status=StatusPaths(**self.resource.status.model_dump()),
         )
@@ -173,7 +189,7 @@ class Target(Section):
         return self.model_copy(update={"operator": operator, "images": images})
 
     def with_manifests(self, path: Path) -> Self:
-        return self.model_copy(update={"install": Install.from_path(path)})
+        return self.model_copy(update={"install": Install.from_path(path, self.install.values)})
 
     @field_validator("cpu_request")
     @classmethod
@@ -189,6 +205,12 @@ class Target(Section):
         if data.get("failpoints") and isinstance(features, list):
             return data | {"features": [*features, "failpoints"]}
         return data
+
+    @model_validator(mode="after")
+    def _objects_can_be_made(self) -> Self:
+        check_issuers(self.certificates)
+        check_objects(self.objects, self.certificates)
+        return self
 
     @model_validator(mode="after")
     def _profiles_are_chosen_in_one_place(self) -> Self:

@@ -1,4 +1,4 @@
-"""Placeholders, dotted paths and merges, on values that are already parsed."""
+"""Placeholders and merges, on values that are already parsed."""
 
 import re
 from typing import Any
@@ -7,10 +7,10 @@ from pydantic import AfterValidator
 
 from stress.config.userfile import suggest
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PLACEHOLDER = re.compile(r"\{(\w+|[\w-]+\.(?:crt|key))\}")
 
 
-def fill(template: Any, **values: str) -> Any:
+def fill(template: Any, /, **values: str) -> Any:
     """A copy with each named placeholder replaced, once. Other braces stay as they are."""
     if isinstance(template, str):
         return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
@@ -21,10 +21,33 @@ def fill(template: Any, **values: str) -> Any:
     return template
 
 
+def names_in(template: Any) -> set[str]:
+    """The placeholders that it holds."""
+    if isinstance(template, dict):
+        return names_in([*template, *template.values()])
+    if isinstance(template, list):
+        return {name for item in template for name in names_in(item)}
+    return set(_PLACEHOLDER.findall(template)) if isinstance(template, str) else set()
+
+
+def image_values(image: str) -> dict[str, str]:
+    """Charts ask for an image whole, or in two parts that they join with a colon."""
+    name, at, digest = image.partition("@")
+    tagged = ":" in name.rpartition("/")[2]
+    repository, _, tag = name.rpartition(":") if tagged else (name, "", "latest")
+    return {"image": image, "image_repository": repository, "image_tag": tag + at + digest}
+
+
 def version_values(version: str) -> dict[str, str]:
     """Images and resources differ on the `v`, so there is a placeholder for each spelling."""
     bare = version.removeprefix("v")
     return {"version": f"v{bare}", "bare_version": bare}
+
+
+def cluster_values(name: str, namespace: str, version: str, python_image: str) -> dict[str, str]:
+    """The placeholders of `resource.base`."""
+    where = {"name": name, "namespace": namespace}
+    return {**where, **version_values(version), "python_image": python_image}
 
 
 def placeholders(*allowed: str, required: bool = False) -> AfterValidator:
@@ -43,11 +66,6 @@ def placeholders(*allowed: str, required: bool = False) -> AfterValidator:
         return text
 
     return AfterValidator(check)
-
-
-def nest(dotted_path: str, value: Any) -> dict[str, Any]:
-    key, _, rest = dotted_path.partition(".")
-    return {key: nest(rest, value) if rest else value}
 
 
 def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from stress.observer import paths
+
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -19,17 +21,20 @@ def shaped(pattern: str, description: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _path(text: str) -> str:
+    paths.parse(text)
+    return text
+
+
 IMAGE_PATTERN = r"[A-Za-z0-9][\w.:/@-]*"
 _NAME = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?"
 _NAME_IS = "a Kubernetes name: use lower-case letters, digits, `-` and `.`"
-_PATH = r"[\w-]+(\.[\w-]+)*"
-_PATH_IS = "a dotted path, like spec.size"
 
 Text = Annotated[str, shaped(r"(?s).*\S.*", "allowed: it is empty")]
 Name = Annotated[str, shaped(_NAME, _NAME_IS)]
 OptionalName = Annotated[str, shaped(f"({_NAME})?", _NAME_IS)]
-DottedPath = Annotated[str, shaped(_PATH, _PATH_IS)]
-OptionalDottedPath = Annotated[str, shaped(f"({_PATH})?", _PATH_IS)]
+DottedPath = Annotated[str, AfterValidator(_path)]
+OptionalDottedPath = Annotated[str, AfterValidator(lambda text: text and _path(text))]
 Image = Annotated[str, shaped(IMAGE_PATTERN, "an image, like my-operator:dev")]
 OptionalImage = Annotated[str, shaped(f"({IMAGE_PATTERN})?", "an image, like my-operator:dev")]
 Port = Annotated[int, Field(ge=1, le=65535)]

@@ -1,11 +1,16 @@
 import copy
+import shutil
+from pathlib import Path
 
 import pytest
 import yaml
 
+from stress.clients.kube import Kind
 from stress.cluster import manifests
 from stress.errors import StressError
 from stress.targets import load_target
+from stress.targets.install import Helm, Install
+from stress.targets.templates import image_values
 
 TARGET = load_target("reference")
 
@@ -85,3 +90,37 @@ def test_every_container_that_needs_an_image_is_found():
     ]
     names = [container["name"] for container in manifests.containers_in(objects)]
     assert names == ["init", "operator", "job"]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_users_chart_gets_the_targets_values_and_keeps_only_hooks_that_install(tmp_path, packed):
+    chart = tmp_path / "chart"
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text("apiVersion: v2\nname: chart\nversion: 1.0.0\n")
+    for hook in ("test", "pre-delete", "post-install"):
+        item = workload("Job", hook, image="{{ .Values.image }}")
+        item["metadata"]["annotations"] = {"helm.sh/hook": hook}
+        (chart / f"templates/{hook}.yaml").write_text(yaml.safe_dump(item))
+    if packed:
+        chart = Path(shutil.make_archive(str(chart), "gztar", tmp_path, "chart"))
+    install = Install(helm=Helm(values={"image": "{image_repository} at {image_tag}"}))
+    target = TARGET.model_copy(update={"install": install}).with_image("host:5000/op:dev")
+    assert install.is_empty
+    (job,) = manifests.render(target.with_manifests(chart))
+    assert job["metadata"]["name"] == "post-install"
+    assert job["spec"]["template"]["spec"]["image"] == "host:5000/op at dev"
+
+
+@pytest.mark.parametrize(
+    ("image", "repository", "tag"),
+    [("host:5000/op", "host:5000/op", "latest"), ("op:1@sha256:ab", "op", "1@sha256:ab")],
+)
+def test_an_image_in_two_parts(image, repository, tag):
+    values = image_values(image)
+    assert (values["image_repository"], values["image_tag"]) == (repository, tag)
+
+
+def test_the_kinds_of_the_installed_crds():
+    assert manifests.custom_kinds(manifests.render(TARGET)) == [
+        Kind("operator.etcd.io/v1alpha1", "etcdclusters")
+    ]

@@ -80,6 +80,7 @@ def _equip(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluste
         testbed.lacks["scheduling_holds"] = NO_HOLDS
     testbed.etcd_version = prepared.etcd_version
     testbed.deployment = prepared.deployment
+    testbed.custom_kinds = manifests.custom_kinds(prepared.objects)
 
 
 def _publish(testbed: ExistingTestbed, settings: Settings, host: str) -> tuple[Prepared, str]:

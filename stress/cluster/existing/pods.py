@@ -43,7 +43,7 @@ def scenario_rules(target: Target) -> list[Object]:
         *pod_rules(),
         rule("policy/v1", "poddisruptionbudgets", "list", "watch"),
         rule(target.resource.api_version, target.resource.plural, "list", "watch"),
-        *([rule("v1", "secrets", "get")] if target.members.tls_secret else []),
+        *([rule("v1", "secrets", "get")] if target.members.uses_tls else []),
     ]
 
 

@@ -13,7 +13,7 @@ import docker
 
 from stress import progress
 from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
-from stress.cluster import cache, cleanup, deploy, engine
+from stress.cluster import cache, cleanup, deploy, engine, manifests
 from stress.cluster.kind import (
     cpu_budget,
     cpu_weight,
@@ -200,6 +200,7 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     testbed.etcd_version = prepared.etcd_version
     testbed.python_image = prepared.python_image
     testbed.deployment = prepared.deployment
+    testbed.custom_kinds = manifests.custom_kinds(prepared.objects)
 
 
 def _describe(testbed: Testbed, settings: Settings, prepared: Prepared) -> Environment:
