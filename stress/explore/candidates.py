@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from stress.explore import fairness
 from stress.explore.schedule import Schedule, Start, Step, keys_of
 from stress.explore.worst_case import WorstCaseState
+from stress.targets.sections import StrategySection
 from stress.targets.target import Target
 
 
 def weight(schedule: Schedule) -> tuple[int, int, int]:
     """Steps, then sizes, then details. Every candidate weighs less, so shrinking ends."""
-    sizes = schedule.start.size + sum(step.size or 0 for step in schedule.steps)
     details = len(keys_of(schedule.start)) + sum(len(keys_of(step)) for step in schedule.steps)
-    return len(schedule.steps), sizes, details
+    return len(schedule.steps), sum(schedule.sizes()), details
 
 
 def candidates(
@@ -22,7 +22,8 @@ def candidates(
     seen = set()
     for start, steps in (
         *_fewer_steps(schedule, begun, skipped),
-        *_smaller_sizes(schedule),
+        *_without_partitions(schedule),
+        *_smaller_sizes(schedule, target.strategy),
         *_fewer_details(schedule),
     ):
         candidate = _mended(start, steps, target)
@@ -71,24 +72,38 @@ def _from_step(start: Start, steps: Sequence[Step], first: int) -> _Draft:
     return start, steps[first:]
 
 
-def _smaller_sizes(schedule: Schedule) -> Iterator[_Draft]:
-    start, steps = schedule.start, schedule.steps
-    sizes = [start.size, *(step.size for step in steps if step.size)]
+def _without_partitions(schedule: Schedule) -> Iterator[_Draft]:
+    """A fault inside a partition may do as much harm to the same member outside it."""
+    steps, partition = schedule.steps, None
+    for index, step in enumerate(steps):
+        if step.do == "partition":
+            partition = index
+        elif step.member == "cut_off" and partition is not None:
+            alone = steps[partition].model_copy(update={"do": step.do})
+            rest = [*steps[partition + 1 : index], *steps[index + 1 :]]
+            yield schedule.start, [*steps[:partition], alone, *rest]
 
-    def resized(new_sizes: Sequence[int]) -> _Draft:
-        later = iter(new_sizes[1:])
-        return start.model_copy(update={"size": new_sizes[0]}), [
-            step.model_copy(update={"size": next(later)}) if step.size else step for step in steps
+
+def _smaller_sizes(schedule: Schedule, strategy: StrategySection) -> Iterator[_Draft]:
+    """It counts in rungs of the ladder of sizes that the strategy allows."""
+    start, steps = schedule.start, schedule.steps
+    ladder = list(filter(strategy.allows_size, range(1, max(schedule.sizes()) + 1)))
+    rungs = [ladder.index(size) for size in schedule.sizes()]
+
+    def resized(new_rungs: Sequence[int]) -> _Draft:
+        sizes = (ladder[rung] for rung in new_rungs)
+        return start.model_copy(update={"size": next(sizes)}), [
+            step.model_copy(update={"size": next(sizes)}) if step.size else step for step in steps
         ]
 
-    ranks = sorted(set(sizes))
-    for lowest in range(1, ranks[0] + 1):  # the same ups and downs, one member apart
-        yield resized([lowest + ranks.index(size) for size in sizes])
-    for drop in range(ranks[0] - 1, 0, -1):
-        yield resized([size - drop for size in sizes])
-    for index, size in enumerate(sizes):
-        if size > 1:
-            yield resized([*sizes[:index], size - 1, *sizes[index + 1 :]])
+    ranks = sorted(set(rungs))
+    for lowest in range(ranks[0] + 1):  # the same ups and downs, one rung apart
+        yield resized([lowest + ranks.index(rung) for rung in rungs])
+    for drop in range(ranks[0], 0, -1):
+        yield resized([rung - drop for rung in rungs])
+    for index, rung in enumerate(rungs):
+        if rung > 0:
+            yield resized([*rungs[:index], rung - 1, *rungs[index + 1 :]])
 
 
 def _fewer_details(schedule: Schedule) -> Iterator[_Draft]:
@@ -105,7 +120,7 @@ def _mended(start: Start, steps: Sequence[Step], target: Target) -> Schedule:
     """Without the waits and heals that have lost their cause."""
     if start.size == 1:
         start = start.model_copy(update={"leader": "first"})
-    worst_case, kept = WorstCaseState.at(start), []
+    worst_case, kept = WorstCaseState.at(start, target.strategy), []
     for step in steps:
         needless = step.when == "settled" and not (worst_case.busy or worst_case.in_force)
         if needless or fairness.to_wait(worst_case, step, target):

@@ -48,6 +48,7 @@ def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
     max_size = _whole("--max-size", args.max_size, 2, MAX_SIZE) or DEFAULT_MAX_SIZE
     # A run that names a release is about that release.
     upgrades = {"upgrades", "volumes"} <= settings.target.features and not settings.etcd_version
+    generator = Generator(settings.target, settings.seed, max_size, upgrades)
     progress.say(f"exploring with seed {settings.seed}")
     versions = list(ETCD_RELEASES.values()) if upgrades else []
     with _recorded(settings, words, versions) as (runner, run):
@@ -60,7 +61,7 @@ def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
         save = partial(write_exploration, run, results, settings)
         exploration = Exploration(
             target=settings.target,
-            generator=Generator(settings.target, settings.seed, max_size, upgrades),
+            generator=generator,
             limits=limits,
             results=results,
             play=partial(runner.play, run),

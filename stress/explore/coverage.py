@@ -7,6 +7,8 @@ from stress.explore.schedule import Step
 from stress.explore.worst_case import spare
 
 STATES = ("lone", "steady", "growing", "learner", "shrinking", "rolling", "degraded", "no quorum")
+# A fault on one of these counts as an action of its own.
+AIMS = {"founder": "founder", "cut_off": "cut off"}
 
 
 class Pair(NamedTuple):
@@ -30,7 +32,7 @@ def state_name(*, voters: int, down: int, wanted: int, learner: bool, rolling: b
 
 def action_name(step: Step, size_before: int) -> str:
     if not step.size:
-        return step.do
+        return f"{step.do}, {AIMS[step.member]}" if step.member in AIMS else step.do
     direction = "grow" if step.size > size_before else "shrink"
     return f"{direction}, crash at a site" if step.crash_at else direction
 

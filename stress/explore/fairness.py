@@ -34,7 +34,7 @@ def objection(schedule: Schedule, target: Target) -> Objection | None:
         return found
     if not schedule.steps:
         return Objection(("steps",), "there are none; add one, like `- {do: scale, size: 3}`")
-    worst_case = WorstCaseState.at(schedule.start)
+    worst_case = WorstCaseState.at(schedule.start, target.strategy)
     for index, step in enumerate(schedule.steps):
         if problem := to_wait(worst_case, step, target):
             return Objection(("steps", index, "when" if step.when else "after_s"), problem)
@@ -59,10 +59,13 @@ def to_wait(worst_case: WorstCaseState, step: Step, target: Target) -> str | Non
         return None
     if step.when == "learner" and "learners" not in target.features:
         return _unclaimed(target, "learners")
+    if step.when == "restarting" and worst_case.renewing:
+        return "the target's rollouts restart no member; wait for `removed`"
+    growing, replacing = worst_case.growing, worst_case.replacing
     possible, cause = {
-        "learner": (worst_case.growing or worst_case.lost, "a growth or a loss of data"),
-        "promoted": (worst_case.growing, "a growth"),
-        "removed": (worst_case.shrinking or worst_case.lost, "a shrinking or a loss of data"),
+        "learner": (growing or replacing, "a growth or a loss of data"),
+        "promoted": (growing or worst_case.renewing, "a growth"),
+        "removed": (worst_case.shrinking or replacing, "a shrinking or a loss of data"),
         "restarting": (worst_case.rolling, "a rollout"),
     }[step.when]
     return None if possible else f"`{step.when}` cannot show here; put {cause} before it"
@@ -70,6 +73,9 @@ def to_wait(worst_case: WorstCaseState, step: Step, target: Target) -> str | Non
 
 def to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | None:
     """`worst_case` is the one that follows the step's wait."""
+    if step.strikes_operator and not target.gives("operator"):
+        what = "`crash_at`" if step.crash_at else "this step"
+        return f"the target {target.name} has no operator to crash; remove {what}"
     for feature in _features(step, worst_case.storage):
         if feature not in target.features:
             return _unclaimed(target, feature)
@@ -77,6 +83,8 @@ def to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | N
         return _to_resize(worst_case, step.size, step.crash_at, target)
     if step.do in ROLLOUTS:
         return _to_rollout(worst_case, step, target)
+    if step.member == "cut_off":
+        return _to_strike_inside(worst_case, step)
     if step.do in MEMBER_FAULTS:
         return _to_victim(worst_case, step) or _to_strike(worst_case, step)
     if step.do == "move_leader":
@@ -85,8 +93,9 @@ def to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | N
         return "no fault is in force; remove this step"
     if step.do in worst_case.in_force:
         return f"`{step.do}` is in force already; `heal` first"
-    if step.do == "hog" and "hold_new_pods" in worst_case.in_force:
-        return "`hold_new_pods` would hold the hog's pods too; swap the two"
+    if step.do == "hog" and worst_case.holds_new_pods:
+        hold = "hold_new_pods" if "hold_new_pods" in worst_case.in_force else "hold_down"
+        return f"`{hold}` would hold the hog's pods too; swap the two"
     return None
 
 
@@ -105,12 +114,25 @@ def _unclaimed(target: Target, feature: str) -> str:
 
 
 def _to_start(start: Start, target: Target) -> Objection | None:
+    if refusal := _to_sizes(target, start.size):
+        return Objection(("start", "size"), refusal)
     if start.storage and "volumes" not in target.features:
         problem = f"the target {target.name} does not claim `volumes`; add `storage: false`"
         return Objection(("start", "storage"), problem)
     if start.profile and (unknown := _to_profile_name(start.profile, target)):
         return Objection(("start", "profile"), unknown)
     return None
+
+
+def _to_sizes(target: Target, *sizes: int) -> str | None:
+    strategy = target.strategy
+    if not (refusal := strategy.refusal(*sizes)):
+        return None
+    if strategy.allows_size(sizes[-1]):
+        return f"{refusal}; ask for more than {sizes[0]}, or remove this step"
+    if isinstance(strategy.sizes, list):
+        return f"{refusal}; ask for one of {', '.join(map(str, strategy.sizes))}"
+    return f"{refusal}; ask for an odd size"
 
 
 def _to_profile_name(profile: str, target: Target) -> str | None:
@@ -125,6 +147,8 @@ def _to_resize(
 ) -> str | None:
     if size == worst_case.size:
         return f"the size is {size} already; ask for another"
+    if refusal := _to_sizes(target, worst_case.size, size):
+        return refusal
     if worst_case.resized_under_cut:
         return "a second resize could replace the paused or partitioned member; `heal` first"
     if site and target.failpoints:
@@ -137,7 +161,7 @@ def _to_resize(
 
 
 def _to_rollout(worst_case: WorstCaseState, step: Step, target: Target) -> str | None:
-    if not worst_case.storage:
+    if not worst_case.storage and target.strategy.rollout == "restart":
         return "a rollout would cost members their data; remove `storage: false`"
     if worst_case.cut:
         return "a rollout would replace the paused or partitioned pod; `heal` first"
@@ -177,8 +201,12 @@ def _to_version(worst_case: WorstCaseState, version: str) -> str | None:
 
 
 def _to_victim(worst_case: WorstCaseState, step: Step) -> str | None:
-    if step.member == "learner" and not (worst_case.growing or worst_case.lost):
+    if step.member == "learner" and not (worst_case.growing or worst_case.replacing):
         return "there can be no learner here; put a growth before it"
+    if step.member == "founder" and not worst_case.founder_stays:
+        return "an earlier step may have cost the founder its place; name another member"
+    if worst_case.anyone_may_leave:
+        return f"by the target's strategy, any member may be leaving; {_SETTLE_FIRST}"
     if (
         step.member == "follower" or effects_of(step.do).members == "isolates"
     ) and worst_case.most < 2:
@@ -188,17 +216,38 @@ def _to_victim(worst_case: WorstCaseState, step: Step) -> str | None:
     return None
 
 
+def _to_strike_inside(worst_case: WorstCaseState, step: Step) -> str | None:
+    """The partition has taken the member's vote already, but a heal won't return its data."""
+    if "partition" not in worst_case.in_force:
+        return "no member is cut off; put a `partition` before it"
+    if not worst_case.cut_off:
+        return (
+            "the partitioned pod may be gone, after another fault on it, a shrinking or "
+            "`strategy.replaces_dead_after_s`; put this step straight after the `partition`"
+        )
+    if destroys_data(step, worst_case.storage):
+        return _to_loss(worst_case, worst_case.away)
+    return None
+
+
+def _to_loss(worst_case: WorstCaseState, away: int) -> str | None:
+    if away <= spare(worst_case.fewest):
+        return None
+    return (
+        f"with data lost, a majority must stay up, and this could leave "
+        f"{max(worst_case.fewest - away, 0)} of {worst_case.fewest} voters; "
+        f"start larger, or {_SETTLE_FIRST}"
+    )
+
+
 def _to_strike(worst_case: WorstCaseState, step: Step) -> str | None:
     destroys = destroys_data(step, worst_case.storage)
-    if (destroys or worst_case.lost) and worst_case.away >= spare(worst_case.fewest):
-        return (
-            f"with data lost, a majority must stay up, and this could leave "
-            f"{max(worst_case.fewest - worst_case.away - 1, 0)} of {worst_case.fewest} voters; "
-            f"start larger, or {_SETTLE_FIRST}"
-        )
+    if (destroys or worst_case.lost) and (problem := _to_loss(worst_case, worst_case.away + 1)):
+        return problem
     if worst_case.rolling and (destroys or step.do in CUTS):
         return f"a rollout may be replacing pods; {_SETTLE_FIRST}"
-    if worst_case.growing and step.member != "learner" and worst_case.away + 1 >= worst_case.fewest:
+    joining = worst_case.growing or worst_case.replacing
+    if joining and step.member != "learner" and worst_case.away + 1 >= worst_case.fewest:
         return f"a joining member crash-loops with no voter to ask; {_SETTLE_FIRST}"
     return None
 

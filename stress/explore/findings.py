@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from stress.explore.coverage import Pair, action_name
+from stress.explore.coverage import AIMS, Pair, action_name
 from stress.explore.schedule import Schedule
 from stress.explore.shrinker import Shrunk
 
@@ -47,11 +47,12 @@ class ExplorationResults:
 
 
 def _actions(schedule: Schedule) -> list[tuple[str, ...]]:
-    """Each step's action, followed by its site if it has one."""
+    """Each step's action, followed by its site or its special aim if it has one."""
     actions: list[tuple[str, ...]] = []
     size = schedule.start.size
     for step in schedule.steps:
-        name = action_name(step.model_copy(update={"crash_at": None}), size)
-        actions.append((name, step.crash_at) if step.crash_at else (name,))
+        name = action_name(step.model_copy(update={"crash_at": None, "member": None}), size)
+        detail = step.crash_at or AIMS.get(step.member or "")
+        actions.append((name, detail) if detail else (name,))
         size = step.size or size
     return actions

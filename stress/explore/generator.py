@@ -3,6 +3,7 @@
 It steers by what it has planned, never by what happened, so a seed always gives the same ones.
 """
 
+import itertools
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +11,21 @@ from dataclasses import dataclass
 from typing import TypeVar, get_args
 
 from stress.config.settings import ETCD_RELEASES
+from stress.errors import StressError
 from stress.explore import fairness
 from stress.explore.coverage import Pair, action_name, state_name
-from stress.explore.schedule import MAX_DELAY_S, MEMBER_FAULTS, Role, Schedule, Start, Step, Wait
+from stress.explore.schedule import (
+    MAX_DELAY_S,
+    MAX_SIZE,
+    MEMBER_FAULTS,
+    ON_CUT_OFF,
+    STATE_WAIT_S,
+    Role,
+    Schedule,
+    Start,
+    Step,
+    Wait,
+)
 from stress.explore.worst_case import WorstCaseState, spare
 from stress.targets.target import Target
 
@@ -29,6 +42,11 @@ _FAULT_LENGTHS_S = (2.0, 4.0, 8.0)
 # Resizes are the operator's main work, and lead to most of the other states.
 _ACTION_WEIGHTS = {"grow": 8.0, "shrink": 8.0, "move_leader": 0.3, "heal": 0.3}
 _SITE_WEIGHT = 3.0  # that one action stands for many sites
+_AIM_WEIGHTS = {"founder": 0.5, "cut_off": 4.0}  # the chance to strike inside a partition is rare
+# Chance alone seldom lines up a partition, a fault inside it and a long wait, so some begin so.
+_CUT_OFF_EVERY = 5
+_CUT_OFF_ROLES: tuple[Role, ...] = ("founder", "leader", "last")
+_CUT_OFF_S = 15.0  # for the member to start again, and the operator to act, while it is cut off
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +59,15 @@ class Generator:
     def __init__(self, target: Target, seed: int, max_size: int, upgrades: bool) -> None:
         self._target = target
         self._random = random.Random(f"explore {seed}")
-        self._max_size = max_size
+        self._sizes = list(filter(target.strategy.allows_size, range(1, max_size + 1)))
+        if not self._sizes:
+            raise StressError(
+                f"the strategy of the target {target.name} allows no cluster of {max_size} or "
+                f"fewer: raise --max-size, which goes up to {MAX_SIZE}, or add to `strategy.sizes`"
+            )
         self._upgrades = upgrades
         self._drawn = 0
+        self._openings = itertools.cycle(self._cut_off_openings())
         self._pairs: Counter[Pair] = Counter()
         self._variants: Counter[object] = Counter()
         if points := target.failpoints:  # those that follow a change of membership come first
@@ -53,12 +77,15 @@ class Generator:
     def draw(self) -> GeneratorPlan:
         length = self._random.randint(2, min(3 + self._drawn // _LONGER_EVERY, _MOST_STEPS))
         self._drawn += 1
-        start = self._start()
-        worst_case, steps, pairs = WorstCaseState.at(start), [], []
-        for _ in range(length):
-            steps.append(self._next_step(worst_case))
-            pairs.append(_expected_pair(worst_case, steps[-1]))
-            worst_case = worst_case.after(steps[-1])
+        opening = next(self._openings, None) if self._drawn % _CUT_OFF_EVERY == 2 else None
+        start, steps = (opening.start, list(opening.steps)) if opening else (self._start(), [])
+        worst_case, pairs = WorstCaseState.at(start, self._target.strategy), []
+        for index in range(max(length, len(steps))):
+            if index == len(steps):
+                steps.append(self._next_step(worst_case))
+            pairs.append(_expected_pair(worst_case, steps[index]))
+            self._pairs[pairs[-1]] += 1
+            worst_case = worst_case.after(steps[index])
         if worst_case.in_force:
             steps.append(self._timed(worst_case, Step(do="heal")))
             pairs.append(_expected_pair(worst_case, steps[-1]))
@@ -70,9 +97,22 @@ class Generator:
         }
         return GeneratorPlan(Schedule(start=start.model_copy(update=unused), steps=steps), pairs)
 
+    def _cut_off_openings(self) -> Iterator[Schedule]:
+        """The first wipes the founder while another leads: it may then found a second cluster."""
+        size = next((size for size in self._sizes if spare(size)), self._sizes[-1])
+        start = Start(size=size, leader="last", storage="volumes" in self._target.features)
+        for role, action in itertools.product(_CUT_OFF_ROLES, ON_CUT_OFF):
+            steps = [
+                Step(do="partition", member=role),
+                Step.model_validate({"do": action, "member": "cut_off"}),
+                Step(do="heal", after_s=_CUT_OFF_S),
+            ]
+            led = start.model_copy(update={"leader": "last" if role == "founder" else "first"})
+            if not fairness.objection(opening := Schedule(start=led, steps=steps), self._target):
+                yield opening
+
     def _start(self) -> Start:
-        features, choose = self._target.features, self._random.choice
-        sizes = range(1, self._max_size + 1)
+        features, choose, sizes = self._target.features, self._random.choice, self._sizes
         (size,) = self._random.choices(sizes, [_SIZE_WEIGHTS.get(each, 1) for each in sizes])
         storageless = "data-loss-recovery" in features and size >= 3
         storageless = storageless and self._random.random() < _STORAGELESS_CHANCE
@@ -93,12 +133,10 @@ class Generator:
         for step in self._fair_steps(worst_case):
             by_pair[_expected_pair(worst_case, step)].append(step)
         weights = [
-            (_SITE_WEIGHT if steps[0].crash_at else _ACTION_WEIGHTS.get(each.action, 1.0))
-            / (1 + self._pairs[each]) ** 2
+            _weight(each, steps[0]) / (1 + self._pairs[each]) ** 2
             for each, steps in by_pair.items()
         ]
         (pair,) = self._random.choices(list(by_pair), weights)
-        self._pairs[pair] += 1
         step = self._least_used(by_pair[pair], lambda s: s.crash_at or (pair.action, s.member))
         return self._timed(worst_case, step)
 
@@ -123,17 +161,20 @@ class Generator:
 
     def _actions(self, worst_case: WorstCaseState) -> Iterator[Step]:
         sites = sorted(self._target.failpoints.sites) if self._target.failpoints else []
-        for size in range(
-            max(1, worst_case.size - 2), min(self._max_size, worst_case.size + 2) + 1
-        ):
-            yield Step(do="scale", size=size)
-            if abs(size - worst_case.size) == 1:
+        rung = self._sizes.index(worst_case.size)
+        for index, size in enumerate(self._sizes):
+            nearest = abs(index - rung) == 1
+            if nearest or abs(size - worst_case.size) == 2:
+                yield Step(do="scale", size=size)
+            if nearest:
                 yield from (Step(do="scale", size=size, crash_at=site) for site in sites)
         yield from (Step(do="set_profile", profile=name) for name in self._profiles())
         yield Step(do="upgrade", version=ETCD_RELEASES["3.6"])
         for action in (*MEMBER_FAULTS, "move_leader"):
             yield from (
-                Step.model_validate({"do": action, "member": role}) for role in get_args(Role)
+                Step.model_validate({"do": action, "member": role})
+                for role in get_args(Role)
+                if role != "cut_off" or action in ON_CUT_OFF
             )
         for action in ("change_option", "hold_new_pods", "hog", "crash_operator", "heal"):
             yield Step.model_validate({"do": action})
@@ -144,13 +185,27 @@ class Generator:
             quorate = worst_case.away <= spare(worst_case.fewest)
             if "status" in self._target.features and worst_case.held and quorate:
                 lengths += (min(self._target.limits.status_lag_s + 4, MAX_DELAY_S),)
+            patience_s = self._target.strategy.replaces_dead_after_s
+            if patience_s and patience_s + 4 <= MAX_DELAY_S and worst_case.held and quorate:
+                lengths += (patience_s + 4,)
+            if worst_case.lost_while_held:
+                lengths = (_CUT_OFF_S,)
             delay_s = self._least_used(lengths, lambda length: (worst_case.held > 0, length))
         elif step.when or not (worst_case.busy or worst_case.in_force):
             return step  # the state waited for may be brief, and a quiet cluster won't change
         else:
             delay_s = self._random.choice(_DELAYS_S)
-        room_s = fairness.MAX_IN_FORCE_S - worst_case.in_force_s
-        return step.model_copy(update={"after_s": min(delay_s, room_s)})
+        room_s = fairness.MAX_IN_FORCE_S - worst_case.after_wait(step).in_force_s
+        timed = step.model_copy(update={"after_s": min(delay_s, room_s)})
+        # In that time the operator may give a member up for dead.
+        unfair = fairness.to_action(worst_case.after_wait(timed), timed, self._target)
+        return step if unfair else timed
+
+
+def _weight(pair: Pair, step: Step) -> float:
+    if step.crash_at:
+        return _SITE_WEIGHT
+    return _AIM_WEIGHTS.get(step.member or "") or _ACTION_WEIGHTS.get(pair.action, 1.0)
 
 
 def _worth_waiting(worst_case: WorstCaseState, wait: Wait) -> bool:
@@ -159,13 +214,24 @@ def _worth_waiting(worst_case: WorstCaseState, wait: Wait) -> bool:
         return worst_case.busy and not worst_case.in_force
     if worst_case.held or (worst_case.growing and worst_case.shrinking):
         return False
-    return wait != "promoted" or "hold_new_pods" not in worst_case.in_force
+    if worst_case.queued or worst_case.overdue:
+        return False
+    if worst_case.in_force and worst_case.longest_wait_s(Step(do="heal", when=wait)) > STATE_WAIT_S:
+        return False
+    if worst_case.renewing and worst_case.holds_new_pods:
+        return False
+    return wait != "promoted" or not worst_case.holds_new_pods
 
 
 def _can_land(worst_case: WorstCaseState, step: Step, wait: Wait | None) -> bool:
     """Whether a fair step is also likely to find its victim or its site."""
     if step.crash_at:
-        return not worst_case.in_force and not (worst_case.growing or worst_case.shrinking)
+        behind = worst_case.rolling and worst_case.strategy.finishes_edits
+        return not (worst_case.in_force or worst_case.growing or worst_case.shrinking or behind)
+    if step.member == "cut_off":
+        return True
+    if step.member == "founder" and worst_case.away:  # it may be the one that is away
+        return False
     if step.member == "learner":
         # A learner is promoted as soon as it answers, so only its pod can be caught.
         return wait == "learner" and step.do in ("delete_pod", "evict", "hold_down")
@@ -181,7 +247,7 @@ def _can_land(worst_case: WorstCaseState, step: Step, wait: Wait | None) -> bool
 def _expected_pair(worst_case: WorstCaseState, step: Step) -> Pair:
     then = worst_case.after_wait(step)
     state = state_name(
-        voters=then.fewest if then.size == then.most else then.most,
+        voters=then.least if then.size == then.most else then.most,
         down=then.away,
         wanted=then.size,
         learner=step.when == "learner",

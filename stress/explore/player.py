@@ -11,21 +11,23 @@ from stress.clients.kube import KubeError
 from stress.errors import StressError
 from stress.explore import fairness
 from stress.explore.coverage import Pair, action_name, state_name
-from stress.explore.schedule import Start, Step
+from stress.explore.lineup import Lineup
+from stress.explore.schedule import ROLLOUTS, STATE_WAIT_S, Start, Step
 from stress.explore.victims import Unfit, Victims
 from stress.explore.worst_case import WorstCaseState
 from stress.observer.protocol import View
 from stress.record.events import Member
 from stress.scenario import Scenario
+from stress.scenario.settling import progress_mark
 from stress.waiting import poll
 
 WARM_UP_S = 0.5  # so that there are acknowledged writes to lose
-STATE_WAIT_S = 20.0
 VICTIM_WAIT_S = 4.0
 REJOIN_WAIT_S = 15.0
 LOOK_EVERY_S = 0.05
 # A resize that is taken back leaves the cluster looking settled, while a step may be on its way.
 IN_FLIGHT_S = 1.5
+NEXT_EDIT_S = 3.0  # for an operator that has finished one edit to begin the next
 HOG_REQUEST = "100m"  # leaves the scheduler room for the members on 2 cores
 
 
@@ -42,17 +44,20 @@ class Player:
 
     def __init__(self, etcd: Scenario, **keys: Any) -> None:
         start = Start(**keys)
-        etcd.operator.require_alone()
+        self._has_operator = etcd.target.gives("operator")
+        if self._has_operator:
+            etcd.operator.require_alone()
         self.played: list[Played] = []
         self._etcd = etcd
-        self._worst_case = WorstCaseState.at(start)
+        self._worst_case = WorstCaseState.at(start, etcd.target.strategy)
         self._victims = Victims()
         self._snapshot_counts = itertools.count(5000)  # never the same twice, so each restarts all
         self._failed_check = ""
         self.cluster = etcd.create(
             start.size, version=start.version, profile=start.profile, storage=start.storage
         )
-        self.cluster.move_leader(self.cluster.voters()[0 if start.leader == "first" else -1])
+        members = Lineup.of(self.cluster, etcd.target.strategy, None).members
+        self.cluster.move_leader(members[0 if start.leader == "first" else -1].pod)
         self._before_edit = self.cluster.view()
         time.sleep(WARM_UP_S)
 
@@ -89,6 +94,8 @@ class Player:
     def _settle(self) -> None:
         self._heal()
         self.cluster.settle()
+        if self._worst_case.queued:
+            self._outlast_queued_edits()
         self._victims.lost.clear()
         self._before_edit = self.cluster.view()
         # Only here, where the time that judging takes cannot change what the next step meets.
@@ -98,6 +105,16 @@ class Player:
             if check.verdict == "fail" and not check.known:
                 self._failed_check = check.name
 
+    def _outlast_queued_edits(self) -> None:
+        """On its way to an earlier edit, the cluster can pass through the last one's state."""
+        for _ in range(self._worst_case.edits):
+            before = progress_mark(self.cluster.view())
+            time.sleep(NEXT_EDIT_S)
+            view = self.cluster.view()
+            if progress_mark(view) == before and self.cluster.looks_settled(view):
+                return
+            self.cluster.settle()
+
     def _await_state(self, step: Step) -> bool:
         def decided() -> str:
             view = self.cluster.view()
@@ -105,7 +122,7 @@ class Player:
                 return "shown"
             return "too late" if self.cluster.looks_settled(view) else ""
 
-        return poll(decided, STATE_WAIT_S, LOOK_EVERY_S) == "shown"
+        return poll(decided, self._worst_case.longest_wait_s(step), LOOK_EVERY_S) == "shown"
 
     def _act(self, step: Step) -> Played:
         worst_case = self._worst_case
@@ -123,6 +140,8 @@ class Player:
             if step.size == len(view.members):
                 time.sleep(IN_FLIGHT_S)
         else:
+            if step.do in ROLLOUTS and worst_case.strategy.rollout != "restart":
+                self._before_edit = view
             self._act_on_all(step)
         self._worst_case = worst_case.after_action(step)
         return Played(step, t, Pair(state, action_name(done, worst_case.size)), missed)
@@ -141,9 +160,9 @@ class Player:
         """An election, or a member's return, may be a moment away."""
         deadline = time.monotonic() + VICTIM_WAIT_S
         while True:
-            view = self.cluster.view()
+            lineup = Lineup.of(self.cluster, self._etcd.target.strategy, step.member)
             try:
-                return view, self._victims.choose(view, step, self._worst_case)
+                return lineup.view, self._victims.choose(lineup, step, self._worst_case)
             except Unfit:
                 if time.monotonic() >= deadline:
                     raise
@@ -188,19 +207,20 @@ class Player:
         elif step.do == "crash_operator":
             etcd.operator.crash()
         elif step.do == "hog":
-            if etcd.operator.setting("cpu_request") in ("0", "0m"):
+            if self._has_operator and etcd.operator.setting("cpu_request") in ("0", "0m"):
                 raise Unfit("the operator was told to give members no CPU request")
             etcd.hog(loops=max(1, round(etcd.settings.cpus)), request=HOG_REQUEST)
         else:
             self._heal()
 
     def _heal(self) -> None:
-        released, self._victims.held = self._victims.held, set()
+        released = self._victims.release()
         self._etcd.context.journal.heal_all()
 
         def rejoined() -> bool:
             errors = self.cluster.probe()
-            return not any(errors.get(pod) for pod in released & set(self.cluster.voters()))
+            voters = (member for member in self.cluster.view().members if not member.learner)
+            return not any(errors.get(voter.pod) for voter in voters if voter.id in released)
 
         # A member that was cut off answers before it can vote, and the checks would count on it.
         if self._worst_case.cut:
@@ -208,7 +228,7 @@ class Player:
 
 
 def _shows(step: Step, before: View, view: View) -> bool:
-    """`before` is from the last resize or settling."""
+    """`before` is from the last settling, or the last edit that changes who the members are."""
     if step.when == "learner":
         # Its pod follows within a moment, and is what a step can strike.
         return any(member.learner and member.pod for member in view.members)

@@ -14,10 +14,11 @@ def as_pytest(schedule: Schedule, check: str, remark: str) -> str:
     name = "_".join(
         re.findall("[a-z0-9]+", f"test {check} holds after {' '.join(actions)}".lower())
     )
-    versions = {"etcd": schedule.versions()} if schedule.versions() else {}
-    needs = _arguments(features_needed(schedule), versions)
+    operator = ["operator"] if any(step.strikes_operator for step in schedule.steps) else []
+    keywords = {"keys": operator, "sizes": schedule.sizes(), "etcd": schedule.versions()}
+    needs = _arguments(features_needed(schedule), {key: v for key, v in keywords.items() if v})
     lines = ["import pytest", "", "from stress.explore import Player", "", "", "@pytest.mark.alone"]
-    lines += [f"@pytest.mark.needs({needs})"] if needs else []
+    lines.append(f"@pytest.mark.needs({needs})")
     lines += [f"def {name}(etcd):", f"    # {one_line(remark)}"]
     lines.append(f"    play = Player(etcd, {_arguments([], keys_of(schedule.start))})")
     for step in schedule.steps:

@@ -14,6 +14,7 @@ FORMAT = 1
 MAX_SIZE = 9
 MAX_STEPS = 50
 MAX_DELAY_S = 30
+STATE_WAIT_S = 20.0  # for the state that a step's `when` names
 
 Action = Literal[
     "scale",
@@ -33,7 +34,7 @@ Action = Literal[
     "crash_operator",
     "heal",
 ]
-Role = Literal["leader", "follower", "last", "learner"]
+Role = Literal["leader", "follower", "last", "learner", "founder", "cut_off"]
 Wait = Literal["settled", "learner", "promoted", "removed", "restarting"]
 Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]
 Version = Annotated[str, AfterValidator(normalise_etcd_version)]
@@ -47,6 +48,8 @@ LASTING = tuple(action for action, does in EFFECTS.items() if does.lasts)
 LASTING_MEMBER_FAULTS = tuple(action for action in MEMBER_FAULTS if action in LASTING)
 # These follow a process or an address, not a pod's name.
 CUTS = tuple(action for action in MEMBER_FAULTS if EFFECTS[action].members != "stops")
+# What can be done to a member inside its partition.
+ON_CUT_OFF = ("wipe", "kill", "delete_pod", "pause")
 
 
 def effects_of(action: str) -> Effects:
@@ -69,6 +72,10 @@ class Step(Section):
     when: Wait | None = None
     after_s: Annotated[float, Field(ge=0, le=MAX_DELAY_S)] = 0.0
 
+    @property
+    def strikes_operator(self) -> bool:
+        return self.do == "crash_operator" or self.crash_at is not None
+
     def __str__(self) -> str:
         parts = [self.do, self.size or self.member or self.profile or self.version]
         parts.append(self.crash_at and f"with a crash at {self.crash_at}")
@@ -85,6 +92,9 @@ class Step(Section):
                 raise InvalidKeyError((key,), f"`{self.do}` takes no `{key}`; remove it")
         if needed and getattr(self, needed) is None:
             raise InvalidKeyError((needed,), f"missing; `{self.do}` needs `{needed}:` with a value")
+        if self.member == "cut_off" and self.do not in ON_CUT_OFF:
+            fix = f"name another member, or do one of {', '.join(ON_CUT_OFF)}"
+            raise InvalidKeyError(("member",), f"`{self.do}` cannot aim at `cut_off`; {fix}")
         return self
 
 
@@ -112,6 +122,10 @@ class Schedule(Section):
 
     def __str__(self) -> str:
         return "; ".join(map(str, [self.start, *self.steps]))
+
+    def sizes(self) -> list[int]:
+        """Those that it asks for, in turn."""
+        return [self.start.size, *(step.size for step in self.steps if step.size)]
 
     def versions(self) -> list[str]:
         """The etcd releases that it names."""

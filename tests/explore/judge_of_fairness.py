@@ -4,38 +4,90 @@ A world is a number of voters. Until a settling, the operator may have got any p
 to each size, and no member that was struck need have come back.
 """
 
+from stress.targets.sections import StrategySection
+
+USUAL = StrategySection()
 STOPS = {"kill", "wipe", "delete_pod", "evict", "hold_down"}
 FREEZES = {"pause", "partition"}
 LASTS = FREEZES | {"hold_down", "hold_new_pods", "hog"}
 ROLLS = {"set_profile", "upgrade", "change_option"}
 
 
-def assert_fair(schedule):
-    start = schedule.start
+def assert_fair(schedule, strategy=USUAL):
+    _assert_sizes_allowed(schedule, strategy)
+    _assert_victims_are_there(schedule, strategy)
+    _assert_quorum_can_return(schedule, strategy)
+
+
+def _assert_sizes_allowed(schedule, strategy):
+    sizes = [schedule.start.size, *(step.size for step in schedule.steps if step.do == "scale")]
+    allowed = {"any": range(1, 10), "odd": range(1, 10, 2)}.get(str(strategy.sizes), strategy.sizes)
+    assert set(sizes) <= set(allowed), schedule
+    assert strategy.scales_in or sizes == sorted(sizes), schedule
+
+
+def _assert_victims_are_there(schedule, strategy):
+    size, founder, shrinking, inside, inside_s = schedule.start.size, True, False, None, 0
+    for step in schedule.steps:
+        inside_s += step.after_s
+        if step.when == "settled":
+            shrinking, inside = False, None
+        if step.do == "heal" or inside_s >= (strategy.replaces_dead_after_s or 1000):
+            inside = None
+        role = step.member
+        if role == "cut_off":
+            assert inside, schedule
+            role, inside = inside, None
+        elif step.do in STOPS | FREEZES:
+            assert founder or role != "founder", schedule
+            assert not (shrinking and strategy.leaves_first == "any"), schedule
+        if step.do == "partition":
+            inside, inside_s = role, 0
+        if step.size and step.size < size:
+            shrinking, inside, founder = True, None, founder and strategy.leaves_first != "any"
+        size = step.size or size
+        if role == "founder" and _destroys(step, schedule.start):
+            founder = False
+        if step.do in ROLLS and strategy.rollout != "restart":
+            founder = False
+
+
+def _destroys(step, start):
+    return step.do == "wipe" or (step.do in STOPS and not start.storage)
+
+
+def _assert_quorum_can_return(schedule, strategy):
+    start, struck = schedule.start, 0
     size, profile, version = start.size, start.profile, start.version
     since_settling, worlds, profiles, in_force = [], {size}, {profile}, []
     for step in schedule.steps:
         if step.when == "settled":
+            struck = 0
             since_settling, worlds, profiles, in_force = [], {size}, {profile}, []
-        if step.when == "promoted" and "shrink" not in since_settling:
+        # In a rollout that replaces members, a lone voter's successor is promoted too.
+        may_leave = {"shrink"} if strategy.rollout == "restart" else {"shrink", *ROLLS}
+        if step.when == "promoted" and not may_leave & set(since_settling):
             worlds.discard(1)
         done = step.do
         if step.do == "scale":
             assert step.size != size, schedule
             done, size = "grow" if step.size > size else "shrink", step.size
             worlds = set(range(min(*worlds, size), max(*worlds, size) + 1))
-        if step.do == "wipe" or (step.do in STOPS and not start.storage):
+        if _destroys(step, start):
             done = "loss"
         since_settling.append(done)
-        struck = sum(each in STOPS | FREEZES | {"loss"} for each in since_settling)
-        if step.do in STOPS | FREEZES:
-            if "loss" in since_settling:
-                assert all(2 * (voters - struck) > voters for voters in worlds), schedule
-            if "grow" in since_settling and step.member != "learner":
-                assert all(voters > struck for voters in worlds), schedule
+        takes_a_vote = step.do in STOPS | FREEZES and step.member != "cut_off"
+        struck += takes_a_vote
+        renewing = strategy.rollout != "restart" and bool(ROLLS & set(since_settling))
+        one_out = renewing and strategy.rollout == "replace"
+        sizes = worlds | {max(voters - one_out, 1) for voters in worlds}
+        if "loss" in since_settling and (takes_a_vote or done == "loss"):
+            assert all(2 * (voters - struck) > voters for voters in sizes), schedule
+        if takes_a_vote and (renewing or "grow" in since_settling) and step.member != "learner":
+            assert all(voters > struck for voters in sizes), schedule
         in_force = [] if step.do == "heal" else in_force + [step.do] * (step.do in LASTS)
         if ROLLS & set(since_settling):
-            assert start.storage, schedule
+            assert start.storage or renewing, schedule
             assert done != "loss", schedule
             assert not FREEZES & set(in_force), schedule
         if step.do == "move_leader":

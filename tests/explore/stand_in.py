@@ -13,8 +13,13 @@ from stress.scenario import Cluster, Scenario
 from stress.scenario.journal import Journal
 from stress.scenario.operator import Operator
 from stress.targets import load_target
+from stress.targets.sections import StrategySection
 
 REFERENCE = load_target("reference")
+
+
+def working(**strategy):
+    return REFERENCE.model_copy(update={"strategy": StrategySection(**strategy)})
 
 
 def schedule(size, *steps, **start):
@@ -72,6 +77,12 @@ class InstantCluster(Noting):
 
     def voters(self):
         return sorted(self.view().pods)
+
+    def oldest_first(self):
+        return self.voters()
+
+    def founder(self):
+        return self.oldest_first()[0]
 
     def looks_settled(self, view):
         return True

@@ -1,7 +1,8 @@
 import pytest
 
 from stress.errors import StressError
-from stress.explore import Player, player
+from stress.explore import Player
+from stress.explore.lineup import Lineup
 from stress.explore.pytest_export import as_pytest
 from stress.explore.runner import act_out
 from stress.explore.schedule import Start, Step
@@ -11,11 +12,7 @@ from stress.record.events import Expectation
 from stress.targets.sections import KnownFailure
 from tests.explore.stand_in import REFERENCE, StandIn, drawn, schedule, view_of
 
-
-@pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(player.time, "sleep", lambda _: None)
-    monkeypatch.setattr(player, "VICTIM_WAIT_S", 0)
+pytestmark = pytest.mark.usefixtures("no_waiting")
 
 
 def calls_of_pasted(each, check="write-gap", remark="failed 5 of 5", target=REFERENCE):
@@ -34,7 +31,9 @@ def test_the_pasted_scenario_makes_the_calls_that_replay_makes():
         calls, marks = calls_of_pasted(each)
         assert calls == replayed.calls
         assert "alone" in marks
-        assert not each.versions() or marks["needs"].kwargs == {"etcd": each.versions()}
+        needs = marks["needs"].kwargs
+        assert (needs.get("etcd", []), needs["sizes"]) == (each.versions(), each.sizes())
+        assert "crash" not in {call[0] for call in calls} or needs["keys"] == ["operator"]
         verbs |= {call[0] for call in calls}
     assert verbs >= {"trap", "crash", "hog", "wipe", "upgrade", "set_options", "heal_all", "settle"}
 
@@ -106,6 +105,8 @@ def test_a_new_failure_seen_at_a_settling_ends_the_schedule(known):
         (view_of(4), 3, "kill", "last", "may be leaving"),
         (view_of(3, silent=[0]), 3, "kill", "follower", "no member that is up leads"),
         (view_of(2, learners=[1]), 2, "kill", "leader", "the only voter"),
+        (view_of(3), 3, "kill", "founder", "no founder is up"),
+        (view_of(3), 3, "kill", "cut_off", "the partitioned pod is gone"),
         (view_of(3), 3, "evict", "learner", "no learner is up"),
         (view_of(5, silent=[4]), 5, "evict", "leader", "might hand over"),
         (view_of(3, restarts=2), 3, "kill", "last", "slow to restart"),
@@ -113,5 +114,7 @@ def test_a_new_failure_seen_at_a_settling_ends_the_schedule(known):
     ],
 )
 def test_the_live_cluster_overrules_the_plan(view, wanted, action, role, why):
+    lineup = Lineup(view, view.members[::-1], founder=None)
+    worst_case = WorstCaseState.at(Start(size=wanted), REFERENCE.strategy)
     with pytest.raises(Unfit, match=why):
-        Victims().choose(view, Step(do=action, member=role), WorstCaseState.at(Start(size=wanted)))
+        Victims().choose(lineup, Step(do=action, member=role), worst_case)

@@ -50,6 +50,8 @@ def test_the_manual_shows_the_example(read):
         (HEAD + "- {do: wipe, member: last}\n" * 2, "line 5: steps[1]: unfair: with data lost"),
         (HEAD + "- do: hog\n  When: learner", "line 5: steps[0].When: unfair: `learner` cannot"),
         (HEAD + "- {do: scale, size: 4, crash_at: afterPodDelete}", "reaches as it grows"),
+        (HEAD + "- {do: evict, member: cut_off}", "line 4: steps[0].member: `evict` cannot aim"),
+        (HEAD + "- {do: kill, member: cut_off}", "put a `partition` before it"),
         (HEAD + "- {do: heal}", "no fault is in force"),
         (HEAD + "- {do: hog}\n" + "- {do: crash_operator, after_s: 30}\n" * 3, "over 60 s"),
     ],

@@ -1,0 +1,9 @@
+import pytest
+
+from stress.explore import player
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(player.time, "sleep", lambda _: None)
+    monkeypatch.setattr(player, "VICTIM_WAIT_S", 0)
