@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +16,7 @@ INTERRUPTED = 130
 
 _WHAT_IS_TESTED = ("target", "operator-image", "operator-manifests", "etcd-version", "node-image")
 _CLUSTER = (*_WHAT_IS_TESTED, "operator-arg", "cpus", "cpu-mode", "kind-config")
+_INIT = ("operator-image", "operator-manifests", "node-image", "cpus", "kind-config")
 _STUDY = (*_WHAT_IS_TESTED, "operator-arg", "cpu-mode", "kind-config", "seed", "reports", "reuse")
 _SCHEDULES = (*_CLUSTER, "profile", "seed", "reports", "keep", "reuse", "allow-inconclusive")
 
@@ -39,6 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             from stress.study.command import qos
 
             return qos(args, words)
+        if args.command == "init":
+            from stress.discovery.command import init
+
+            return init(args)
         if args.command in ("explore", "replay"):
             from stress.explore.command import explore, replay
 
@@ -114,6 +120,8 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     add("setup", "fetch and build what a run needs", "--etcd-version 3.6", _WHAT_IS_TESTED)
+    example = "--operator-manifests config/default --operator-image my-operator:dev --sample e.yaml"
+    _add_init_flags(add("init", "write a target, by trying an operator on kind", example, _INIT))
     load = add("load", "put images into the engine that runs use", "my-operator.tar")
     load.add_argument(
         "archives", type=Path, nargs="+", metavar="IMAGE.tar", help="as `docker save` writes"
@@ -157,6 +165,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     compare.add_argument("b", type=Path, metavar="B", help="a run or a folder of runs")
     return parser
+
+
+def _add_init_flags(init: argparse.ArgumentParser) -> None:
+    add = partial(init.add_argument, type=Path, metavar="FILE")
+    add("--sample", required=True, help="one resource that asks for an etcd cluster")
+    add("--values", help="values for the operator's chart")
+    add("--output", default=Path("target.yaml"), help="a new file to write (default: target.yaml)")
 
 
 def _add_exploration_flags(explore: argparse.ArgumentParser) -> None:

@@ -5,17 +5,12 @@ from functools import partial
 
 import pytest
 
+from stress.scenario.refusals import UNSUPPORTED_EDITS
+
 # A follower waits 0.9 to 1.9 s under the default profile, and 2 s or more under the slow one.
 SHORT_PAUSE_S = 1.6
 SLOW = "profiles.election_timeouts_ms.slow"
 BOTH_PROFILES = ("profiles.election_timeouts_ms.default", SLOW)
-UNSUPPORTED_EDITS = {
-    "unsupported_tls": ("tls", {"provider": "auto"}, None),
-    "timers_in_options": ("options", ["--election-timeout=700"], None),
-    "unsafe_upgrade": ("version", "v3.6.5", "v3.5.16"),
-    "skipped_minor": ("version", "v3.7.0", "v3.5.16"),
-    "downgrade": ("version", "v3.4.37", "v3.5.16"),
-}
 
 
 def stopped_since(before, view):

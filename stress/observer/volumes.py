@@ -14,7 +14,7 @@ from pathlib import Path
 
 from stress.clients.kube import VOLUMES, Kube, KubeError, Object
 from stress.clients.listwatch import ListWatch
-from stress.observer.objects import dig
+from stress.observer.paths import dig
 
 log = logging.getLogger(__name__)
 

@@ -62,11 +62,12 @@ class Cluster(MemberFaults):
         self, storage: bool, profile: str | None, wait: bool, spec: Mapping[str, Any] | None = None
     ) -> None:
         context, goal = self._context, self._goal
+        goal.sets_version = context.target.sets_version
         self._on_volumes = storage and "volumes" in context.target.features
         with context.journal.step(f"create {goal.size}", self.name):
             context.link.watch(context.target.watch(self.name, context.namespace))
             self._declare(steps=goal.size)
-            self.resource.create(goal.size, goal.version, storage, profile)
+            self.resource.create(goal.size, goal.version, storage, profile, spec)
             if wait:
                 self._settle()
 
@@ -237,7 +238,7 @@ class Cluster(MemberFaults):
             Desired(
                 cluster=self.name,
                 size=goal.size,
-                version=goal.version,
+                version=goal.version if goal.sets_version else "",
                 election_timeout_ms=goal.election_timeout_ms,
                 rollout=rollout,
             )

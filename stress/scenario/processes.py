@@ -117,6 +117,17 @@ def find_etcd(testbed: Testbed, namespace: str, pods: Sequence[str], container: 
     return _find(testbed, namespace, pods, container, _etcd_in, "etcd runs in the")
 
 
+def etcd_of(testbed: Testbed, namespace: str, name: str) -> tuple[str, Processes] | None:
+    """The container of this pod in which etcd runs just now, and that process."""
+    pod = testbed.kube.get(PODS, namespace, name) or {}
+    for status in pod.get("status", {}).get("containerStatuses", []):
+        if "running" in status.get("state", {}):
+            node = testbed.node(pod["spec"]["nodeName"])
+            if pids := _etcd_in(node, [status["containerID"].rpartition("/")[2]]):
+                return status["name"], Processes([(node, pids)])
+    return None
+
+
 def _first_in(node: Node, tasks: Sequence[str]) -> list[int]:
     listed = map(str.split, node.shell("ctr --namespace k8s.io tasks list").splitlines())
     return [int(pid) for task, pid, state in listed if task in tasks and state == "RUNNING"]

@@ -4,10 +4,9 @@ name: cozystack
 
 install:
   helm:
-    chart: /tmp/ops/cozystack+etcd-operator/charts/etcd-operator
     values:
       kubeRbacProxy: {enabled: false}
-      image: {repository: cozy-operator, tag: dev}
+      image: {repository: "{image_repository}", tag: "{image_tag}"}
 
 operator:
   namespace: etcd-operator-system
