@@ -38,11 +38,11 @@ def test_member_is_burstable_with_no_limit(etcd):
     if not wanted:
         pytest.skip("the target does not give cpu_request, the request that members get by default")
     cluster = etcd.create(1)
-    container = etcd.target.members.container
-    (spec,) = (
-        c for c in cluster.resource.pods()[0]["spec"]["containers"] if c["name"] == container
-    )
-    shares = max(2, millicores(wanted) * 1024 // 1000)
+    containers = {c["name"]: c for c in cluster.resource.pods()[0]["spec"]["containers"]}
+    spec = containers.pop(etcd.target.members.container)
+    # The sampler reads the pod's cgroup, whose weight includes its sidecars' requests.
+    beside = (c["resources"].get("requests", {}).get("cpu", "0") for c in containers.values())
+    shares = max(2, (millicores(wanted) + sum(map(millicores, beside))) * 1024 // 1000)
     group = etcd.eventually(
         "qos",
         "the sampler found the member's cgroup",

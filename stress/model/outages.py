@@ -27,8 +27,24 @@ def outages(record: Record, cluster: str) -> list[Outage]:
             if fault.effects.graceful:
                 last_effect = max(last_effect, gone_at(history, pod, fault.start))
             back = back_at(history, pod, Span(fault.start, last_effect))
+            if fault.effects.destroys_data:
+                back = _relapsed_until(history, pod, Span(fault.start, back))
             found.append(Outage(fault, pod, Span(fault.start, back), last_effect))
     return found
+
+
+def _relapsed_until(history: History, pod: str, away: Span) -> float:
+    """An emptied member can answer under its old id, and crash once the leader reaches it.
+
+    If it did, and was then removed, it had never returned.
+    """
+    emptied = history.member_at(pod, away.start)
+    for removal in history.removals:
+        if emptied and removal.member.id == emptied.id:
+            meanwhile = Span(away.end, removal.when.earliest)
+            if any(meanwhile.holds(each.start) for each in history.silent_spans(pod)):
+                return removal.t
+    return away.end
 
 
 def gone_at(history: History, name: str, t: float) -> float:

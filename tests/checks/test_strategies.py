@@ -48,6 +48,15 @@ def test_a_successor_with_another_name_and_id_replaces_an_emptied_member():
     assert alarms(story) == {}
 
 
+@pytest.mark.parametrize(("kind", "is_excused"), [("wipe", True), ("kill", False)])
+def test_an_emptied_member_may_answer_for_a_while_before_it_crashes_for_good(kind, is_excused):
+    story = Story()
+    fault = story.fault(kind, 2)
+    story.down(2).heal(fault).wait(1).restart(2).up(2).wait(15)
+    story.down(2).wait(10).restart(2, exit_code=2).wait(20).leave(2).join(2)
+    assert (alarms(story) == {}) is is_excused
+
+
 @pytest.mark.parametrize(
     ("has_operator", "expected"), [(False, {}), (True, {"restarts": "inconclusive"})]
 )
