@@ -80,7 +80,11 @@ class Cluster(MemberFaults):
             pytest.skip(reason)
         with self._context.journal.step(f"scale {self.size} to {size}", self.name):
             steps, self._goal.size = abs(size - self.size), size
-            self._declare(steps)
+            if steps and strategy.restarts_on_resize:
+                self._steps_asked += steps
+                self.expect_rollout()
+            else:
+                self._declare(steps)
             self.resource.set("size", size)
             if wait:
                 self._settle()

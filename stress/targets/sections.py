@@ -157,6 +157,7 @@ class StrategySection(Section):
     sizes: Literal["any", "odd"] | Annotated[list[Count], Field(min_length=1)] = "any"
     scales_in: bool = True
     scales_to_zero: bool = False
+    restarts_on_resize: bool = False
     after_edit: dict[str, Any] = Field(default_factory=dict)
 
     def allows_size(self, size: int) -> bool:
