@@ -69,8 +69,6 @@ def _flaw(history: History, budget: Budget | None, t: float) -> str | None:
     size = len(history.voters_at(t))
     if budget is None or budget.keeps is None:
         return f"there was no disruption budget for {size} voters"
-    if learners := {m.pod for m in history.members_at(t) if m.learner} & set(budget.pods):
-        return f"the budget selected the learner {', '.join(sorted(learners))}"
     pods = history.pods_at(t)
     ready = {name for name, pod in pods.items() if pod.ready and not pod.terminating}
     # The worst evictions take every voter that is not selected, and spare whatever is no voter.
@@ -79,6 +77,9 @@ def _flaw(history: History, budget: Budget | None, t: float) -> str | None:
     kept = budget.keeps - sum(history.answer_at(pod, t) is not None for pod in stand_ins)
     if (voters & ready) - set(budget.pods):
         kept = min(kept, len(voters & set(budget.pods)) + len(voters - ready - set(budget.pods)))
-    if kept < quorum(size):
-        return f"the budget kept {max(kept, 0)} of {size} voters, where quorum is {quorum(size)}"
-    return None
+    if kept >= quorum(size):
+        return None
+    # One that is not Ready counts for nothing, so a budget may select it.
+    learners = {m.pod for m in history.members_at(t) if m.learner} & stand_ins
+    why = f": it selected the learner {', '.join(sorted(learners))}" if learners else ""
+    return f"the budget kept {max(kept, 0)} of {size} voters, where quorum is {quorum(size)}{why}"

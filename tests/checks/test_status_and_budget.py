@@ -156,9 +156,13 @@ def test_a_budget_that_keeps_the_old_size_fails():
     assert alarms(story.emit(budget(2, 0, 1, 2, 3, 4)).scale(5)) == BUDGET
 
 
-def test_a_budget_may_not_select_a_learner():
-    story = Story().desire(size=4).add(3).emit(budget(3, 0, 1, 2, 3)).wait(4).start(3)
-    assert alarms(story) == BUDGET
+@pytest.mark.parametrize(
+    ("keeps", "is_ready", "expected"), [(2, True, BUDGET), (2, False, {}), (3, True, {})]
+)
+def test_a_learner_that_a_budget_selects_may_not_stand_in_for_a_voter(keeps, is_ready, expected):
+    story = Story().desire(size=4).add(3).wait(1).start(3, learner=True)
+    story.change_pod(3, ready=is_ready).emit(budget(keeps, 0, 1, 2, 3)).wait(4).start(3)
+    assert alarms(story) == expected
 
 
 def test_a_voter_whose_pod_is_gone_does_not_weaken_the_budget():

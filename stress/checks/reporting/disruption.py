@@ -47,4 +47,4 @@ def disruption_budget(record: Record, cluster: str) -> Findings:
         spare_s = 2 * max(each.allowed_s for each in counted)
         times = as_times([each.span for each in counted])
         yield from too_much_time(history, what, times, spare_s, limits.weak_budget_share)
-    yield passed("the budget always kept a quorum of voters, and selected no learner")
+    yield passed("the budget always kept a quorum of voters")

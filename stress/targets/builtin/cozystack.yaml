@@ -76,3 +76,23 @@ features:
   - data-loss-recovery
   - self-healing
   - metrics
+
+# docs/findings.md shows each without the harness.
+known_failures:
+  - &second {scenario: test_founder_loses_its_data_while_cut_off, check: durability,
+             reason: an emptied founder starts a second cluster}
+  - {<<: *second, check: linearizable}
+
+  - &leader {scenario: test_scale_in_when_the_leaver_leads, check: elections,
+             saying: removed with no transfer, reason: the leader is removed with no transfer}
+  - {<<: *leader, check: write-gap, saying: ""}
+
+  # Any creation or growth can show these.
+  - &budget {scenario: "*", check: disruption-budget, saying: the budget kept,
+             reason: the budget is not written while the cluster grows}
+  - {<<: *budget, saying: there was no disruption budget}
+
+  - &count {scenario: test_one_edit_from_1_to_7, check: status, saying: number of ready members,
+            reason: the status is not written while the cluster grows}
+  - {<<: *count, scenario: test_churn_1_3_7_3_1}
+  - {<<: *count, scenario: test_target_reversed_mid_scale}
