@@ -35,6 +35,8 @@ resource:
     member_id: id
     member_healthy: isHealthy
     member_learner: isLearner
+    member_leader: isLeader
+    ready_count: status.readyReplicas
 
 members:
   labels:
@@ -56,7 +58,7 @@ limits:
 
 features: [learners, status, volumes, upgrades]
 
-# docs/etcd-io.md shows each without the harness.
+# docs/findings.md shows each without the harness.
 known_failures:
   - &leader {scenario: test_scale_in_when_the_leaver_leads, check: elections,
              reason: the leader is removed with no transfer}
@@ -87,6 +89,10 @@ known_failures:
 
   - {scenario: test_leader_partitioned, check: status,
      reason: the status keeps the old leader}
+
+  # It depends on how the members' ids sort, so any cluster of several can show it.
+  - {scenario: "*", check: status, saying: flagged as leader,
+     reason: isLeader is on the wrong entry}
 
   # Any schedule that moves or stops a member can show these.
   - {scenario: test_schedule, check: status,
