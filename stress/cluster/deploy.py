@@ -18,12 +18,14 @@ _APPLIED_FIRST = ("Namespace", "CustomResourceDefinition")
 
 
 def operator_pods(kube: BlockingKube, target: Target) -> list[Object]:
+    if not target.operator:
+        return []
     return kube.list(PODS, target.operator.namespace, label_selector(target.operator.labels))
 
 
 def in_order(target: Target, objects: Sequence[Object]) -> list[Object]:
     """The operator's namespace first, even if the manifests leave it out."""
-    name = target.operator.namespace
+    name = target.required_operator.namespace
     homes = [o for o in objects if (o["kind"], o["metadata"]["name"]) == ("Namespace", name)]
     bare = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
     rest = [item for item in objects if item not in homes]
@@ -31,7 +33,7 @@ def in_order(target: Target, objects: Sequence[Object]) -> list[Object]:
 
 
 def install(kube: BlockingKube, target: Target, objects: Sequence[Object]) -> None:
-    home = target.operator.namespace
+    home = target.required_operator.namespace
     for item in in_order(target, objects):
         kind, namespaced = discover(kube, item["apiVersion"], item["kind"])
         where = item["metadata"].get("namespace", home) if namespaced else None
@@ -52,12 +54,12 @@ def reconfigure(
 ) -> None:
     """Restart the operator with these added to its `installed` Deployment, and wait for it."""
     body = manifests.configured(installed, target, args, env)
-    kube.apply(DEPLOYMENTS, target.operator.namespace, body, MANAGER)
+    kube.apply(DEPLOYMENTS, target.required_operator.namespace, body, MANAGER)
     wait_until_working(kube, target)
 
 
 def wait_until_working(kube: BlockingKube, target: Target) -> None:
-    operator = target.operator
+    operator = target.required_operator
     refusals: list[str] = []
 
     def working() -> bool:
@@ -94,7 +96,7 @@ def wait_until_working(kube: BlockingKube, target: Target) -> None:
 
 def free_stale_lease(kube: BlockingKube, target: Target, live_pods: Sequence[str]) -> bool:
     """Spare a new process the wait for a dead one's Lease. Return whether a live pod leads."""
-    operator = target.operator
+    operator = target.required_operator
     if not operator.lease:
         return True
     lease = kube.get(LEASES, operator.namespace, operator.lease)

@@ -7,22 +7,38 @@ from collections.abc import Iterator, Mapping, Sequence
 from stress.clients.kube import Kind, Object
 from stress.cluster import helm, programs, tools
 from stress.errors import StressError
+from stress.observer.paths import dig
 from stress.targets.objects import parse_objects, read_objects
 from stress.targets.target import Target
 from stress.targets.templates import fill, image_values
 
 _NO_CLUSTER = {"KUBECONFIG": os.devnull}
+_POD_SPECS = {
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "Job"), "spec.template.spec"),
+    "CronJob": "spec.jobTemplate.spec.template.spec",
+    "Pod": "spec",
+}
 _YET_TO_BUILD = "etcd-stress/operator:unbuilt"
 
 
-def render(target: Target) -> list[Object]:
-    install, operator = target.install, target.operator
+def plain_objects(target: Target) -> list[Object]:
+    """Those of its files and its kustomization."""
+    install = target.install
     files = [path for path in install.manifests if path not in install.charts]
     objects = [item for file in files for item in read_objects(file)]
     if install.kustomize:
         kubectl = tools.tool_path("kubectl")
         text = programs.run(kubectl, "kustomize", install.kustomize, env=_NO_CLUSTER)
         objects += parse_objects(str(install.kustomize), text)
+    return objects
+
+
+def render(target: Target) -> list[Object]:
+    """What installs the operator. Nothing, if there is none."""
+    install, operator = target.install, target.operator
+    if not operator:
+        return []
+    objects = plain_objects(target)
     values = fill(install.values, **image_values(operator.image or _YET_TO_BUILD))
     for chart in install.charts:
         rendered = helm.template(chart, operator.deployment, operator.namespace, values)
@@ -43,22 +59,22 @@ def custom_kinds(objects: Sequence[Object]) -> list[Kind]:
 
 def operator_deployment(objects: Sequence[Object], target: Target) -> Object:
     deployments = {o["metadata"]["name"]: o for o in objects if o["kind"] == "Deployment"}
-    if target.operator.deployment not in deployments:
+    if target.required_operator.deployment not in deployments:
         raise StressError(
-            f"the target's manifests have no Deployment {target.operator.deployment}. "
+            f"the target's manifests have no Deployment {target.required_operator.deployment}. "
             f"Set `operator.deployment` to one of: {', '.join(deployments) or 'none found'}."
         )
-    return deployments[target.operator.deployment]
+    return deployments[target.required_operator.deployment]
 
 
 def operator_container(deployment: Object, target: Target) -> Object:
     containers = {c["name"]: c for c in deployment["spec"]["template"]["spec"]["containers"]}
-    if target.operator.container not in containers:
+    if target.required_operator.container not in containers:
         raise StressError(
-            f"the operator's Deployment has no container {target.operator.container}. "
+            f"the operator's Deployment has no container {target.required_operator.container}. "
             f"Set `operator.container` to one of: {', '.join(containers)}."
         )
-    container: Object = containers[target.operator.container]
+    container: Object = containers[target.required_operator.container]
     return container
 
 
@@ -83,6 +99,5 @@ def probe_readiness_every_second(container: Object) -> None:
 
 def containers_in(objects: Sequence[Object]) -> Iterator[Object]:
     for item in objects:
-        if item["kind"] in ("Deployment", "StatefulSet", "DaemonSet", "Job"):
-            pod = item["spec"]["template"]["spec"]
+        if pod := dig(item, _POD_SPECS.get(item["kind"], "")):
             yield from (*(pod.get("initContainers") or []), *pod["containers"])

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from stress.clients.kube import Object
-from stress.cluster import manifests, tools
+from stress.cluster import manifests, per_cluster, tools
 from stress.cluster.engine import Engine
 from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.source import Images
@@ -25,7 +25,8 @@ class Prepared:
     etcd_version: str
     pod_images: dict[str, str]  # the name that pods use, to the name on the host
     objects: list[Object]  # the operator's, ready to apply
-    deployment: Object  # one of them
+    deployment: Object  # one of them; both are empty if there is no operator
+    samples: list[Object]  # in that case, what each cluster would be made of
 
 
 def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
@@ -37,30 +38,27 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
     if any(node.get("image") for node in settings.kind_config["nodes"]):
         raise StressError("the kind config names a node's image: use --stress-node-image instead")
     objects = manifests.render(target)
-    deployment = manifests.operator_deployment(objects, target)
-    container = manifests.operator_container(deployment, target)
-    for name in filter(None, (settings.node_image, target.operator.image, *target.images)):
+    deployment = manifests.operator_deployment(objects, target) if target.operator else {}
+    container = manifests.operator_container(deployment, target) if target.operator else {}
+    samples = [] if target.operator else per_cluster.samples(target, version, images.python())
+    for name in filter(None, (settings.node_image, *target.local_images)):
         images.named(name)
+    stock_etcd = target.members.image_for(version)
+    wanted = set() if settings.existing else set(per_cluster.images_to_load(samples))
+    pod_images = {name: images.tagged(name) for name in sorted(wanted - {stock_etcd})}
     with ThreadPoolExecutor(1) as pool:
         node_image = pool.submit(_node_image, images, settings)
-        container["image"] = apps.operator() if target.operator.build else target.operator.image
+        if target.operator:
+            container["image"] = apps.operator() if target.operator.build else target.operator.image
         observer_image = apps.observer()
-        stock_etcd = target.members.image_for(version)
-        pod_images = {stock_etcd: images.etcd(stock_etcd, version)}
+        pod_images[stock_etcd] = images.etcd(stock_etcd, version)
     for used in manifests.containers_in(objects):
         used["imagePullPolicy"] = "IfNotPresent"
         used["image"] = images.tagged(used["image"])
         pod_images[used["image"]] = used["image"]
     pod_images |= {name: name for name in (images.python(), *target.images)}
-
-    manifests.probe_readiness_every_second(container)
-    # The id makes a rebuilt image roll out, though its name is the same.
-    env = {"ETCD_STRESS_IMAGE_ID": str(engine.client.images.get(container["image"]).id)}
-    if target.failpoints:
-        env["GOFAIL_HTTP"] = f":{target.failpoints.port}"
-    args = [*target.operator.args, *settings.operator_args]
-    deployment.update(manifests.configured(deployment, target, args, env))
-    deployment["spec"]["strategy"] = {"type": "Recreate"}  # never two operators at once
+    if target.operator:
+        _adapt(deployment, settings, str(engine.client.images.get(container["image"]).id))
     return Prepared(
         node_image=node_image.result(),
         built_node=not settings.existing and images.is_built_node(node_image.result()),
@@ -70,7 +68,20 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
         pod_images=pod_images,
         objects=objects,
         deployment=deployment,
+        samples=samples,
     )
+
+
+def _adapt(deployment: Object, settings: Settings, image_id: str) -> None:
+    target = settings.target
+    manifests.probe_readiness_every_second(manifests.operator_container(deployment, target))
+    # The id makes a rebuilt image roll out, though its name is the same.
+    env = {"ETCD_STRESS_IMAGE_ID": image_id}
+    if target.failpoints:
+        env["GOFAIL_HTTP"] = f":{target.failpoints.port}"
+    args = [*target.required_operator.args, *settings.operator_args]
+    deployment.update(manifests.configured(deployment, target, args, env))
+    deployment["spec"]["strategy"] = {"type": "Recreate"}  # never two operators at once
 
 
 def _node_image(images: Images, settings: Settings) -> str:

@@ -21,6 +21,7 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     timeout_s: float = 900,
+    on_start: Callable[[subprocess.Popen[str]], None] = lambda process: None,
 ) -> str:
     """Return the program's output. `env` adds to this process's environment."""
     words = [str(word) for word in argv]
@@ -41,6 +42,7 @@ def run(
     try:
         for listener in listeners:
             listener(process.pid, True)
+        on_start(process)
         output, errors = process.communicate(timeout=timeout_s)
     except subprocess.TimeoutExpired:
         raise StressError(f"`{shlex.join(words)}` took over {timeout_s:.0f} s") from None

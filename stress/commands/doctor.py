@@ -69,7 +69,7 @@ def _engine(settings: Settings, name: str) -> Iterator[Diagnosis]:
     else:
         node = images.present_node()
         yield _need(node, f"a node image{f', {node}' if node else ''}", _RUN_SETUP)
-    for image in filter(None, (settings.target.operator.image, *settings.target.images)):
+    for image in settings.target.local_images:
         yield _need(images.has(image), f"image {image}", "Build or pull it.")
     for kept in cleanup.kept_clusters():
         yield Diagnosis("note", f"the cluster {kept} is kept; `etcd-stress down` removes it")

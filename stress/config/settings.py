@@ -249,13 +249,18 @@ def _target(given: _Given, image: str | None) -> tuple[Target, dict[str, str]]:
         # A word that names no file is more likely a misspelt built-in.
         sources["target"] = str(file) if file and (file.suffix or file.exists()) else name
         target = load_target(sources["target"])
+    if not target.operator and (image or given.texts("operator-arg")):
+        flag = BY_NAME["operator-image" if image else "operator-arg"].flag
+        raise StressError(f"{target.lacks_operator()}: leave out {flag}")
     if image:
         target = target.with_image(image)
     if manifests := given.path("operator-manifests"):
         target = target.with_manifests(manifests)
         sources["operator-manifests"] = str(manifests)
+        if misfit := target.misfit_of_install():
+            raise StressError(f"{manifests} does not fit the target {target.name}: {misfit}")
     missing = []
-    if not (target.operator.image or target.operator.build):
+    if target.operator and not (target.operator.image or target.operator.build):
         missing.append("--stress-operator-image=IMAGE")
     if target.install.is_empty:
         missing.append("--stress-operator-manifests=PATH (a file, folder, kustomization or chart)")

@@ -69,7 +69,7 @@ class Connection:
         session = from_dict(Session, args["session"])
         try:
             async with asyncio.timeout(FIRST_LIST_TIMEOUT_S):
-                for namespace in (session.namespace, session.operator_namespace):
+                for namespace in filter(None, (session.namespace, session.operator_namespace)):
                     synced = self._followed.enter_context(self._shared.feed.following(namespace))
                     await synced.wait()
         except TimeoutError:

@@ -14,7 +14,7 @@ class Session:
 
     namespace: str
     seed: int
-    operator_namespace: str
+    operator_namespace: str  # empty if there is no operator
     operator_selector: str
 
 
@@ -45,12 +45,13 @@ class SecretKey:
 
 @dataclass(slots=True, kw_only=True)
 class Watch:
-    """One etcd cluster, whose resource is named `cluster`."""
+    """One etcd cluster, and the resource that stands for it."""
 
     cluster: str
     labels: dict[str, str]  # of its members' pods
-    api_version: str
+    api_version: str  # these two are empty if there is no resource
     plural: str
+    resource_name: str = ""  # if it is not `cluster`
     container: str = "etcd"
     client_port: int = 2379
     tls_secret: str = ""  # holds ca.crt, tls.crt and tls.key

@@ -29,16 +29,20 @@ class ResourceWatcher:
         )
 
     async def start(self, tasks: Tasks) -> None:
-        tasks.keep("the watch of the resource", self._resources.run)
+        if self._watch.plural:
+            tasks.keep("the watch of the resource", self._resources.run)
         tasks.keep("the watch of disruption budgets", self._budgets.run)
         try:
             async with asyncio.timeout(LIST_TIMEOUT_S):
-                await self._resources.synced.wait()
+                if self._watch.plural:
+                    await self._resources.synced.wait()
                 await self._budgets.synced.wait()
         except TimeoutError:
+            watch = self._watch
+            resources = f"{watch.plural} of {watch.api_version}, or " if watch.plural else ""
             raise CallRefused(
-                f"can't list {self._watch.plural} of {self._watch.api_version}, or disruption"
-                " budgets: is the CRD installed, and the API server up?"
+                f"can't list {resources}disruption budgets: is the CRD installed, and the API"
+                " server up?"
             ) from None
         self.record_budget()
 
@@ -51,6 +55,6 @@ class ResourceWatcher:
 
     def _resource_changed(self, old: Object | None, new: Object | None) -> None:
         resource, cluster = new or old, self._watch.cluster
-        if resource and resource["metadata"]["name"] == cluster:
+        if resource and resource["metadata"]["name"] == (self._watch.resource_name or cluster):
             event = resource_status(new or {}, cluster, self._watch.status)
             self._recorder.emit_if_changed(cluster, event)

@@ -12,7 +12,7 @@ from stress.pytest_run.gate import Mode
 from stress.targets.target import Feature
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
-_NEEDS_KEYWORDS = ("etcd", "nodes", "keys", "sizes", *get_args(Ability))
+_NEEDS_KEYWORDS = ("etcd", "nodes", "keys", "sizes", "operator", *get_args(Ability))
 
 
 def tier_of(item: pytest.Item) -> int | None:
@@ -38,6 +38,8 @@ def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | N
     target = settings.target
     for mark in item.iter_markers("needs"):
         if reason := target.unclaimed(mark.args):
+            return reason
+        if mark.kwargs.get("operator") and (reason := target.lacks_operator()):
             return reason
         if reason := target.strategy.refusal(*mark.kwargs.get("sizes", ())):
             return reason

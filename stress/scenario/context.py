@@ -1,6 +1,7 @@
 """What every verb of one scenario works with."""
 
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +24,7 @@ class ScenarioContext:
     namespace: str
     folder: Path  # of its evidence
     journal: Journal
+    background: ExitStack = field(default_factory=ExitStack)  # ends work beside the scenario
 
     @property
     def kube(self) -> BlockingKube:
@@ -45,7 +47,8 @@ class ScenarioContext:
     def custom_kinds(self) -> list[Kind]:
         """The resource's kind first, and none twice, though a CRD may serve several versions."""
         kinds: dict[tuple[str, str], Kind] = {}
-        for kind in (self.resource_kind, *self.testbed.custom_kinds):
+        own = [] if self.target.is_chart else [self.resource_kind]
+        for kind in (*own, *self.testbed.custom_kinds):
             kinds.setdefault((kind.api_version.partition("/")[0], kind.plural), kind)
         return list(kinds.values())
 

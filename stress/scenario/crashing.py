@@ -13,7 +13,8 @@ from stress.scenario.context import ScenarioContext
 
 def aim_at(context: ScenarioContext, pod: Object) -> Callable[[], None]:
     """Do the slow part now, and return the crash itself."""
-    testbed, facts, name = context.testbed, context.target.operator, pod["metadata"]["name"]
+    testbed, name = context.testbed, pod["metadata"]["name"]
+    facts = context.target.required_operator
     if isinstance(testbed, ExistingTestbed):
 
         def from_the_pod() -> None:

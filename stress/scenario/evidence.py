@@ -42,7 +42,7 @@ def save_member_logs(context: ScenarioContext) -> None:
 
 def save_operator_logs(context: ScenarioContext) -> None:
     for pod in operator_pods(context.kube, context.target):
-        _save_logs(context, pod, context.target.operator.container)
+        _save_logs(context, pod, context.target.required_operator.container)
 
 
 def _statuses(pod: Object) -> dict[str, Object]:
@@ -72,7 +72,7 @@ def _save_logs(context: ScenarioContext, pod: Object, container: str, suffix: st
 def _save_objects(context: ScenarioContext) -> None:
     built_in = (STATEFUL_SETS, JOBS, PODS, CLAIMS, SERVICES, CONFIG_MAPS, BUDGETS)
     found: dict[str, list[Object]] = {}
-    for kind in (*context.custom_kinds, *built_in):
+    for kind in dict.fromkeys((*context.custom_kinds, *built_in)):
         with contextlib.suppress(KubeError):  # one kind's webhook may be down
             listed = context.kube.list(kind, context.namespace)
             found.setdefault(kind.plural, []).extend(listed)

@@ -7,6 +7,8 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+import pytest
+
 import failpoints
 from stress.clients.kube import PODS, Object
 from stress.cluster import deploy, manifests
@@ -17,6 +19,7 @@ from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
 from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.prometheus import metric_in
+from stress.targets.sections import OperatorSection
 from stress.waiting import poll
 
 # A panic may be recovered. So the operator is held at the site, and killed there from outside.
@@ -25,16 +28,18 @@ _RECONCILES = "controller_runtime_reconcile_total"
 
 
 class Operator:
+    """If the target has no operator, whatever would act on it or read it skips the scenario."""
+
     def __init__(self, context: ScenarioContext, alone: bool) -> None:
         self._context = context
         self._alone = alone
-        self._facts = context.target.operator
         self._args: Sequence[str] = ()
         self._env: Mapping[str, str] = {}
         self._armed: set[str] = set()  # by HTTP, in the process that runs now
 
     def configure(self, **settings: object) -> None:
         """Restart it with these of the target's `settings`, until the scenario ends."""
+        self.require()
         shown = ", ".join(f"{name}={value}" for name, value in settings.items())
         with self._context.journal.step(f"restart the operator with {shown or 'its defaults'}"):
             self._deploy(self._context.target.setting_args(**settings), self._env)
@@ -42,6 +47,8 @@ class Operator:
     def setting(self, name: str) -> str | None:
         """The value that the operator's arguments now give one of the target's `settings`."""
         target = self._context.target
+        if not target.has_setting(name):
+            return None
         installed = manifests.operator_container(self._context.testbed.deployment, target)["args"]
         return target.setting_in(name, [*installed, *self._args])
 
@@ -87,6 +94,7 @@ class Operator:
 
     def trap_always(self, *sites: str) -> None:
         """Hold every process at these sites, from its start, so that none slips past one."""
+        self.require()
         held = failpoints.environment(dict.fromkeys(sites, _HOLD))
         with self._context.journal.step(f"arm {', '.join(sites)}"):
             self._deploy(self._args, {"GOFAIL_FAILPOINTS": held})
@@ -109,6 +117,7 @@ class Operator:
 
     def crash(self, detail: str = "") -> None:
         """SIGKILL it, and return when its pod is gone and a new process works."""
+        self.require()
         self.require_alone()
         context, victim = self._context, self._pod()
         old, strike = victim["metadata"]["name"], crashing.aim_at(context, victim)
@@ -140,6 +149,7 @@ class Operator:
             self._replace_pod()
 
     def _arm(self, site: str, terms: str) -> None:
+        self.require()
         self.require_alone()
         self._armed.add(site)
         self._failpoints.arm(site, terms)
@@ -170,6 +180,11 @@ class Operator:
             return nullcontext()
         return journal.step("redeploy the operator", effects=REDEPLOYMENT)
 
+    def require(self) -> None:
+        """Skip the scenario if the target has no operator."""
+        if reason := self._context.target.lacks_operator():
+            pytest.skip(reason)
+
     def require_alone(self) -> None:
         if not self._alone:
             raise StressError(
@@ -177,7 +192,13 @@ class Operator:
             )
 
     @property
+    def _facts(self) -> OperatorSection:
+        self.require()
+        return self._context.target.required_operator
+
+    @property
     def _failpoints(self) -> failpoints.Client:
+        self.require()
         facts = self._context.target.failpoints
         if not facts:
             raise StressError('the target has no failpoints: mark the scenario needs("failpoints")')

@@ -1,4 +1,4 @@
-"""One cluster's custom resource, and what Kubernetes holds about it."""
+"""What stands for one cluster, and what Kubernetes holds about it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,29 +9,32 @@ from stress.clients.kube import (
     EVENTS,
     PODS,
     Kind,
-    KubeError,
     Object,
     label_selector,
 )
+from stress.cluster import per_cluster
 from stress.errors import StressError
 from stress.observer.paths import dig
 from stress.record.effects import Effects
 from stress.scenario import applying
 from stress.scenario.context import ScenarioContext
-from stress.targets.editing import leads_into_list, patch_for
+from stress.scenario.resource_object import ResourceObject
+from stress.scenario.resource_release import Release
 from stress.targets.sections import Condition, Profiles
-from stress.targets.templates import cluster_values, fill, merge, version_values
-
-_MOST_CONFLICTS = 50
+from stress.targets.surroundings import is_for_each_cluster
+from stress.targets.templates import cluster_values, fill, version_values
 
 
 class Resource:
-    """Edits made here are raw: the checks expect nothing to come of them."""
+    """A custom resource, a Helm release's values, or one object of some plain manifests.
+
+    Edits made here are raw: the checks expect nothing to come of them.
+    """
 
     def __init__(self, context: ScenarioContext, name: str) -> None:
         self.name = name
         self._context = context
-        self._where = (context.resource_kind, context.namespace)
+        self._form = (Release if context.target.is_chart else ResourceObject)(context, name)
         self._values: dict[str, str] = {}
         self._edits = 0
 
@@ -43,7 +46,8 @@ class Resource:
         profile: str | None = None,
         spec: Mapping[str, Any] | None = None,
     ) -> None:
-        context, resource = self._context, self._context.target.resource
+        context = self._context
+        resource, others = per_cluster.split(context.target)
         python_image = context.testbed.python_image
         self._values = cluster_values(self.name, context.namespace, version, python_image)
         applying.apply(context, context.surroundings.objects_for(self._values))
@@ -52,29 +56,45 @@ class Resource:
         body = resource.manifest(
             self.name, context.namespace, size, version, storage, profile, spec, python_image
         )
-        context.kube.create(*self._where, applying.labelled(context, body))
+        if isinstance(self._form, Release):
+            self._form.create(body)
+            return
+        shared = [item for item in others if not is_for_each_cluster(item)]
+        applying.apply(context, fill(shared, **self._values))
+        self._form.create(body, fill(list(filter(is_for_each_cluster, others)), **self._values))
 
     def get(self) -> Object:
-        return self._context.kube.get(*self._where, self.name) or {}
+        return self._form.get()
 
     def set(self, field: str, value: Any) -> None:
         """Set one of the fields that the target names under `resource.paths`."""
-        path, value = self._context.target.resource.edit(field, value)
+        path, written = self._context.target.resource.edit(field, value)
         if field == "version":
             self._values |= version_values(value)
-        self._patch(path, value, self._after_edit())
+        self._form.edit(path, written, self._after_edit())
+
+    def unfinished(self) -> str:
+        """The helm command that has yet to end, in words. Empty if there is none."""
+        return self._form.unfinished() if isinstance(self._form, Release) else ""
+
+    def stop_if_failed(self) -> None:
+        """Stop the scenario if a helm command has failed. The record already says how."""
+        if isinstance(self._form, Release):
+            self._form.stop_if_failed()
 
     def write_status(self, path: str, value: Any) -> None:
         """Overwrite what the operator says at a dotted path. It then has its lag to mend that."""
         context = self._context
+        if isinstance(self._form, Release):
+            raise StressError('a chart has no status: mark the scenario needs("status")')
         with context.journal.step(f"overwrite {path}", self.name, Effects(writes_status=True)):
-            self._patch(path, value, {}, "status")
+            self._form.edit(path, value, {}, "status")
 
     def annotate_pods(self, annotations: Mapping[str, str | None]) -> None:
         self.set("pod_annotations", dict(annotations))
 
     def delete(self) -> None:
-        self._context.kube.delete(*self._where, self.name)
+        self._form.delete()
 
     def write_profile(self, profile: str) -> None:
         if not self._profiles.config_map:
@@ -82,7 +102,7 @@ class Resource:
             return
         self._write_profile_map(profile)
         if nudge := self._after_edit():
-            self._context.kube.patch(*self._where, self.name, nudge)
+            self._form.patch(nudge)
 
     def profile_map(self) -> str:
         """The name of the ConfigMap that chooses its profile; empty if the target has none."""
@@ -134,26 +154,9 @@ class Resource:
         patch: Object = fill(template, **self._values, edit=str(self._edits))
         return patch
 
-    def _patch(self, path: str, value: Any, further: Object, subresource: str = "") -> None:
-        for tries_left in reversed(range(_MOST_CONFLICTS)):
-            now = self.get() if leads_into_list(path) else {}
-            patch = merge(further, patch_for(now, path, value))
-            if now:  # the patch holds a whole list, which must not undo another's write
-                version = now["metadata"]["resourceVersion"]
-                patch = merge(patch, {"metadata": {"resourceVersion": version}})
-            try:
-                self._context.kube.patch(*self._where, self.name, patch, subresource)
-                return
-            except KubeError as error:
-                if error.status != 409 or not tries_left:
-                    raise
-
     def _owned(self, kind: Kind) -> list[Object]:
-        return [
-            item
-            for item in self._context.kube.list(kind, self._context.namespace)
-            if self.name in (owner["name"] for owner in item["metadata"].get("ownerReferences", []))
-        ]
+        items = self._context.kube.list(kind, self._context.namespace)
+        return [item for item in items if self._form.owns(kind, item)]
 
     @property
     def _profiles(self) -> Profiles:

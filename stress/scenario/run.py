@@ -94,6 +94,7 @@ class ScenarioRun:
             for cluster in scenario.clusters:
                 with self._noting_errors():
                     cluster.finish()
+            context.background.close()
             with self._noting_errors():
                 self._rule_out_kubernetes()
             self._look_for_a_death()
@@ -146,11 +147,12 @@ class ScenarioRun:
     def _open(self) -> Scenario:
         testbed, settings, target = self._testbed, self._settings, self._settings.target
         namespace = self._stack.enter_context(self._namespace())
+        operator = target.operator
         session = Session(
             namespace=namespace,
             seed=settings.seed,
-            operator_namespace=target.operator.namespace,
-            operator_selector=label_selector(target.operator.labels),
+            operator_namespace=operator.namespace if operator else "",
+            operator_selector=label_selector(operator.labels) if operator else "",
         )
         bridge = testbed.bridge_to(namespace)
         (self.folder / EVENTS).unlink(missing_ok=True)
@@ -165,6 +167,7 @@ class ScenarioRun:
                 cpus=0.0 if settings.existing else settings.cpus,
                 seed=settings.seed,
                 features=sorted(target.features),
+                has_operator=operator is not None,
                 strategy=target.strategy.as_recorded(),
                 **limits,
             )
@@ -176,6 +179,7 @@ class ScenarioRun:
         self._stack.callback(scenario.operator.restore)
         self._stack.callback(scenario.uncordon)
         self._stack.callback(_empty, context)
+        self._stack.callback(context.background.close)
         self._stack.callback(_quietly, context.journal.heal_all)
         return scenario
 

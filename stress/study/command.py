@@ -50,6 +50,8 @@ def _start(args: argparse.Namespace, words: Sequence[str]) -> RunFolder:
     if len(set(budgets)) < len(budgets):
         raise StressError(f"--cpus is `{args.budgets}`: name each value once")
     settings = max(by_budget, key=lambda each: each.cpus)
+    if reason := settings.target.lacks_operator():
+        raise StressError(f"{reason}, and the study measures one: use `etcd-stress run` instead")
     if len(settings.kind_config.get("nodes") or []) > 1:
         raise StressError("a study needs a kind config of one node, so that all share its CPU")
     skipped = {part: why for part in design.parts if (why := reason_to_skip(part, settings.target))}

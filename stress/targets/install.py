@@ -1,13 +1,17 @@
-"""How an operator gets into the cluster."""
+"""What installs the operator or, in a target with none, each cluster."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from stress import shipped
+from stress.config.userfile import read_text
 from stress.errors import StressError
+from stress.targets.objects import MAX_BYTES
+from stress.targets.templates import names_in
 from stress.targets.values import Section
 
 _SHIPPED = "shipped:"
@@ -80,6 +84,11 @@ class Install(Section):
     def values(self) -> dict[str, Any]:
         return self.helm.values if self.helm else {}
 
+    def placeholders(self) -> set[str]:
+        """Those in its values and its plain files."""
+        plain = [path for path in (*self.manifests, self.kustomize) if path and not chart_at(path)]
+        return names_in(self.values).union(*map(_placeholders_under, plain))
+
     @field_validator("manifests")
     @classmethod
     def _expand_folders(cls, paths: list[Path]) -> list[Path]:
@@ -94,6 +103,12 @@ class Install(Section):
         if folder := _kustomization(path):
             return folder
         raise ValueError(f"{path} has no kustomization.yaml; list plain files under `manifests`")
+
+
+@lru_cache
+def _placeholders_under(path: Path) -> set[str]:
+    files = sorted(path.rglob("*.y*ml")) if path.is_dir() else [path]
+    return names_in([read_text(file, MAX_BYTES) for file in files])
 
 
 def _kustomization(path: Path) -> Path | None:

@@ -9,7 +9,7 @@ import yaml
 from stress.config.userfile import read_text
 from stress.errors import StressError
 
-_MAX_BYTES = 16 * 2**20  # a CRD that embeds a pod template takes half a MiB
+MAX_BYTES = 16 * 2**20  # a CRD that embeds a pod template takes half a MiB
 
 
 class _Loader(yaml.SafeLoader):
@@ -21,7 +21,7 @@ for _tag in ("timestamp", "value"):
 
 
 def read_objects(file: Path) -> list[dict[str, Any]]:
-    return parse_objects(str(file), read_text(file, _MAX_BYTES))
+    return parse_objects(str(file), read_text(file, MAX_BYTES))
 
 
 def parse_objects(source: str, text: str) -> list[dict[str, Any]]:

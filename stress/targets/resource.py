@@ -1,4 +1,4 @@
-"""The custom resource that asks an operator for an etcd cluster."""
+"""What asks for an etcd cluster: a custom resource, a plain object, or a chart's values."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from stress.errors import StressError
 from stress.targets.editing import patch_for, put
-from stress.targets.templates import cluster_values, fill, merge
+from stress.targets.templates import cluster_values, fill, merge, placeholders, version_values
 from stress.targets.values import DottedPath, Name, OptionalDottedPath, Section, Text, shaped
 
 
@@ -38,11 +38,14 @@ class StatusSection(Section):
 
 
 class ResourceSection(Section):
-    api_version: Annotated[str, shaped(r"[a-z0-9.-]+/[a-z0-9]+", "like example.com/v1")]
-    kind: Text
-    plural: Name
+    # A chart has none of these three.
+    api_version: Annotated[str, shaped(r"[a-z0-9.-]+/[a-z0-9]+", "like example.com/v1")] = ""
+    kind: Text = ""
+    plural: Name = ""
+    name: Annotated[str, placeholders("name", required=True)] = "{name}"
     paths: Paths
     version_prefix: Literal["v", ""] = "v"
+    version_format: Annotated[str, placeholders("version", "bare_version", required=True)] = ""
     base: dict[str, Any] = Field(default_factory=dict)
     storage: dict[str, Any] = Field(default_factory=dict)
     cpu_request: dict[str, Any] = Field(default_factory=dict)
@@ -62,13 +65,15 @@ class ResourceSection(Section):
         template = merge(self.base, self.storage) if storage else self.base
         body = fill(template, **cluster_values(name, namespace, version, python_image))
         if spec:
-            body = merge(body, {"spec": dict(spec)})
+            body = merge(body, {"spec": dict(spec)} if self.kind else dict(spec))
         body = put(body, *self.edit("size", size))
         if self.paths.version:
             body = put(body, *self.edit("version", version))
         if profile and self.paths.profile:
             body = put(body, *self.edit("profile", profile))
-        metadata = {"name": name, "namespace": namespace}
+        if not self.kind:
+            return body
+        metadata = {"name": fill(self.name, name=name), "namespace": namespace}
         return merge(
             body, {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata}
         )
@@ -79,12 +84,17 @@ class ResourceSection(Section):
         if not path:
             raise StressError(f"the target cannot set {field}: add `resource.paths.{field}` to it")
         if field == "version":
-            value = self.version_prefix + value.removeprefix("v")
+            written = self.version_format or self.version_prefix + "{bare_version}"
+            value = fill(written, **version_values(value))
         return path, value
 
     def patch(self, field: str, value: Any, now: dict[str, Any] | None = None) -> dict[str, Any]:
         """A JSON merge patch that sets a field. A path into a list needs the resource as it is."""
         return patch_for(now or {}, *self.edit(field, value))
+
+    def based_on(self, body: dict[str, Any]) -> Self:
+        """A copy whose `base` is merged into this."""
+        return self.model_copy(update={"base": merge(body, self.base)})
 
     def requesting(self, cpu: str) -> Self:
         """A copy whose every manifest gives members this CPU request."""

@@ -1,4 +1,4 @@
-"""Everything that the harness knows about one operator."""
+"""Everything that the harness knows about one operator, or about a chart that needs none."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -73,7 +73,7 @@ class Target(Section):
     name: Text
     install: Install = Field(default_factory=Install)
     images: list[Image] = Field(default_factory=list)
-    operator: OperatorSection
+    operator: OperatorSection | None = None
     resource: ResourceSection
     members: MembersSection
     objects: Objects = Field(default_factory=list)
@@ -93,7 +93,48 @@ class Target(Section):
     def sets_version(self) -> bool:
         """If not, members run whichever release of etcd the operator chooses."""
         used = names_in([self.resource.base, self.resource.storage, self.objects])
+        if not self.operator:
+            used |= self.install.placeholders()
         return bool(self.resource.paths.version or used & {"version", "bare_version"})
+
+    @property
+    def is_chart(self) -> bool:
+        """Whether each cluster is a Helm release."""
+        return not self.resource.kind
+
+    @property
+    def required_operator(self) -> OperatorSection:
+        if not self.operator:
+            raise StressError(self.lacks_operator())
+        return self.operator
+
+    @property
+    def local_images(self) -> list[str]:
+        """Those that the file names, and the engine must have or pull."""
+        own = [self.operator.image] if self.operator and self.operator.image else []
+        return [*own, *self.images]
+
+    def lacks_operator(self) -> str | None:
+        """The reason to skip what acts on the operator, if there is none."""
+        return None if self.operator else f"the target {self.name} has no operator"
+
+    def misfit_of_install(self) -> str | None:
+        """With no operator, `resource` addresses either one chart or one of some manifests."""
+        install = self.install
+        if self.operator or install.is_empty:
+            return None
+        if not self.is_chart and install.charts:
+            return (
+                "a chart with no operator is edited by its values: remove `api_version`, `kind` "
+                "and `plural` from `resource`, or add the `operator` section"
+            )
+        sources = {*install.manifests, *install.charts, install.kustomize} - {None}
+        if self.is_chart and not (install.charts and len(sources) == 1):
+            return (
+                "give one chart and nothing else, or name the object that holds the size with "
+                "`api_version`, `kind` and `plural` in `resource`"
+            )
+        return None
 
     def watch(self, name: str, namespace: str) -> Watch:
         members = self.members
@@ -102,6 +143,7 @@ class Target(Section):
             labels=members.labels_for(name),
             api_version=self.resource.api_version,
             plural=self.resource.plural,
+            resource_name=fill(self.resource.name, name=name),
             container=members.container,
             client_port=members.client_port,
             tls_secret=fill(members.tls_secret, name=name),
@@ -167,6 +209,8 @@ class Target(Section):
 
     def workers_with(self, args: Sequence[str]) -> int | None:
         """How many clusters the operator reconciles at once, given these further flags."""
+        if not self.operator:
+            return None
         given = self.setting_in("workers", [*self.operator.args, *args]) or ""
         return max(1, int(given)) if given.isdecimal() else self.operator.workers
 
@@ -183,9 +227,10 @@ class Target(Section):
         return next((each.reason for each in named if each.covers(scenario_id, check)), None)
 
     def with_image(self, image: str) -> Self:
-        operator = self.operator.model_copy(update={"image": image, "build": False})
+        old = self.required_operator
+        operator = old.model_copy(update={"image": image, "build": False})
         # The image that was replaced need not exist on this machine.
-        images = [other for other in self.images if other != self.operator.image]
+        images = [other for other in self.images if other != old.image]
         return self.model_copy(update={"operator": operator, "images": images})
 
     def with_manifests(self, path: Path) -> Self:
@@ -205,6 +250,22 @@ class Target(Section):
         if data.get("failpoints") and isinstance(features, list):
             return data | {"features": [*features, "failpoints"]}
         return data
+
+    @model_validator(mode="after")
+    def _resource_fits_what_is_installed(self) -> Self:
+        keys = ("api_version", "kind", "plural")
+        absent = [key for key in keys if not getattr(self.resource, key)]
+        if absent and (self.operator or len(absent) < len(keys)):
+            problem = f"missing; add `{absent[0]}:` with a value"
+            raise InvalidKeyError(("resource", absent[0]), problem)
+        if self.is_chart and any(self.resource.status.model_dump().values()):
+            raise InvalidKeyError(("resource", "status"), "a chart has no status; remove this")
+        for key in ("failpoints", "settings"):
+            if not self.operator and getattr(self, key):
+                raise InvalidKeyError((key,), "needs an `operator` section; add it, or drop this")
+        if misfit := self.misfit_of_install():
+            raise InvalidKeyError(("install",), misfit)
+        return self
 
     @model_validator(mode="after")
     def _objects_can_be_made(self) -> Self:
@@ -230,7 +291,7 @@ class Target(Section):
             "worker-pool": ("settings.workers", self.has_setting("workers")),
             "debounce": ("settings.debounce", self.has_setting("debounce")),
             "profiles": ("profiles", self.profiles),
-            "metrics": ("operator.metrics_port", self.operator.metrics_port),
+            "metrics": ("operator.metrics_port", self.gives("operator.metrics_port")),
             "failpoints": ("failpoints", self.failpoints),
         }
         for feature, (key, present) in needs.items():

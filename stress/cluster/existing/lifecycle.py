@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from stress import progress
 from stress.clients.kube import KubeError
-from stress.cluster import cleanup, deploy, engine, manifests, tools
+from stress.cluster import cleanup, deploy, engine, manifests, per_cluster, tools
 from stress.cluster.existing import observing, ownership, pods, registry, survey, warm_up
 from stress.cluster.existing.testbed import ExistingTestbed
 from stress.cluster.kind.lifecycle import new_name, reaped
@@ -51,7 +51,8 @@ def running(settings: Settings, cluster: ExistingCluster) -> Iterator[ExistingTe
 def _survey(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluster) -> None:
     kube, target = testbed.kube, settings.target
     survey.require_entry(kube, cluster.kubeconfig)
-    survey.require_room(kube, target, manifests.render(target))
+    if target.operator:
+        survey.require_room(kube, target, manifests.render(target))
     survey.require_volumes(kube, target)
     testbed.usable_nodes = len(survey.usable_nodes(kube))
 
@@ -62,13 +63,18 @@ def _equip(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluste
     prepared, observer_image = _publish(testbed, settings, cluster.registry)
     testbed.python_image = observer_image
     creator = ownership.Creator(kube, testbed.name)
-    with progress.step(f"starting the operator ({target.name}) and the observer"):
-        # Its namespace comes first, so of two runs that start together only one goes on.
-        for item in deploy.in_order(target, prepared.objects):
-            creator.create(item, target.operator.namespace)
-        deploy.discover(kube, target.resource.api_version, target.resource.kind)
-        observing.start(testbed, creator, observer_image, target.operator.namespace)
-        deploy.wait_until_working(kube, target)
+    if operator := target.operator:
+        with progress.step(f"starting the operator ({target.name}) and the observer"):
+            # Its namespace comes first, so of two runs that start together only one goes on.
+            for item in deploy.in_order(target, prepared.objects):
+                creator.create(item, operator.namespace)
+            deploy.discover(kube, target.resource.api_version, target.resource.kind)
+            observing.start(testbed, creator, observer_image, operator.namespace)
+            deploy.wait_until_working(kube, target)
+    else:
+        per_cluster.require_namespaced(kube, prepared.samples)
+        with progress.step("starting the observer"):
+            observing.start(testbed, creator, observer_image, "")
     etcd = testbed.etcd_as_pulled(target.members.image_for(prepared.etcd_version))
     with progress.step(f"pulling {etcd} on the nodes"):
         if trouble := warm_up.pull_everywhere(kube, testbed.name, etcd):
@@ -99,10 +105,12 @@ def _publish(testbed: ExistingTestbed, settings: Settings, host: str) -> tuple[P
     etcd = target.members.image_for(prepared.etcd_version)
     if not testbed.has_image(etcd):
         testbed.load_etcd(etcd, prepared.etcd_version)
+    observer_image = registry.push(docker, host, prepared.observer_image)
+    if not target.operator:
+        return prepared, observer_image
     operator = manifests.operator_container(prepared.deployment, target)
     user = docker.client.images.get(operator["image"]).attrs["Config"].get("User") or ""
     for container in manifests.containers_in(prepared.objects):
         container["image"] = registry.push(docker, host, container["image"])
-    observer_image = registry.push(docker, host, prepared.observer_image)
     pods.add_freezer(prepared.deployment, target, observer_image, user)
     return prepared, observer_image

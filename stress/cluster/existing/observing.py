@@ -19,7 +19,7 @@ def start(testbed: ExistingTestbed, creator: Creator, image: str, operator_names
     kube, run = testbed.kube, testbed.name
     creator.create(pods.manifest("v1", "Namespace", run), run)
     creator.create(pods.manifest("v1", "ServiceAccount", pods.OBSERVER), run)
-    for namespace in (run, operator_namespace):
+    for namespace in filter(None, (run, operator_namespace)):
         for item in pods.observer_rights(run, pods.pod_rules()):
             creator.create(item, namespace)
     poll(lambda: kube.get(SERVICE_ACCOUNTS, run, "default"), 30)

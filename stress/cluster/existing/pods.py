@@ -39,10 +39,11 @@ def pod_rules() -> list[Object]:
 
 
 def scenario_rules(target: Target) -> list[Object]:
+    of_resource = rule(target.resource.api_version, target.resource.plural, "list", "watch")
     return [
         *pod_rules(),
         rule("policy/v1", "poddisruptionbudgets", "list", "watch"),
-        rule(target.resource.api_version, target.resource.plural, "list", "watch"),
+        *([] if target.is_chart else [of_resource]),
         *([rule("v1", "secrets", "get")] if target.members.uses_tls else []),
     ]
 

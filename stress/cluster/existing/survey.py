@@ -91,7 +91,7 @@ def _places(
     for item in deploy.in_order(target, objects):
         if served := deploy.served_kind(kube, item["apiVersion"], item["kind"]):
             kind, namespaced = served
-            namespace = item["metadata"].get("namespace") or target.operator.namespace
+            namespace = item["metadata"].get("namespace") or target.required_operator.namespace
             yield kind, namespace if namespaced else None, item["metadata"]["name"]
 
 

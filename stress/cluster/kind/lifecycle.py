@@ -13,7 +13,7 @@ import docker
 
 from stress import progress
 from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
-from stress.cluster import cache, cleanup, deploy, engine, manifests
+from stress.cluster import cache, cleanup, deploy, engine, manifests, per_cluster
 from stress.cluster.kind import (
     cpu_budget,
     cpu_weight,
@@ -174,28 +174,32 @@ def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
 
 
 def _heal_leftover_faults(testbed: Testbed, settings: Settings) -> None:
-    kube, operator = testbed.kube, settings.target.operator
+    kube = testbed.kube
     for node in testbed.nodes:
         node.shell("nft list tables | sed -n '/ stress-/s/^/delete /p' | nft -f -")
         kube.patch(NODES, None, node.name, {"spec": {"unschedulable": None}})
     for pod in deploy.operator_pods(kube, settings.target):
-        kube.delete(PODS, operator.namespace, pod["metadata"]["name"])
+        kube.delete(PODS, pod["metadata"]["namespace"], pod["metadata"]["name"])
 
 
 def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     kube, nodes, target = testbed.kube, testbed.nodes, settings.target
     state = cleanup.state_folder(testbed.name)
-    with progress.step(f"starting the operator ({target.name})"), ThreadPoolExecutor(1) as pool:
+    what = "the operator" if target.operator else "the observer"
+    with progress.step(f"starting {what} ({target.name})"), ThreadPoolExecutor(1) as pool:
         loading = pool.submit(node_images.load, testbed.engine, nodes, prepared.pod_images)
         if settings.keep:
             (state / cleanup.KEPT).touch()
         observer_container.start(testbed.engine, testbed.name, nodes, prepared.observer_image)
         storage.start_provisioner(testbed.engine, testbed.name, nodes[0], prepared.observer_image)
         loading.result()
-        deploy.install(kube, target, prepared.objects)
+        per_cluster.require_namespaced(kube, prepared.samples)
+        if target.operator:
+            deploy.install(kube, target, prepared.objects)
         network.wait_for_dns(kube)
         storage.wait_for_volumes(kube, testbed.name)
-        deploy.wait_until_working(kube, target)
+        if target.operator:
+            deploy.wait_until_working(kube, target)
     set_budget(testbed, settings.cpus, settings.cpu_mode)
     testbed.etcd_version = prepared.etcd_version
     testbed.python_image = prepared.python_image
