@@ -15,7 +15,7 @@ MOST_CORES = 0.15
 
 
 @pytest.mark.alone
-@pytest.mark.needs(node_access=True, cgroups=True)
+@pytest.mark.needs(operator=True, node_access=True, cgroups=True)
 def test_settled_cluster_causes_no_hot_loop(etcd):
     """The quietest window counts, since a loop never rests and a periodic pass does."""
     etcd.create(3)

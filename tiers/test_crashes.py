@@ -7,7 +7,7 @@ import pytest
 from stress.config.settings import Settings
 from stress.errors import StressError
 
-pytestmark = pytest.mark.tier3
+pytestmark = [pytest.mark.tier3, pytest.mark.needs(operator=True)]
 
 
 def pytest_generate_tests(metafunc):

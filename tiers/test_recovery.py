@@ -125,7 +125,7 @@ def test_owned_objects_return_and_go_with_the_resource(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
-@pytest.mark.needs(sizes=(3, 2), node_access=True)
+@pytest.mark.needs(operator=True, sizes=(3, 2), node_access=True)
 def test_stuck_cluster_does_not_hold_up_the_next(etcd):
     def timed_creation():
         started = etcd.now()
@@ -145,7 +145,7 @@ def test_stuck_cluster_does_not_hold_up_the_next(etcd):
 
 @pytest.mark.tier2
 @pytest.mark.alone
-@pytest.mark.needs(node_access=True)
+@pytest.mark.needs(operator=True, node_access=True)
 def test_operator_outlives_an_api_server_restart(etcd):
     cluster = etcd.create(1)
     etcd.restart_api_server()

@@ -109,7 +109,7 @@ def test_3_2_and_3_again_at_once(etcd):
     cluster.scale(3)
 
 
-@pytest.mark.needs("learners", scheduling_holds=True, sizes=(1, 2))
+@pytest.mark.needs("learners", operator=True, scheduling_holds=True, sizes=(1, 2))
 def test_late_pod_keeps_its_learner(etcd):
     cluster = etcd.create(1)
     with cluster.hold_new_pods():
@@ -159,7 +159,7 @@ def test_largest_cluster_comes_up_and_shrinks(etcd):
 @pytest.mark.parametrize("size", [4, 2])
 def test_resize_while_the_leader_takes_a_live_peer_for_inactive(etcd, size):
     """A dial to a pod's old address that fails after its return marks it inactive for good."""
-    if etcd.target.members.tls_secret:
+    if etcd.target.members.uses_tls:
         pytest.skip("members' metrics are not read over TLS")
     # The peer must be back before the dial gives up, and slow timers leave it more time.
     profiles = etcd.target.profiles

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pytest
@@ -152,6 +152,15 @@ class Cluster(MemberFaults):
             pytest.skip("the target has no way to ask for members without volumes")
         self._context.journal.stop_unproven("its members have no volumes: see `resource.base`")
 
+    def wait_until(
+        self, what: str, holds: Callable[[View], object], timeout_s: float | None = None
+    ) -> View:
+        def holds_unless_failed(view: View) -> object:
+            self.resource.stop_if_failed()
+            return holds(view)
+
+        return super().wait_until(what, holds_unless_failed, timeout_s)
+
     def looks_settled(self, view: View) -> bool:
         """By this view alone. Only `settle` proves it."""
         return not shortfall(view, self._goal)
@@ -283,13 +292,17 @@ class Cluster(MemberFaults):
         step = Deadline(context, self._replacement_deadline_s() or usual_s)
         whole = Deadline(context, max(step.seconds, usual_s) * (self._steps_asked + 1))
         view = self.view()
-        while problem := shortfall(view, self._goal) or self._unproven() or self._relapse():
+        while problem := self._left_to_do(view):
             if missed := next(filter(Deadline.has_passed, (step, whole)), None):
                 return problem, missed.timing()
             before, view = view, context.link.view(self.name, view.serial, 0.25)
             if progress_mark(view) != progress_mark(before):
                 step = Deadline(context, self._replacement_deadline_s() or usual_s)
         return "", None
+
+    def _left_to_do(self, view: View) -> str:
+        unfinished = self.resource.unfinished()  # stops the scenario if a helm command has failed
+        return shortfall(view, self._goal) or unfinished or self._unproven() or self._relapse()
 
     def _replacement_deadline_s(self) -> float | None:
         """The operator's own, while a member that has lost its data is still listed."""

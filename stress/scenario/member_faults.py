@@ -128,6 +128,8 @@ class MemberFaults(ObservedMembers):
 
     def partition_from_operator(self, *pods: str) -> ActiveFault:
         self._context.testbed.require("node_access")
+        if reason := self._context.target.lacks_operator():
+            pytest.skip(reason)
         operator = [pod.ip for pod in self._context.link.operator_pods() if pod.ip]
         rules = between(operator, self._addresses(pods))
         fault = self._context.journal.begin_fault("partition_operator", self.name, pods)

@@ -14,12 +14,11 @@ from stress.clients.kube import Kind, Object
 from stress.config.settings import Settings, normalise_etcd_version
 from stress.errors import StressError
 from stress.record.events import STALL_S, Expectation, Measure, Timing, Verdict
-from stress.record.summary import PREMISE
 from stress.scenario import applying, node_faults, processes
 from stress.scenario.cluster import Cluster
 from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
-from stress.scenario.journal import ActiveFault, Stopped
+from stress.scenario.journal import ActiveFault
 from stress.scenario.operator import Operator
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal
@@ -165,9 +164,7 @@ class Scenario:
     def presume(self, holds: object, what: str) -> None:
         """Stop as inconclusive unless the scenario reached the state that it is about."""
         if not holds:
-            detail = f"the scenario proves nothing unless {what}"
-            self.context.link.mark(Expectation(name=PREMISE, verdict="inconclusive", detail=detail))
-            raise Stopped
+            self.context.journal.stop_unproven(what)
 
     def measure(self, name: str, value: float | None) -> None:
         self.context.link.mark(Measure(name=name, value=value))

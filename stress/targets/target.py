@@ -40,6 +40,7 @@ Feature = Literal[
     "volumes",
     "volume-cleanup",
     "disruption-budget",
+    "autoscaler-guard",
     "cpu-request",
     "worker-pool",
     "debounce",

@@ -87,6 +87,7 @@ features:
   - volumes
   - volume-cleanup
   - disruption-budget
+  - autoscaler-guard
   - cpu-request
   - worker-pool
   - debounce
