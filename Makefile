@@ -44,6 +44,7 @@ unit: .venv/installed browser
 live: setup
 	$(BIN)/pytest tiers tests/live/scenarios -n $(WORKERS) \
 		-k "tier1 or calibration or leaver_leads or leader_evicted or every_remove"
+	$(BIN)/pytest -k scale_1_3_1 --stress-target examples/chart-target.yaml
 	$(HARNESS_TESTS) -m "not nightly"
 
 mutants: setup
