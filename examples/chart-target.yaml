@@ -26,6 +26,7 @@ members:
     app.kubernetes.io/instance: "{name}"
 
 strategy:
+  guards_against_autoscaler: false
   finishes_edits: true  # one `helm upgrade` ends before the next begins
 
 cpu_request: 50m

@@ -19,7 +19,7 @@ def safe_to_evict(cluster):
 def test_leader_evicted(etcd):
     cluster = etcd.create(3)
     spec = etcd.eventually("budget", "there is one", cluster.resource.budget)["spec"]
-    if "autoscaler-guard" in etcd.target.features:
+    if etcd.target.strategy.guards_against_autoscaler:
         etcd.expect("budget", "unhealthyPodEvictionPolicy" not in spec, "its policy is unset")
         etcd.expect("annotation", safe_to_evict(cluster) == {None}, f"{safe_to_evict(cluster)}")
     old, started = cluster.leader(), etcd.now()
@@ -69,7 +69,9 @@ def test_third_eviction_of_five_is_refused(etcd):
 
 
 @pytest.mark.tier1
-@pytest.mark.needs("disruption-budget", "autoscaler-guard", "pod-annotations")
+@pytest.mark.needs(
+    "disruption-budget", "pod-annotations", keys="strategy.guards_against_autoscaler"
+)
 def test_single_member_is_guarded_until_a_maintenance_window(etcd):
     cluster = etcd.create(1)
     etcd.eventually(

@@ -22,8 +22,9 @@ def edit_one_member(etcd: Scenario, cluster: Cluster, draft: Draft) -> None:
         pods = cluster.resource.pods()
         return (pods[0]["metadata"].get("annotations") or {}) if pods else {}
 
-    if annotations().get(SAFE_TO_EVICT) == "false":
-        draft.claim("autoscaler-guard", "A lone member's pod is marked as not safe to evict.")
+    is_marked = annotations().get(SAFE_TO_EVICT) == "false"
+    how = f"A lone member's pod was {'' if is_marked else 'not '}marked as unsafe to evict."
+    draft.found("strategy.guards_against_autoscaler", is_marked, how)
     if path := draft.get("resource.paths.pod_annotations"):
         before = _uids(cluster)
         cluster.resource.annotate_pods({_MARK: "yes"})

@@ -158,6 +158,7 @@ class StrategySection(Section):
     scales_in: bool = True
     scales_to_zero: bool = False
     restarts_on_resize: bool = False
+    guards_against_autoscaler: bool = True
     after_edit: dict[str, Any] = Field(default_factory=dict)
 
     def allows_size(self, size: int) -> bool:

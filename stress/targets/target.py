@@ -40,7 +40,6 @@ Feature = Literal[
     "volumes",
     "volume-cleanup",
     "disruption-budget",
-    "autoscaler-guard",
     "cpu-request",
     "worker-pool",
     "debounce",

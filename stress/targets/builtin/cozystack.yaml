@@ -57,6 +57,7 @@ strategy:
   keeps_names: false
   finishes_edits: true
   scales_to_zero: true
+  guards_against_autoscaler: false
   replaces_within_s: 300   # after the fifth restart, which the kubelet's back-off puts at 150 s or more
 
 limits:

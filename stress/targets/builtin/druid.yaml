@@ -64,6 +64,7 @@ cpu_request: 25m
 strategy:
   scales_in: false
   scales_to_zero: true
+  guards_against_autoscaler: false
   restarts_on_resize: true   # the size is in the members' config
   after_edit:
     metadata: {annotations: {druid.gardener.cloud/operation: reconcile}}

@@ -87,7 +87,6 @@ features:
   - volumes
   - volume-cleanup
   - disruption-budget
-  - autoscaler-guard
   - cpu-request
   - worker-pool
   - debounce
