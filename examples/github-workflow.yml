@@ -17,7 +17,7 @@ concurrency:
 
 env:
   HARNESS: git+https://github.com/OWNER/etcd-stress@COMMIT
-  TARGET: target.yaml
+  TARGET: target.yaml # its `install` must name the manifests
   FAILPOINT_FOLDERS: internal/controller # those with `// gofail:` comments
   IMAGE: my-operator:dev
 

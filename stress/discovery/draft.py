@@ -90,4 +90,5 @@ def _why(finding: Finding, indent: str) -> list[str]:
 def _comment(text: str, indent: str = "") -> list[str]:
     """An operator's own words may be in it, and must stay inside the comment."""
     plain = "".join(each if each.isprintable() else " " for each in text)
-    return [f"{indent}# {line}" for line in textwrap.wrap(plain, WIDTH - len(indent) - 2)]
+    lines = textwrap.wrap(plain, WIDTH - len(indent) - 2, break_on_hyphens=False)
+    return [f"{indent}# {line}" for line in lines]

@@ -98,13 +98,14 @@ def test_a_skip_names_the_keys_that_the_target_does_not_give():
     assert reason == "the target reference does not give events.even_size"
 
 
-def test_the_reference_target_skips_no_shipped_scenario():
+def test_the_reference_target_skips_only_the_shipped_scenario_at_zero():
     """A misspelt key would otherwise skip its scenario for ever."""
     modules = (runpy.run_path(str(file)) for file in shipped.path("tiers").glob("test_*.py"))
     marks = [m for names in modules for t in names.values() for m in getattr(t, "pytestmark", ())]
     assert any("keys" in mark.kwargs for mark in marks)
-    everything = Item(*(SimpleNamespace(mark=mark) for mark in marks))
-    assert selection.reason_to_skip(everything, settings(), nodes=4) is None
+    items = (Item(SimpleNamespace(mark=mark)) for mark in marks)
+    reasons = {selection.reason_to_skip(item, settings(), nodes=4) for item in items}
+    assert reasons == {None, "the target's strategy allows no cluster of 0"}
 
 
 def test_the_etcd_versions_that_a_scenario_needs_are_full_releases():

@@ -31,7 +31,8 @@ def repository(tmp_path):
     (tmp_path / "config/default").mkdir(parents=True)
     (tmp_path / "config/default/kustomization.yaml").touch()
     example = (ROOT / "examples/target.yaml").read_text()
-    (tmp_path / "target.yaml").write_text(example[: example.index("# gofail sites")])
+    install = "install: {kustomize: config/default}\n"  # as `init` writes it
+    (tmp_path / "target.yaml").write_text(example[: example.index("# gofail sites")] + install)
     manual.write_files_of_the_guide(tmp_path)
     return tmp_path
 

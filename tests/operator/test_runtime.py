@@ -201,7 +201,7 @@ def test_the_harness_frees_a_dead_process_s_lease_for_one_that_has_seen_it_held(
             get=lambda kind, namespace, name: replicas.kube.objects[kind.plural, name],
             patch=lambda kind, namespace, name, patch: replicas.kube.edit(kind.plural, name, patch),
         )
-        target = SimpleNamespace(operator=SimpleNamespace(namespace="ns", lease=LEASE[1]))
+        target = SimpleNamespace(required_operator=SimpleNamespace(namespace="ns", lease=LEASE[1]))
         assert not free_stale_lease(harness, target, live_pods=["a"])
         await replicas.only("a")
         assert free_stale_lease(harness, target, live_pods=["a"])
