@@ -135,14 +135,14 @@ def test_first_pod_deleted_at_two_voters(etcd):
 @pytest.mark.needs(node_access=True, sizes=(3, 1))
 def test_last_voter_paused_as_the_second_leaves(etcd):
     cluster = etcd.create(3)
-    last = cluster.in_leaving_order()[-1]
+    _, second, last = cluster.in_leaving_order()
     cluster.move_leader(last)
     etcd_of_last = cluster.processes(last)  # found beforehand, since the moment is brief
     cluster.scale(1, wait=False)
     cluster.wait_until("a member is removed", lambda view: voter_count(view) < 3)
     cluster.pause(last, seconds=5, found=etcd_of_last)
-    voters = cluster.at_last_fault().voters
-    etcd.presume(len(voters) == 2 and last in voters, "the second has yet to leave")
+    # Two removals can be 100 ms apart, so the pause may fall on either side of the second.
+    etcd.presume(second in cluster.at_last_fault().pods, "the second's pod has yet to go")
     cluster.settle()
     etcd.presume(cluster.voters() == [last], "the paused member is the one that stays")
 

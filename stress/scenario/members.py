@@ -22,6 +22,7 @@ class Moment:
     leader: str
     voters: list[str]
     learners: list[str]
+    pods: list[str]
 
 
 class ObservedMembers:
@@ -129,6 +130,7 @@ def _moment(history: History, t: float) -> Moment:
         leader=next((each.pod for each in members if leader and each.id == leader.id), ""),
         voters=in_order(each.pod for each in members if not each.learner),
         learners=in_order(each.pod for each in members if each.learner),
+        pods=in_order(history.pods_at(t)),
     )
 
 
