@@ -168,10 +168,18 @@ def _claim_name(reports: Path) -> Path:
 
 def _point_latest_at(run: Path) -> None:
     draft = run.with_name(f".{LATEST}.{run.name}")
-    # A file system without links, or a real folder of that name, is no reason to lose a run.
+    latest = run.with_name(LATEST)
+    # Archives turn the link into a folder, which may be the only copy of an older run.
     with suppress(OSError):
+        if latest.is_dir() and not latest.is_symlink():
+            latest.rename(run.with_name(f"before-{run.name}"))
+    try:
         draft.symlink_to(run.name)
-        draft.replace(run.with_name(LATEST))
+        draft.replace(latest)
+    except OSError:
+        # A file system without links is no reason to lose a run, nor to point at an older one.
+        with suppress(OSError):
+            latest.unlink()
     draft.unlink(missing_ok=True)
 
 

@@ -47,10 +47,11 @@ def test_latest_survives_a_move_of_the_reports_folder(run, tmp_path):
     assert RunFolder.open(moved / "latest").path.name == run.path.name
 
 
-def test_a_real_folder_named_latest_is_left_alone(tmp_path):
-    (tmp_path / "latest").mkdir()
+def test_a_real_folder_named_latest_makes_way_and_is_kept(tmp_path):
+    RunFolder.create_at(tmp_path / "latest", Summary(command="restored"))
     run = RunFolder.create(tmp_path, Summary())
-    assert set(tmp_path.iterdir()) == {tmp_path / "latest", run.path}
+    assert RunFolder.open(tmp_path / "latest") == run
+    assert RunFolder.open(tmp_path / f"before-{run.path.name}").summary().command == "restored"
 
 
 def test_a_scenario_reads_back_as_it_was_put(run):
