@@ -59,6 +59,7 @@ class RunController:
         command = redact(shlex.join(["pytest", *self._config.invocation_params.args]))
         summary = Summary(started=started, command=command, environment=testbed.environment)
         summary.warnings += testbed.warnings
+        summary.shard = "/".join(map(str, self._settings.shard or ()))
         self._run = RunFolder.create(self._settings.reports, summary)
         WorkerConfig(testbed, self._run, self._settings.seed).post(self._place)
         self._watch(testbed)

@@ -55,6 +55,7 @@ class Summary:
     started: float = 0.0
     duration_s: float | None = None
     command: str = ""
+    shard: str = ""  # like 2/3, if the run is one part of several
     # cpus, cpu_mode, cgroup, arch, etcd, kubernetes, target, profile, seed, nodes, machine ...
     environment: dict[str, str | int | float | None] = field(default_factory=dict)
     scenarios: list[ScenarioResult] = field(default_factory=list)
