@@ -1,6 +1,7 @@
 """The Docker engine that a run uses: the user's if one answers, else the private one."""
 
 import os
+import platform
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import docker
 
+from stress import progress
 from stress.cluster.offline import debian, private_engine
 from stress.errors import StressError
 
@@ -28,6 +30,11 @@ class Engine:
         environment = {**os.environ, **self.env}
         return docker.from_env(version=version, timeout=timeout_s, environment=environment)
 
+    @cached_property
+    def shares_our_kernel(self) -> bool:
+        """False for an engine in a virtual machine, such as Docker Desktop's."""
+        return self.private or self.client.info().get("KernelVersion") == platform.release()
+
     @property
     def env(self) -> dict[str, str]:
         """What `docker` and `kind` need to reach this engine."""
@@ -43,13 +50,18 @@ class Engine:
         return [program, "--host", self.address]
 
 
+def _users_address() -> str | None:
+    """In the `docker` command's order: DOCKER_HOST, DOCKER_CONTEXT, then the current context."""
+    if address := os.environ.get("DOCKER_HOST"):
+        return address.replace("http+unix://", "unix://")
+    context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT") or None)
+    return context.Host.replace("http+unix://", "unix://") if context and context.Host else None
+
+
 def users_engine() -> Engine | None:
     try:
-        context = docker.ContextAPI.get_current_context()
-        address = os.environ.get("DOCKER_HOST") or (context and context.Host)
-        if not address:
+        if not (address := _users_address()):
             return None
-        address = address.replace("http+unix://", "unix://")
         docker.from_env(timeout=5, environment={**os.environ, "DOCKER_HOST": address}).ping()
     except (docker.errors.DockerException, OSError):
         return None
@@ -83,10 +95,16 @@ def connect(*, may_unpack: bool = False) -> Engine:
         if not shutil.which("docker"):
             raise StressError("kind needs the `docker` command. Install it, or mend the PATH.")
         return engine
+    variable = next(filter(os.environ.get, ("DOCKER_HOST", "DOCKER_CONTEXT")), None)
+    where = f" at {variable}={os.environ[variable]}" if variable else ""
+    if variable == "DOCKER_CONTEXT" and not _users_address():
+        raise StressError(f"there is no Docker context{where}. `docker context ls` lists them.")
     if not private_engine.is_unpacked():
         if not (may_unpack and debian.is_root_on_debian()):
-            raise StressError(f"no Docker engine answers. {how_to_get_one()}")
+            raise StressError(f"no Docker engine answers{where}. {how_to_get_one()}")
         private_engine.unpack()
+    if where:
+        progress.say(f"no Docker engine answers{where}, so the private one is used")
     private_engine.start()
     return Engine(private_engine.address(), private=True)
 
