@@ -50,7 +50,7 @@ def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
     upgrades = {"upgrades", "volumes"} <= settings.target.features and not settings.etcd_version
     generator = Generator(settings.target, settings.seed, max_size, upgrades)
     progress.say(f"exploring with seed {settings.seed}")
-    versions = list(ETCD_RELEASES.values()) if upgrades else []
+    versions = [ETCD_RELEASES["3.5"], ETCD_RELEASES["3.6"]] if upgrades else []
     with _recorded(settings, words, versions) as (runner, run):
 
         @cache
