@@ -6,6 +6,7 @@ import re
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
@@ -30,7 +31,7 @@ Ability = Literal["node_access", "cgroups", "scheduling_holds"]
 Value = TypeVar("Value")
 
 DEFAULT_CPUS = 2
-ETCD_RELEASES = {"3.5": "v3.5.37", "3.6": "v3.6.18"}
+ETCD_RELEASES = {"3.5": "v3.5.37", "3.6": "v3.6.18", "3.7": "v3.7.5"}
 KIND_ONLY = ("cpus", "cpu-mode", "node-image", "kind-config", "keep", "reuse")
 # No file or variable may aim a run at a cluster.
 TYPED_ONLY = ("kubeconfig", "context")
@@ -312,7 +313,8 @@ def _absolute(folder: Path, text: str) -> Path:
         path = (folder / Path(text).expanduser()).resolve()
     except RuntimeError as error:  # an unknown ~user, or a loop of links
         raise ValueError(str(error)) from None
-    path.exists()  # raises for a name that is too long, or a folder that is closed to us
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # raises for a name that is too long, or a folder that is closed to us
     return path
 
 
