@@ -3,15 +3,17 @@
 import asyncio
 import os
 import platform
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from stress import progress
-from stress.cluster import cache, programs
+from stress.cluster import cache, engine, programs
 from stress.errors import StressError
 
 KUBERNETES_VERSION = "1.34.3"
+OLDEST_KUBECTL_MINOR = 33  # kubectl supports a server that is one release newer
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,15 @@ TOOLS = {
 
 
 def architecture() -> str:
+    """The engine's, which is not this Python's under Rosetta or with a remote engine."""
+    if found := engine.users_engine():
+        return str(found.client.version()["Arch"])
     machine = platform.machine().lower()
     return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
 
 
 def find_tool(name: str) -> Path | None:
-    """The pinned version of a tool, if it is in the cache or on the PATH."""
+    """A version of the tool that will do, if one is in the cache or on the PATH."""
     package, version_args = TOOLS[name]
     cached = cache.root() / _folder_name(package) / "bin" / name
     if cached.exists():
@@ -77,9 +82,24 @@ def find_tool(name: str) -> Path | None:
             printed = programs.run(found, *version_args, env={"KUBECONFIG": os.devnull})
         except StressError:
             return None
-        if package.version in printed:
+        if package.version in printed or (name == "kubectl" and _is_recent_kubectl(printed)):
             return Path(found)
     return None
+
+
+def _is_recent_kubectl(printed: str) -> bool:
+    """conda-forge lacks the pinned one on some platforms, and we use nothing that is new in it."""
+    found = re.search(r"Client Version: v1\.(\d+)", printed)
+    return bool(found and int(found[1]) >= OLDEST_KUBECTL_MINOR)
+
+
+def optional_kubectl() -> Path | None:
+    """Only a kustomization and an existing cluster need it, and they ask for it themselves."""
+    try:
+        return tool_path("kubectl")
+    except StressError as error:
+        progress.say(f"going on without kubectl: {error}")
+        return None
 
 
 def tool_path(name: str) -> Path:

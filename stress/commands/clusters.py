@@ -26,7 +26,7 @@ def setup(settings: Settings) -> int:
     name = lifecycle.new_name()
     with lifecycle.reaped(name):
         chosen = engine.connect(may_unpack=True)
-        tools.tool_path("kubectl")
+        tools.optional_kubectl()
         prepare(chosen, settings, name)
     which = "a private engine, which runs start and stop" if chosen.private else chosen.address
     progress.say(f"ready, with {which}")
@@ -59,7 +59,8 @@ def up(settings: Settings, kubeconfig: Path) -> int:
         kubeconfig.unlink(missing_ok=True)
         kubeconfig.touch(mode=0o600)
         kubeconfig.write_text(_OURS + testbed.kubeconfig.read_text())
-    use = shlex.join([str(tools.tool_path("kubectl")), f"--kubeconfig={kubeconfig}", "get", "pods"])
+    kubectl = tools.optional_kubectl() or "kubectl"
+    use = shlex.join([str(kubectl), f"--kubeconfig={kubeconfig}", "get", "pods"])
     print(f"{testbed.name} is up, until `etcd-stress down`. Try:\n  {use} -A")
     return 0
 
