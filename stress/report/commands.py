@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import ParamSpec
 
 from stress.record import RecordError
+from stress.record.events import End
 from stress.record.run_folder import RunFolder
+from stress.record.summary import ScenarioResult
 from stress.report import wording
 from stress.report.comparison import compare_runs
 from stress.report.comparison_text import comparison_text
+from stress.report.evidence import read_record
 from stress.report.files import PAGE, is_stripped, write_reports
 from stress.report.junit import write_junit
 from stress.report.rejudging import rejudge
-from stress.report.runs import find_all_runs, find_runs, merge
+from stress.report.runs import find_all_runs, find_runs, merge, without_repeats
 from stress.report.terminal import explain, summary_table
 
 OK, NOT_PASSED, UNUSABLE = 0, 1, 2
@@ -64,7 +67,7 @@ def report(runs: list[Path], into: Path | None) -> int:
     """Draws each run again where it is, or all of them as one in `into`."""
     found = find_all_runs(runs)
     if into:
-        found = [run for run in found if run.path != into.resolve()]
+        found = without_repeats([run for run in found if run.path != into.resolve()])
     if not found:
         raise RecordError("there is nothing to draw: name a run, other than the one to merge into")
     for run in [merge(found, into)] if into else found:
@@ -73,12 +76,25 @@ def report(runs: list[Path], into: Path | None) -> int:
             continue
         summary = run.summary()
         summary.scenarios = [
-            rejudge(run, result)[0] if result.duration_s is None else result
+            rejudge(run, result)[0] if _lacks_proof(run, result) else result
             for result in summary.scenarios
         ]
         write_junit(run, summary)
         print(f"{write_reports(run, summary)}: {wording.counts(summary)}")
+        if summary.duration_s is None:
+            for warning in wording.warnings(summary):
+                print(f"warning: {warning}")
     return OK
+
+
+def _lacks_proof(run: RunFolder, result: ScenarioResult) -> bool:
+    """It was never judged, or the events that it passed on are no longer whole."""
+    if result.duration_s is None:
+        return True
+    if wording.outcome(result) not in ("pass", "known"):
+        return False
+    record, damage = read_record(run, result)
+    return bool(damage) or not record.of(End)
 
 
 @_explains_bad_input

@@ -108,7 +108,7 @@ def compare_runs(a: Sequence[Summary], b: Sequence[Summary]) -> Comparison:
         common=len(common),
         tested=len(testable),
         untested=len(series) - len(testable),
-        verdicts=[change for change in changes if change],
+        verdicts=[*filter(None, changes), *_new_failures(before, after)],
         # Apart, so that figures that cannot be regressions don't make those harder to see.
         shifts=[*_overall_shifts(costs), *_single_shifts(costs), *_single_shifts(others)],
         warnings=[
@@ -222,6 +222,17 @@ def _verdict_change(
     else:
         return None
     return VerdictChange(scenario, a, b, direction, newly_failing)
+
+
+def _new_failures(before: _Results, after: _Results) -> list[VerdictChange]:
+    """A scenario that A never ran has no baseline to excuse its failure."""
+    changes = []
+    for node_id, results in after.items():
+        outcomes = Counter(map(wording.outcome, results.values()))
+        if node_id not in before and outcomes["fail"]:
+            failing = sorted(_failing_checks([*results.values()]))
+            changes.append(VerdictChange(node_id, Counter(), outcomes, "worse", failing))
+    return changes
 
 
 def _failing_checks(results: list[ScenarioResult]) -> set[str]:

@@ -44,7 +44,8 @@ def _entry(direction: Direction, scenario: str, what: str) -> Text:
 
 
 def _tally(outcomes: Counter[str]) -> str:
-    return ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
+    counts = (f"{count} {outcome}" for outcome, count in outcomes.most_common())
+    return ", ".join(counts) or "not run"
 
 
 def _spread(spread: stats.Spread) -> str:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from stress.record import RecordError
-from stress.record.run_folder import LATEST, SUMMARY, RunFolder
+from stress.record.run_folder import SUMMARY, RunFolder
 from stress.record.summary import Summary
+from stress.report import shards
 from stress.report.evidence import evidence_files
 
 MERGED_FROM = "merged-from.txt"
@@ -17,6 +18,40 @@ MERGED_FROM = "merged-from.txt"
 
 def find_runs(path: Path) -> list[RunFolder]:
     """The run at `path`, or the runs at any depth under it, each of them once."""
+    return without_repeats(find_all_runs([path]))
+
+
+def find_all_runs(paths: Sequence[Path]) -> list[RunFolder]:
+    """Copies and merges too. A folder that several of the paths lead to comes once."""
+    return list(dict.fromkeys(run for path in paths for run in _runs_under(path)))
+
+
+def without_repeats(runs: Sequence[RunFolder]) -> list[RunFolder]:
+    """Counting a run twice would make its noise look like agreement."""
+    summaries = {run: run.summary() for run in runs}
+    kept: list[RunFolder] = []
+    # Archives turn the link `latest` into a copy. The original is named after its time.
+    for run in sorted(runs, key=lambda run: not run.path.name[:1].isdigit()):
+        if all(summaries[run] != summaries[other] for other in kept):
+            kept.append(run)
+
+    def adds_nothing(run: RunFolder, others: list[RunFolder]) -> bool:
+        held = {result for other in others if other != run for result in _results(summaries[other])}
+        return _results(summaries[run]) <= held
+
+    # A merge gives way to all of its sources, and a source to a merge that stays.
+    for run in filter(_sources, list(kept)):
+        sources = [other for other in runs if other.path.name in _sources(run)]
+        if {each.path.name for each in sources} == _sources(run) and adds_nothing(run, sources):
+            kept.remove(run)
+    for run in list(kept):
+        merges = [other for other in kept if other != run and run.path.name in _sources(other)]
+        if merges and adds_nothing(run, merges):
+            kept.remove(run)
+    return [run for run in runs if run in kept]
+
+
+def _runs_under(path: Path) -> list[RunFolder]:
     runs = []
     for folder, children, names in os.walk(path):
         children.sort()
@@ -27,22 +62,16 @@ def find_runs(path: Path) -> list[RunFolder]:
         raise RecordError(
             f"there is no run at or under {path}. Name a run's folder, such as reports/latest."
         )
-    return [run for run in runs if not _repeats(run, [other for other in runs if other != run])]
+    return runs
 
 
-def find_all_runs(paths: Sequence[Path]) -> list[RunFolder]:
-    """A run that several of the paths lead to comes once."""
-    return list(dict.fromkeys(run for path in paths for run in find_runs(path)))
+def _sources(run: RunFolder) -> set[str]:
+    file = run.path / MERGED_FROM
+    return set(file.read_text(errors="replace").splitlines()) if file.is_file() else set()
 
 
-def _repeats(run: RunFolder, others: list[RunFolder]) -> bool:
-    """Counting a run twice would make its noise look like agreement."""
-    if (run.path / MERGED_FROM).is_file():
-        sources = (run.path / MERGED_FROM).read_text(errors="replace").splitlines()
-        return set(sources) <= {other.path.name for other in others}
-    # Archives turn the link into a copy.
-    originals = (other.summary() for other in others if other.path.name != LATEST)
-    return run.path.name == LATEST and run.summary() in originals
+def _results(summary: Summary) -> set[tuple[str, float, str]]:
+    return {(origin(each.id)[0], each.started, each.verdict) for each in summary.scenarios}
 
 
 def merge(runs: Sequence[RunFolder], into: Path) -> RunFolder:
@@ -104,7 +133,10 @@ def _merged_heading(parts: Sequence[Summary]) -> Summary:
         warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
     )
     ends = [part.started + part.duration_s for part in parts if part.duration_s is not None]
-    if len(ends) == len(parts):
+    missing = shards.missing(parts)
+    merged.warnings += [*missing, *shards.repeated(parts)]
+    # With no end, no report and no `check` can take a part for the whole.
+    if len(ends) == len(parts) and not missing:
         merged.duration_s = max(ends) - merged.started
     ran = {result.id for part in parts for result in part.scenarios}
     merged.skipped = {id: why for p in parts for id, why in p.skipped.items() if id not in ran}

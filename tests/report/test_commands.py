@@ -120,8 +120,8 @@ def test_a_merge_overwrites_nothing_but_an_earlier_merge(run, tmp_path):
 
 
 def timed_runs(folder, *seconds, name="a", **environment):
-    for each in seconds:
-        result = ScenarioResult(id=name, tier=1, verdict="pass", duration_s=60)
+    for started, each in enumerate(seconds):
+        result = ScenarioResult(id=name, tier=1, verdict="pass", started=started, duration_s=60)
         new_run(folder, **environment).put(replace(result, metrics={"time_to_healthy_s": each}))
     return folder
 
