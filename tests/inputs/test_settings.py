@@ -66,6 +66,7 @@ def test_the_default_budget_fits_a_single_core(monkeypatch):
         ("--cpus=4", "tier2_slots", 2),
         ("--cpu-mode=Quota", "cpu_mode", "quota"),
         ("--etcd-version=3.6", "etcd_version", "v3.6.18"),
+        ("--etcd-version=3.7", "etcd_version", "v3.7.5"),
         ("--etcd-version=V3.5", "etcd_version", "v3.5.37"),
         ("--etcd-version=3.5.16", "etcd_version", "v3.5.16"),
         ("--profile=SLOW", "profile", "slow"),
