@@ -1,3 +1,3 @@
-"""The fixtures, markers and options come from the installed plugin, `stress.plugin`."""
+"""The fixtures, markers and options come from the installed plugin, `pytest_etcd_stress`."""
 
 collect_ignore = ["reports"]

@@ -37,6 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.pytest_args = words[1:]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if args.command == "run":
+            from stress.commands.run import run
+
+            run(args.pytest_args)
         if args.command == "qos":
             from stress.study.command import qos
 
@@ -80,10 +84,9 @@ def _with_records(args: argparse.Namespace) -> int:
 
 def _with_clusters(args: argparse.Namespace) -> int:
     from stress.commands import clusters, doctor
+    from stress.commands.run import run
     from stress.config.settings import Settings
 
-    if args.command == "run":
-        clusters.run(args.pytest_args)
     if args.command == "down":
         return clusters.down()
     if args.command == "load":
@@ -95,8 +98,7 @@ def _with_clusters(args: argparse.Namespace) -> int:
         return clusters.up(settings, args.kubeconfig)
     status = doctor.diagnose(settings)
     if args.self_test and not status:
-        sys.stdout.flush()
-        clusters.run(["-m", "calibration", *settings.rerun_args()])
+        run(["-m", "calibration", *settings.rerun_args()])
     return status
 
 

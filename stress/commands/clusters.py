@@ -1,22 +1,19 @@
-"""`setup`, `up`, `down` and `run`."""
+"""`setup`, `load`, `up` and `down`."""
 
 import os
 import shlex
-import sys
 import tarfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 import docker
 
-from stress import progress, shipped
+from stress import progress
 from stress.cluster import engine, tools
 from stress.cluster.kind import lifecycle
 from stress.cluster.preparation import prepare
-from stress.config.settings import Settings, nearest_pyproject
-from stress.config.userfile import load_toml, read_text
+from stress.config.settings import Settings
 from stress.errors import StressError
 
 _OURS = "# Written by `etcd-stress up`.\n"
@@ -69,29 +66,6 @@ def down() -> int:
     removed = lifecycle.remove_kept()
     print(f"Removed {', '.join(removed)}." if removed else "No kept cluster was removed.")
     return 0
-
-
-def run(pytest_args: Sequence[str]) -> NoReturn:
-    """Become pytest, so that signals and the exit code are its own."""
-    tiers = shipped.path("tiers")
-    # With the root above the tiers, a scenario's id is the same wherever they are installed.
-    where = [f"--rootdir={tiers.parent}", "--import-mode=importlib", "-p", "no:cacheprovider"]
-    where.append(f"--config-file={_pyproject_for_pytest() or os.devnull}")
-    named = (Path(arg.partition("::")[0]) for arg in pytest_args)
-    if not any(path.suffix == ".py" and path.is_file() for path in named):
-        where.append(str(tiers))
-    os.execv(sys.executable, [sys.executable, "-m", "pytest", *where, *pytest_args])
-
-
-def _pyproject_for_pytest() -> Path | None:
-    """pytest reads it before any plugin can, with no limit and no word of the cause."""
-    if file := nearest_pyproject():
-        load_toml(file)
-        if file.read_text(encoding="utf-8", errors="replace") != read_text(file):
-            raise StressError(
-                f"pytest cannot read {file}: save it as UTF-8 with no byte-order mark"
-            )
-    return file
 
 
 def _refuse_to_overwrite(kubeconfig: Path) -> None:

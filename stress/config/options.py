@@ -1,107 +1,23 @@
-"""Every option, once, for pytest and for the command line.
+"""The options are declared beside the plugin, which may not import `stress` to learn them."""
 
-Each pytest run imports this, so it stays cheap. `settings.py` gives values their meaning.
-"""
-
-from __future__ import annotations
-
-import os
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    import argparse
-    from collections.abc import Iterable
-
-    import pytest
-
-
-class Option(NamedTuple):
-    name: str
-    metavar: str  # empty for a switch
-    help: str
-    repeats: bool = False
-
-    @property
-    def flag(self) -> str:
-        return f"--stress-{self.name}"
-
-    @property
-    def key(self) -> str:
-        """Its name in pyproject.toml, and in a parsed command line."""
-        return f"stress_{self.name.replace('-', '_')}"
-
-
-OPTIONS = (
-    Option("cpus", "N", "the cluster's CPU budget, like 2 or 1500m (default: 2, or all if fewer)"),
-    Option("cpu-mode", "MODE", "cpuset or quota (default: cpuset, or quota for a fraction)"),
-    Option("target", "NAME|FILE", "reference (the default), etcd-io, or a target file"),
-    Option("operator-image", "IMAGE", "the operator's image, in place of the target's"),
-    Option(
-        "operator-manifests",
-        "PATH",
-        "the operator's manifests, kustomization or Helm chart, in place of the target's",
-    ),
-    Option(
-        "operator-arg",
-        "ARG",
-        "one more argument for the operator; repeatable: --stress-operator-arg=--debounce=1s",
-        repeats=True,
-    ),
-    Option("profile", "NAME", "the tuning profile of every etcd cluster, one of the target's"),
-    Option("etcd-version", "VERSION", "the etcd release, like 3.6 or v3.5.16"),
-    Option("seed", "N", "the seed of every random choice (default: a random one)"),
-    Option("node-image", "IMAGE", "the image of kind's nodes"),
-    Option("kind-config", "FILE", "kind's cluster config (default: one node)"),
-    Option("keep", "", "leave the cluster running afterwards"),
-    Option("reuse", "", "run on a cluster that was kept"),
-    Option("kubeconfig", "FILE", "run on the existing cluster that this file names, not on kind"),
-    Option("context", "NAME", "the context in --stress-kubeconfig (default: its current one)"),
-    Option("registry", "HOST[/PATH]", "where to push the images that an existing cluster pulls"),
-    Option("reports", "DIR", "where runs are recorded (default: ./reports)"),
-    Option("tier2-slots", "N", "tier 2 scenarios at once (default: one per 2 cores of the budget)"),
-    Option("allow-inconclusive", "", "exit with 0 when the worst verdict is inconclusive"),
-    Option("shard", "I/N", "run only part I of N of the scenarios, counted from 1"),
+from pytest_etcd_stress.options import (
+    BY_NAME,
+    OPTIONS,
+    RUN_PLUGIN,
+    Option,
+    add_to_argparse,
+    add_to_pytest,
+    is_among,
+    join_path_values,
 )
-BY_NAME = {option.name: option for option in OPTIONS}
 
-
-def add_to_pytest(parser: pytest.Parser) -> None:
-    group = parser.getgroup("etcd-stress", "stress tests for etcd operators")
-    for option in OPTIONS:
-        group.addoption(option.flag, **_keywords(option))
-        text = f"the default for {option.flag}"
-        if option.repeats:
-            parser.addini(option.key, text, type="linelist", default=None)
-        else:
-            parser.addini(option.key, text, default=None)
-
-
-def add_to_argparse(parser: argparse.ArgumentParser, names: Iterable[str] | None = None) -> None:
-    """Add the named options, or all. Each answers to both `--cpus` and `--stress-cpus`."""
-    for name in BY_NAME if names is None else names:
-        option = BY_NAME[name]
-        parser.add_argument(f"--{option.name}", option.flag, **_keywords(option))
-
-
-def join_path_values(args: Iterable[str]) -> list[str]:
-    """Write `--stress-x PATH` as `--stress-x=PATH`, where that path exists."""
-    takes_value = {option.flag for option in OPTIONS if option.metavar}
-    joined: list[str] = []
-    for arg in args:
-        if joined and joined[-1] in takes_value and os.path.exists(arg):  # noqa: PTH110
-            joined[-1] += f"={arg}"
-        else:
-            joined.append(arg)
-    return joined
-
-
-def is_among(flag: str, args: Iterable[str]) -> bool:
-    return any(arg.partition("=")[0] == flag for arg in args)
-
-
-def _keywords(option: Option) -> dict[str, Any]:
-    # None marks an option that was not typed, so that pyproject.toml can supply it.
-    keywords = {"dest": option.key, "default": None, "help": option.help, "action": "store_true"}
-    if option.metavar:
-        keywords.update(action="append" if option.repeats else "store", metavar=option.metavar)
-    return keywords
+__all__ = [
+    "BY_NAME",
+    "OPTIONS",
+    "RUN_PLUGIN",
+    "Option",
+    "add_to_argparse",
+    "add_to_pytest",
+    "is_among",
+    "join_path_values",
+]

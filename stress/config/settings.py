@@ -6,16 +6,16 @@ import re
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from stress import shipped
+from stress.config import pytest_files
 from stress.config.kind_config import load_kind_config
 from stress.config.kubeconfig import Kubeconfig, load_kubeconfig
 from stress.config.options import BY_NAME, OPTIONS, is_among
-from stress.config.userfile import load_toml, suggest
+from stress.config.userfile import suggest
 from stress.errors import StressError
 from stress.quantity import millicores, whole_number
 from stress.targets.loading import is_builtin, load_target
@@ -74,7 +74,7 @@ class Settings:
         import pytest  # here, so that the command line does not pay for it
 
         file = config.inipath
-        stored = _read_pytest_tables(file) if file and file.suffix == ".toml" else {}
+        stored = pytest_files.read_options(file) if file and file.is_file() else {}
         for option in OPTIONS:
             # [tool.pytest] keeps TOML's types, and pytest then refuses a number for a string.
             with suppress(TypeError, pytest.UsageError):
@@ -84,14 +84,26 @@ class Settings:
         for option in map(BY_NAME.__getitem__, TYPED_ONLY):
             if typed.get(option.key) and not is_among(option.flag, config.invocation_params.args):
                 raise _not_typed(f"{option.flag} in addopts or PYTEST_ADDOPTS", option.flag)
-        return cls._from(_Given(typed, config.invocation_params.dir, stored, file))
+        given = _Given(typed, config.invocation_params.dir, stored, file)
+        if given.read("target", str) is None and not config.option.inifilename:
+            pytest_files.refuse_overlooked_target(given.folder, file)
+        return cls._from(given)
 
     @classmethod
     def from_args(cls, namespace: argparse.Namespace) -> Self:
-        """Like pytest, take what was not typed from the nearest pyproject.toml."""
-        file = nearest_pyproject()
-        stored = _read_pytest_tables(file) if file else {}
-        return cls._from(_Given(vars(namespace), Path.cwd(), stored, file))
+        """Take what was not typed from the file that pytest would read here."""
+        file = pytest_files.find(Path.cwd())
+        stored = pytest_files.read_options(file) if file else {}
+        given = _Given(vars(namespace), Path.cwd(), stored, file)
+        if given.read("target", str) is None:
+            pytest_files.refuse_overlooked_target(given.folder, file)
+        return cls._from(given)
+
+    def target_line(self) -> str:
+        source = self.sources.get("target", "the default")
+        named = "" if source == self.target.name else f" ({source})"
+        image = f", image {self.operator_image}" if self.operator_image else ""
+        return f"target {self.target.name}{named}{image}"
 
     def rerun_args(self) -> list[str]:
         """Flags that test the same thing again, less those for what runs and what stays."""
@@ -145,11 +157,6 @@ class Settings:
             existing=existing,
             sources=sources,
         )
-
-
-def nearest_pyproject() -> Path | None:
-    candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
-    return next(filter(Path.is_file, candidates), None)
 
 
 def available_cores() -> int:
@@ -214,28 +221,6 @@ class _Given:
         if self.file is None:
             return self.stored.get(option.key), option.key, self.folder
         return self.stored.get(option.key), f"{option.key} in {self.file}", self.file.parent
-
-
-def _read_pytest_tables(file: Path) -> dict[str, Any]:
-    document = load_toml(file)
-    tools = _table(document, "tool")
-    if "etcd-stress" in tools:
-        raise StressError(
-            f"{file}: [tool.etcd-stress] is not read; put options like `stress_cpus` "
-            "under [tool.pytest.ini_options]"
-        )
-    native = _table(tools, "pytest") | _table(document, "pytest")
-    values = native | _table(native, "ini_options")
-    known = [option.key for option in OPTIONS]
-    for key in values:
-        if key.lower().startswith(("stress_", "stress-")) and key not in known:
-            raise StressError(f"{file}: `{key}` is not an option; {suggest(key, known)}")
-    return {key: values[key] for key in known if key in values}
-
-
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    table = parent.get(key)
-    return table if isinstance(table, dict) else {}
 
 
 def _target(given: _Given, image: str | None) -> tuple[Target, dict[str, str]]:

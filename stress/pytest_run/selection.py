@@ -59,23 +59,47 @@ def lacked_ability(item: pytest.Item, lacks: Mapping[Ability, str]) -> str | Non
     return next(needed, None)
 
 
+def put_in_order(items: list[pytest.Item], is_scenario: Callable[[pytest.Item], bool]) -> None:
+    """Other tests first, then scenarios that can overlap together, so that they do."""
+    items.sort(key=lambda item: _ORDER.index(mode_of(item)) if is_scenario(item) else -1)
+
+
 def arrange(
     config: pytest.Config, items: list[pytest.Item], is_scenario: Callable[[pytest.Item], bool]
 ) -> None:
-    """Keep this shard, and put those that can overlap together so that they do."""
-    for item in filter(is_scenario, items):
+    """Refuse what is mistaken, and keep this shard in its order of running."""
+    scenarios = list(filter(is_scenario, items))
+    for item in scenarios:
         _refuse_mistaken_needs(item)
+    _refuse_shared_ids(scenarios)
     try:
         settings = Settings.from_pytest(config)
     except StressError:
         return  # the controller reports it, once
-    scenarios = sorted(filter(is_scenario, items), key=lambda item: _ORDER.index(mode_of(item)))
+    put_in_order(items, is_scenario)
     if settings.shard:
         number, count = settings.shard
-        kept = scenarios[number - 1 :: count]
-        config.hook.pytest_deselected(items=[item for item in scenarios if item not in kept])
-        scenarios = kept
-    items[:] = [*(item for item in items if not is_scenario(item)), *scenarios]
+        if count > 1 and any(config.getoption(name, False) for name in ("lf", "stepwise")):
+            raise pytest.UsageError(
+                "--lf and --sw would move scenarios between shards: leave out --stress-shard"
+            )
+        # Dealt by id, because each shard may have collected them in another order.
+        scenarios.sort(key=lambda item: (_ORDER.index(mode_of(item)), item.nodeid))
+        others = set(scenarios) - set(scenarios[number - 1 :: count])
+        config.hook.pytest_deselected(items=[item for item in items if item in others])
+        items[:] = [item for item in items if item not in others]
+
+
+def _refuse_shared_ids(scenarios: list[pytest.Item]) -> None:
+    """The record keeps one result for each id, so a pass would replace a failure."""
+    by_id: dict[str, pytest.Item] = {}
+    for item in scenarios:
+        first = by_id.setdefault(item.nodeid, item)
+        if first is not item and first.path != item.path:
+            raise pytest.UsageError(
+                f"{first.path} and {item.path} both give the id {item.nodeid}: "
+                "rename one, or name a folder above both in --rootdir"
+            )
 
 
 def _refuse_mistaken_needs(item: pytest.Item) -> None:

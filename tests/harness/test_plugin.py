@@ -66,14 +66,14 @@ def test_an_unrelated_run_imports_no_client_and_starts_nothing(run_pytest):
     status, output, seen = run_pytest(UNRELATED)
     assert status == pytest.ExitCode.OK, output
     assert "2 passed" in output
-    assert "stress.plugin" in seen
+    assert "pytest_etcd_stress.plugin" in seen
     assert not seen & {
         "docker",
         "kubernetes",
         "grpc",
         "aiohttp",
         "pydantic",
-        "stress.config.settings",
+        "stress",
     }
     assert not seen & {"subprocess.Popen", "os.fork", "os.posix_spawn", "socket.connect"}
 

@@ -1,4 +1,5 @@
 import argparse
+import random
 import runpy
 from types import SimpleNamespace
 
@@ -40,7 +41,8 @@ def arranged(monkeypatch, items, **typed):
     monkeypatch.setattr(Settings, "from_pytest", lambda _: settings(**typed))
     kept, deselected = list(items), []
     hook = SimpleNamespace(pytest_deselected=lambda items: deselected.extend(items))
-    selection.arrange(SimpleNamespace(hook=hook), kept, lambda item: item.is_scenario)
+    config = SimpleNamespace(hook=hook, getoption=lambda name, default: default)
+    selection.arrange(config, kept, lambda item: item.is_scenario)
     return kept, deselected
 
 
@@ -65,11 +67,12 @@ def test_other_tests_come_first_then_scenarios_that_can_overlap(monkeypatch):
 
 
 @pytest.mark.parametrize("count", [1, 3, 8])
-def test_each_scenario_is_in_exactly_one_shard(monkeypatch, count):
-    items = [Item(f"tier{number % 3 + 1}") for number in range(7)]
+def test_each_scenario_is_in_exactly_one_shard_whatever_the_order(monkeypatch, count):
+    items = [Item(f"tier{number % 3 + 1}") for number in range(20)]
     seen = []
     for number in range(1, count + 1):
-        kept, deselected = arranged(monkeypatch, items, stress_shard=f"{number}/{count}")
+        shuffled = random.Random(number).sample(items, len(items))
+        kept, deselected = arranged(monkeypatch, shuffled, stress_shard=f"{number}/{count}")
         assert set(deselected) == set(items) - set(kept)
         seen += kept
     assert sorted(seen, key=items.index) == items

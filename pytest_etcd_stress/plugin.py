@@ -1,0 +1,157 @@
+"""Options, markers, and the hooks that start a run once a scenario has been selected."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_etcd_stress import fixture, harness, options
+from pytest_etcd_stress.fixture import WORKER, is_scenario
+
+MARKERS = (
+    "tier1: small and brief; overlaps freely",
+    "tier2: large; takes one slot for every 2 cores of the budget",
+    "tier3: crashes the operator; runs with nothing else in flight",
+    "alone: runs with nothing else in flight, whatever its tier",
+    "nightly: too slow for every run",
+    "calibration: proves the observer on this machine",
+    "needs(*features, keys=(), etcd=(), nodes=1, node_access=False, cgroups=False, "
+    "scheduling_holds=False): what the target and the cluster must have",
+)
+
+HANDOFF_FOLDER = pytest.StashKey[Path]()
+_TARGET_WAS_NAMED = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    options.add_to_pytest(parser)
+    # Of two plugins' fixtures the later wins, so only an earlier one needs ours to stay away.
+    if not any(map(fixture.is_given_by, pluginmanager.get_plugins())):
+        pluginmanager.register(fixture)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """Start again if pytest took the value in `--stress-reports DIR` for a path of tests.
+
+    It chooses its root and its config file before it knows a plugin's options.
+    """
+    typed = list(config.invocation_params.args)
+    joined = options.join_path_values(typed)
+    if joined == typed:
+        return None
+    return pytest.main(joined, plugins=list(config.invocation_params.plugins or ()))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+    # The run's processes meet in this folder. It is made only if there are scenarios.
+    place = getattr(config, "workerinput", {}).get("stress_handoff_folder")
+    fresh = Path(tempfile.gettempdir(), f"etcd-stress-{os.getpid()}-{secrets.token_hex(4)}")
+    config.stash[HANDOFF_FOLDER] = Path(place) if place else fresh
+    if not place:
+        config.add_cleanup(lambda: shutil.rmtree(fresh, ignore_errors=True))
+    config.pluginmanager.register(_EarlyOrder())
+    if _is_asked_for(config):
+        harness.load()
+        from stress.config.settings import Settings
+        from stress.errors import StressError
+
+        try:
+            Settings.from_pytest(config)
+        except StressError as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    return _name_the_target(config) if _is_asked_for(config) else []
+
+
+def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> list[str]:
+    """A run with no option is known to be ours only now."""
+    is_due = config.get_verbosity() >= 0 and any(map(is_scenario, items))
+    return _name_the_target(config) if is_due else []
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["stress_handoff_folder"] = str(node.config.stash[HANDOFF_FOLDER])
+
+
+class _EarlyOrder:
+    """`--sw` skips all that comes before the last failure, so it must see the order of running."""
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        if any(map(is_scenario, items)):
+            harness.load()
+            from stress.pytest_run.selection import put_in_order
+
+            put_in_order(items, is_scenario)
+        yield
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not any(map(is_scenario, items)):
+        return
+    from stress.pytest_run.selection import arrange
+
+    arrange(config, items, is_scenario)
+    if any(map(is_scenario, items)) and not config.option.collectonly:
+        from stress.pytest_run.worker import Worker
+
+        config.stash[HANDOFF_FOLDER].mkdir(mode=0o700, exist_ok=True)
+        config.stash[WORKER] = Worker(config, config.stash[HANDOFF_FOLDER], is_scenario)
+        config.pluginmanager.register(config.stash[WORKER])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> None:
+    broken = session.testsfailed and not session.config.option.continue_on_collection_errors
+    if not broken and not hasattr(session.config, "workerinput"):
+        _start_if_wanted(session.config)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any) -> None:
+    _start_if_wanted(node.config)
+
+
+def _is_asked_for(config: pytest.Config) -> bool:
+    typed = (getattr(config.option, option.key) is not None for option in options.OPTIONS)
+    return any(typed) or config.pluginmanager.has_plugin(options.RUN_PLUGIN)
+
+
+def _name_the_target(config: pytest.Config) -> list[str]:
+    """One line, the first time that it is asked for."""
+    from stress.config.settings import Settings
+    from stress.errors import StressError
+
+    if config.stash.get(_TARGET_WAS_NAMED, False):
+        return []
+    config.stash[_TARGET_WAS_NAMED] = True
+    try:
+        return [f"etcd-stress: {Settings.from_pytest(config).target_line()}"]
+    except StressError:
+        return []  # the controller reports it
+
+
+def _start_if_wanted(config: pytest.Config) -> None:
+    place = config.stash[HANDOFF_FOLDER]
+    if place.exists() and not config.pluginmanager.has_plugin("etcd-stress-controller"):
+        harness.load()
+        from stress.pytest_run.controller import RunController
+
+        if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+            for line in _name_the_target(config):
+                terminal.write_line(line)
+        controller = RunController(config, place)
+        config.pluginmanager.register(controller, "etcd-stress-controller")
+        controller.start()
