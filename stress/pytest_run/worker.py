@@ -1,6 +1,5 @@
 """Runs one pytest process's scenarios, each in its turn, and makes verdicts their outcomes."""
 
-import shlex
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +15,7 @@ from stress.errors import StressError
 from stress.pytest_run import second_attempt, selection
 from stress.pytest_run.gate import Gate
 from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
+from stress.pytest_run.rerun import rerun_command
 from stress.record.summary import TESTBED, CheckResult, ScenarioResult, worst
 from stress.report.terminal import explain
 from stress.report.wording import is_known_failure
@@ -156,14 +156,11 @@ class Worker:
         raise pytest.fail.Exception(why, pytrace=False) from None
 
     def _unjudged(self, item: pytest.Item) -> ScenarioResult:
-        here = self._config.invocation_params.dir
-        path = item.path.relative_to(here) if item.path.is_relative_to(here) else item.path
-        test = f"{path}::{item.nodeid.partition('::')[2]}"
         return ScenarioResult(
             id=item.nodeid,
             tier=selection.tier_of(item),
             verdict="inconclusive",
-            rerun=shlex.join(["pytest", test, *self._settings.rerun_args()]),
+            rerun=rerun_command(item, self._settings.rerun_args()),
             earlier_attempts=item.stash.get(_EARLIER_ATTEMPTS, []),
         )
 
