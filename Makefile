@@ -1,5 +1,5 @@
 # Extra pytest arguments go in ARGS: make tier1 ARGS="--stress-cpus 1"
-PYTHON ?= python3
+# PYTHON names the interpreter for .venv: make setup PYTHON=python3.13
 BIN := .venv/bin
 WORKERS ?= 4
 HARNESS_TESTS := $(BIN)/pytest tests/live --ignore tests/live/scenarios
@@ -12,7 +12,7 @@ HARNESS_TESTS := $(BIN)/pytest tests/live --ignore tests/live/scenarios
 unexport PYTHONDONTWRITEBYTECODE
 
 .venv/installed: requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
+	sh scripts/make-venv.sh $(PYTHON)
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-compile -r requirements.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
 	touch $@

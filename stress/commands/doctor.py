@@ -14,6 +14,8 @@ from stress.errors import StressError
 LEAST_MEMORY_GIB = 4
 LEAST_DISK_GIB = 5
 LEAST_INOTIFY_INSTANCES = 128
+INOTIFY_INSTANCES_FOR_SEVERAL_NODES = 512  # as kind advises
+INOTIFY_SETTING = Path("/proc/sys/fs/inotify/max_user_instances")
 
 _RUN_SETUP = "Run `etcd-stress setup`."
 
@@ -26,7 +28,7 @@ class Diagnosis(NamedTuple):
 def diagnose(settings: Settings) -> int:
     name = lifecycle.new_name()
     with lifecycle.reaped(name):
-        findings = [*_engine(settings, name), *_tools(settings), *_host()]
+        findings = [*_engine(settings, name), *_tools(settings), *_host(settings)]
     for finding in findings:
         print(f"{finding.state:8}{finding.text}")
     return int(any(finding.state == "missing" for finding in findings))
@@ -76,24 +78,31 @@ def _engine(settings: Settings, name: str) -> Iterator[Diagnosis]:
 
 
 def _tools(settings: Settings) -> Iterator[Diagnosis]:
-    for name in ("kind", "kubectl", *(["helm"] if settings.target.install.charts else [])):
+    install = settings.target.install
+    for name in ("kind", *(["helm"] if install.charts else [])):
         yield _need(tools.find_tool(name), f"{name} {tools.TOOLS[name][0].version}", _RUN_SETUP)
+    if (kubectl := tools.find_tool("kubectl")) or install.kustomize or settings.existing:
+        wanted = f"kubectl 1.{tools.OLDEST_KUBECTL_MINOR} or later"
+        yield _need(kubectl, wanted, "Run `etcd-stress setup`, or put it on the PATH.")
+    else:
+        yield Diagnosis("note", "no kubectl: only kustomizations and existing clusters need it")
     if not shutil.which("go"):
         yield Diagnosis("note", "no Go: it is needed only for etcd images that cannot be pulled")
 
 
-def _host() -> Iterator[Diagnosis]:
+def _host(settings: Settings) -> Iterator[Diagnosis]:
     free_gib = shutil.disk_usage(cache.root()).free / 2**30
     yield _need(
         free_gib >= LEAST_DISK_GIB,
         f"{free_gib:.0f} GiB free for {cache.root()}",
         f"Free {LEAST_DISK_GIB} GiB, or set ETCD_STRESS_CACHE.",
     )
-    setting = Path("/proc/sys/fs/inotify/max_user_instances")
-    if setting.exists():
-        instances = int(setting.read_text())
+    if INOTIFY_SETTING.exists():
+        instances = int(INOTIFY_SETTING.read_text())
+        several = len(settings.kind_config["nodes"]) > 1
         yield _need(
-            instances >= LEAST_INOTIFY_INSTANCES,
-            f"{instances} inotify instances",
-            "Run `sysctl fs.inotify.max_user_instances=512`.",
+            instances
+            >= (INOTIFY_INSTANCES_FOR_SEVERAL_NODES if several else LEAST_INOTIFY_INSTANCES),
+            f"{instances} inotify instances for {'several nodes' if several else 'one node'}",
+            f"Run `sysctl fs.inotify.max_user_instances={INOTIFY_INSTANCES_FOR_SEVERAL_NODES}`.",
         )
