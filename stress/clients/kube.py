@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -76,6 +77,8 @@ class Kube:
         self._renew_token: Callable[[], Awaitable[object]] | None = None
         self._route: dict[str, Any] = {}
         tls = RESTClientObject(configuration).ssl_context
+        # From Python 3.13 this is on, and refuses the CAs of older clusters, which kubectl takes.
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=tls, limit=0), read_bufsize=2**21
         )
