@@ -1,5 +1,6 @@
 """One kind node, as a container to run commands in."""
 
+import re
 from dataclasses import dataclass
 
 import docker
@@ -23,14 +24,22 @@ class Node:
         return str(network["IPAddress"])
 
     def shell(self, script: str, *arguments: object) -> str:
-        """Run a bash script, which gets `arguments` as $1 and on, so that they stay text."""
+        """Run a bash script, which gets `arguments` as $1 and on, so that they stay text.
+
+        Return its standard output alone, since programs such as `ctr` warn on the other stream.
+        """
         command = ["bash", "-euo", "pipefail", "-c", script, "-", *map(str, arguments)]
-        status, output = self.container.exec_run(command)
-        assert isinstance(output, bytes)
-        text = output.decode(errors="replace")
+        status, streams = self.container.exec_run(command, demux=True)
+        assert isinstance(streams, tuple)
+        output, errors = ((stream or b"").decode(errors="replace") for stream in streams)
         if status:
-            raise StressError(f"a command on {self.name} failed: {text.strip()[-1000:]}\n{script}")
-        return text
+            said = "\n".join(filter(None, (text.strip()[-1000:] for text in (output, errors))))
+            raise StressError(f"a command on {self.name} failed: {said}\n{script}")
+        return output
+
+    def has_booted(self) -> bool:
+        """By the sign that kind itself waits for on cgroup v2. It runs nothing in the node."""
+        return bool(re.search(rb"Reached target .*Multi-User System", self.container.logs()))
 
 
 def nodes_of(client: docker.DockerClient, cluster_name: str) -> list[Node]:

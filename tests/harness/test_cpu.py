@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -82,3 +83,12 @@ def test_a_limit_that_the_kernel_did_not_take_is_an_error():
     )
     with pytest.raises(StressError, match=r"allow 2 cores, not 1\.5"):
         cpu_budget.limit(None, [node], {0, 1}, 1.5, "quota")
+
+
+@pytest.mark.parametrize(("quota", "taken"), [(37500, True), (38000, True), (39000, False)])
+def test_a_quota_may_be_rounded_up_to_a_whole_percent_and_no_further(quota, taken):
+    node = SimpleNamespace(
+        shell=lambda *_: f"2 0-1 {quota} 100000", container=SimpleNamespace(update=lambda **_: None)
+    )
+    with nullcontext() if taken else pytest.raises(StressError, match=r"allow 1\.56 cores"):
+        cpu_budget.limit(None, [node] * 4, {0, 1}, 1.5, "quota")

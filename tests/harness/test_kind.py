@@ -73,3 +73,13 @@ def test_only_an_engine_that_nobody_listens_for_is_dead(listens, said):
         address = f"unix://{folder}/engine.sock"
         testbed._impatient_client = docker.DockerClient(address, version="1.44", timeout=0.2)
         assert testbed.breakdown() == said
+
+
+def test_each_network_setting_that_is_overruled_is_named(users):
+    users["networking"] |= {"dnsSearch": ["corp.test"], "kubeProxyMode": "ipvs"}
+    said = creation.overruled(users, creation.complete_config(users, "/disk", built_node=False))
+    assert said == [
+        "the kind config's networking.disableDefaultCNI is ignored: the harness needs true",
+        "the kind config's networking.dnsSearch is ignored: the harness needs []",
+    ]
+    assert not creation.overruled({}, creation.complete_config({}, "/disk", built_node=True))

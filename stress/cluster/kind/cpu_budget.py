@@ -11,6 +11,7 @@ from stress.cluster.node import Node
 from stress.errors import StressError
 
 PERIOD_US = 100_000
+PERCENT_US = PERIOD_US // 100
 
 # On cgroup v1 a cpuset must cover its children's, so the order of the writes matters.
 _SET_CHILDREN = """
@@ -29,6 +30,13 @@ if [[ -f cgroup.controllers ]]; then
 else
   echo 1 $(cat cpuset/cpuset.effective_cpus cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us)
 fi
+"""
+# Intel's efficiency cores, then for each CPU that is given, those that share its core.
+_TOPOLOGY = """
+echo "$(cat /sys/devices/cpu_atom/cpus 2>/dev/null)"
+for cpu; do
+  cat "/sys/devices/system/cpu/cpu$cpu/topology/thread_siblings_list" 2>/dev/null || echo "$cpu"
+done
 """
 
 
@@ -62,7 +70,9 @@ def limit(
             node.container.update(cpuset_cpus=listed(chosen))
         node.container.update(cpu_period=PERIOD_US, cpu_quota=quota)
     found = in_force(nodes)
-    if not math.isclose(found, cpus, abs_tol=0.001):
+    # Docker's systemd driver rounds each quota up to a whole percent of a core.
+    rounded = len(nodes) * math.ceil(quota / PERCENT_US) / 100 if mode == "quota" else cpus
+    if not any(math.isclose(found, fair, abs_tol=0.001) for fair in (cpus, rounded)):
         raise StressError(
             f"the cgroups allow {found:g} cores, not {cpus:g}. Rootless Docker needs the cpu and "
             "cpuset controllers delegated; try the other --stress-cpu-mode."
@@ -86,6 +96,18 @@ def in_force(nodes: Sequence[Node]) -> float:
     limits = [read(node) for node in nodes]
     cores = set().union(*(limit.cores for limit in limits))
     return min(len(cores), round(sum(limit.quota_cores for limit in limits), 3))
+
+
+def caveat(node: Node) -> str | None:
+    """Why the node's CPUs are worth less than as many whole cores, if the kernel shows that."""
+    cpus = read(node).cores
+    efficient, *siblings = node.shell(_TOPOLOGY, *sorted(cpus)).splitlines()
+    found = []
+    if (cores := len(set(siblings))) < len(cpus):
+        found.append(f"{len(cpus)} threads of {cores} {'core' if cores == 1 else 'cores'}")
+    if slow := cpus & parse_cores(efficient):
+        found.append(f"{len(slow)} of {len(cpus)} on efficiency cores")
+    return ", ".join(found) or None
 
 
 def _least_used(

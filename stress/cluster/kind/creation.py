@@ -1,14 +1,18 @@
 """Creates the kind cluster from the user's config and what the harness must add to it."""
 
 import copy
+import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from stress import progress
 from stress.cluster import cleanup, programs, tools
 from stress.cluster.engine import Engine
+from stress.cluster.node import Node
 from stress.cluster.offline import node_image
 
 VOLUME_FOLDER = "/var/volumes"
@@ -56,6 +60,22 @@ def complete_config(config: dict[str, Any], volumes: str, built_node: bool) -> d
     return config
 
 
+def overruled(config: dict[str, Any], completed: dict[str, Any]) -> list[str]:
+    """A sentence for each of the user's network settings that the cluster will not have."""
+    used = completed["networking"]
+    return [
+        f"the kind config's networking.{key} is ignored: the harness needs {json.dumps(used[key])}"
+        for key, value in (config.get("networking") or {}).items()
+        if used[key] != value
+    ]
+
+
+def may_enter(engine: Engine, nodes: Sequence[Node]) -> bool:
+    """On cgroup v2, a command in a booting node keeps it from handing its controllers down."""
+    on_v1 = engine.client.info().get("CgroupVersion") == "1"
+    return on_v1 or all(node.has_booted() for node in nodes)
+
+
 def create(
     engine: Engine,
     name: str,
@@ -70,6 +90,8 @@ def create(
     volume = engine.client.volumes.create(name, labels=labels)
     config_file = kubeconfig.with_name("kind-config.yaml")
     completed = complete_config(config, volume.attrs["Mountpoint"], built_node)
+    for sentence in overruled(config, completed):
+        progress.say(sentence)
     for node in completed["nodes"]:
         node["image"] = image
     config_file.write_text(yaml.safe_dump(completed))

@@ -115,9 +115,10 @@ def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
                 nodes = nodes_of(testbed.engine.client, testbed.name)
                 if len(nodes) == len(settings.kind_config["nodes"]):
                     cpu_weight.set_weight(testbed.engine, nodes, cpu_weight.HIGHEST)
-                    nodes[0].shell("systemctl is-active containerd")
-                    node_images.load(testbed.engine, nodes, prepared.pod_images)
-                    return
+                    if creation.may_enter(testbed.engine, nodes):
+                        nodes[0].shell("systemctl is-active containerd")
+                        node_images.load(testbed.engine, nodes, prepared.pod_images)
+                        return
 
     with progress.step(f"creating the kind cluster {testbed.name}"), ThreadPoolExecutor(1) as pool:
         pool.submit(preload)
@@ -217,6 +218,7 @@ def _describe(testbed: Testbed, settings: Settings, prepared: Prepared) -> Envir
         "node_image": prepared.node_image,
         "machine": f"{platform.system()}, {host['NCPU']} cores, {host['MemTotal'] / 2**30:.0f} GiB",
         "processor": testbed.nodes[0].shell(_PROCESSOR).strip() or None,
+        "cpuset": cpu_budget.caveat(testbed.nodes[0]) if settings.cpu_mode == "cpuset" else None,
     }
 
 
