@@ -41,6 +41,8 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
     deployment = manifests.operator_deployment(objects, target) if target.operator else {}
     container = manifests.operator_container(deployment, target) if target.operator else {}
     samples = [] if target.operator else per_cluster.samples(target, version, images.python())
+    if target.operator and target.operator.image:
+        images.operator(target.operator.image)
     for name in filter(None, (settings.node_image, *target.local_images)):
         images.named(name)
     stock_etcd = target.members.image_for(version)

@@ -26,6 +26,7 @@ CONFIG = {
     "apiVersion": "kind.x-k8s.io/v1alpha4",
     "nodes": [{"role": "control-plane"}, {"role": "worker"}, {"role": "worker"}],
 }
+STOCK_REGISTRY = "registry:2.8.3"
 REGISTRY_CONFIG = """version: 0.1
 log: {{accesslog: {{disabled: true}}}}
 storage: {{filesystem: {{rootdirectory: /storage/registry}}}}
@@ -69,6 +70,14 @@ def _create(cluster, image):
     assert poll(lambda: taints() == ["node-role.kubernetes.io/control-plane"], 60, 0.5), taints()
 
 
+def registry_program(images, node_image):
+    """An image, the registry's path in it, and the files to add. Debian's needs nothing pulled."""
+    if debian.host_suite():
+        program = debian.unpack("docker-registry") / "usr/bin/docker-registry"
+        return node_image, "/registry", {"registry": program}
+    return images.named(STOCK_REGISTRY), "/bin/registry", {}
+
+
 def _serve_registry(cluster, image):
     """One server on the host's loopback and one on each worker's, all on the same files.
 
@@ -76,16 +85,14 @@ def _serve_registry(cluster, image):
     """
     with socket.create_server(("127.0.0.1", 0)) as free:
         host, port = free.getsockname()
-    files = {
-        "registry": debian.unpack("docker-registry") / "usr/bin/docker-registry",
-        "registry.yaml": REGISTRY_CONFIG.format(address=f"{host}:{port}").encode(),
-    }
+    image, program, files = registry_program(Images(cluster.engine.client, cluster.name), image)
+    files["registry.yaml"] = REGISTRY_CONFIG.format(address=f"{host}:{port}").encode()
     with tempfile.TemporaryDirectory() as work:
         layer = write_layer(Path(work, "layer.tar"), files).read_bytes()
     for mode in ("host", *(f"container:{node.container.id}" for node in cluster.nodes[1:])):
         server = cluster.engine.client.containers.create(
             image,
-            entrypoint=["/registry", "serve", "/registry.yaml"],
+            entrypoint=[program, "serve", "/registry.yaml"],
             network_mode=mode,
             labels={cleanup.LABEL: cluster.name},
             mounts=[Mount("/storage", cluster.name)],

@@ -18,6 +18,7 @@ from stress.errors import StressError
 REQUIREMENTS = Path(__file__).with_name("runtime-requirements.txt")
 OPERATOR_USER = "65532:65532"
 
+_RECIPE = 2  # in every tag, so that no image of the first, which may hold a password, is used
 _PACKAGE = Path(stress.__file__).parent
 
 
@@ -53,7 +54,7 @@ class PythonApps:
 
     def _runtime(self) -> str:
         base = self._images.python()
-        tag = f"etcd-stress/runtime:{cache.digest(base, REQUIREMENTS.read_text())}"
+        tag = f"etcd-stress/runtime:{cache.digest(base, REQUIREMENTS.read_text(), _RECIPE)}"
         with cache.lock(tag):
             if self._images.has(tag):
                 return tag
@@ -89,6 +90,7 @@ class PythonApps:
             user="0",
             network_mode="none",
             labels=self._images.scratch_labels,
+            use_config_proxy=False,  # or the commit would keep the proxy's address and password
         )
         try:
             with self._images.scratch_folder() as work:

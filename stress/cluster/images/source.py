@@ -60,6 +60,15 @@ class Images:
             )
         return name
 
+    def operator(self, name: str) -> str:
+        """A bare name would be looked for among Docker's official images, where no operator is."""
+        if "/" not in name and not self.has(name):
+            raise StressError(
+                f"the image {name} is not here, and names no registry to pull it from. "
+                "Check its name, or build or load it into Docker first."
+            )
+        return self.named(name)
+
     def tagged(self, name: str) -> str:
         """`docker save` drops a name that has a digest, so give such an image a tag."""
         if "@" not in self.named(name):
@@ -106,11 +115,14 @@ class Images:
     def _pull(self, name: str) -> bool:
         with progress.step(f"trying to pull {name.partition('@')[0]}"):
             try:
-                self._client.images.pull(name)
+                # `images.pull` drops what goes wrong once the download has begun.
+                lines = list(self._client.api.pull(name, stream=True, decode=True))
             except docker.errors.APIError as error:
                 self._pull_error = str(error.explanation)
                 return False
-        return True
+        errors = [str(line["error"]) for line in lines if "error" in line]
+        self._pull_error = "; ".join(errors) or "the download ended early"
+        return not errors and self.has(name)
 
 
 def _built_node_tag() -> str:

@@ -55,6 +55,7 @@ def start_beside(
         userns_mode="host",  # as the node's, whose network it joins
         security_opt=["label=disable"],  # SELinux would hide the cgroups
         cap_drop=["ALL"],
+        use_config_proxy=False,  # all that it talks to is in the cluster
         mounts=[*mounts, Mount(VOLUMES, cluster_name)],
         **options,
     )
