@@ -142,3 +142,15 @@ def test_bad_input_is_refused_before_anything_starts(bench, capsys, words):
     assert cli.main(words) == cli.BAD_INPUT
     assert words[-1].partition("=")[0] in capsys.readouterr().err
     assert not bench.folder.parent.exists()
+
+
+def test_only_the_releases_that_upgrades_go_between_are_loaded(bench, monkeypatch):
+    loaded = []
+    testbed = SimpleNamespace(
+        environment={"seed": 1},
+        has_image=lambda _: False,
+        load_etcd=lambda image, version: loaded.append(version[:4]),
+    )
+    monkeypatch.setattr(command.lifecycle, "running", lambda _: nullcontext(testbed))
+    cli.main(["explore", "--minutes=1", "--seed=1"])
+    assert loaded == ["v3.5", "v3.6"]
