@@ -53,7 +53,7 @@ jobs:
         run: >-
           etcd-stress run -m "$TIERS" -n 2 --stress-shard="$SHARD"
           --stress-target="$TARGET" --stress-operator-image="$IMAGE" --stress-reports=reports
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ strategy.job-index }}
@@ -73,7 +73,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install "$HARNESS"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
@@ -81,7 +81,8 @@ jobs:
         run: |
           etcd-stress report shards --into merged
           cat merged/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
         with:
           name: report
           path: merged

@@ -44,7 +44,7 @@ jobs:
         env:
           PART: ${{ matrix.part }}
           SHARD: ${{ matrix.shard || '1/1' }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: part-${{ matrix.part }}-${{ strategy.job-index }}
@@ -69,7 +69,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: part-*
           merge-multiple: true
@@ -100,7 +100,7 @@ jobs:
             find reports/nightly \( -path '*/merged/*/summary.md' -o -name study.md -o -name explore.md \) \
               -exec cat {} +
           } >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report
@@ -112,7 +112,7 @@ jobs:
           retention-days: 30
       - run: make nightly-keep
         if: needs.part.result == 'success'
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: needs.part.result == 'success'
         with:
           name: baseline

@@ -25,7 +25,7 @@ jobs:
       - name: Show the summary
         if: always()
         run: find reports -path 'reports/tier1/*' -name summary.md -exec cat {} + >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: tier1
