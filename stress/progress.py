@@ -6,11 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from stress.record.redaction import redact
+
 HEARTBEAT_S = 15
 
 
 def say(message: str) -> None:
-    print(f"etcd-stress: {message}", file=sys.stderr, flush=True)
+    print(f"etcd-stress: {redact(message)}", file=sys.stderr, flush=True)
 
 
 @contextmanager

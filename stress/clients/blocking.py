@@ -6,10 +6,12 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from stress.clients.kube import Kube
+from stress.clients.kube import Kind, Kube, KubeError, Object
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+REWATCH_S = 0.5
 
 
 class BlockingKube:
@@ -28,6 +30,26 @@ class BlockingKube:
         self.delete = self._blocking(self._kube.delete)
         self.request = self._blocking(self._kube.request)
         self.request_text = self._blocking(self._kube.request_text)
+
+    def follow(
+        self, kind: Kind, namespace: str, on_item: Callable[[Object], None]
+    ) -> Callable[[], object]:
+        """Pass on each object, now and as it changes, until the returned function is called.
+
+        It ends in silence if the right to watch is lacking, and may pass an object on twice.
+        """
+
+        async def watch() -> None:
+            while True:
+                try:
+                    async for _, item in self._kube.watch(kind, namespace, "", "0"):
+                        on_item(item)
+                except KubeError as error:
+                    if error.status == 403:
+                        return
+                await asyncio.sleep(REWATCH_S)
+
+        return asyncio.run_coroutine_threadsafe(watch(), self._loop).cancel
 
     def close(self) -> None:
         self._blocking(self._kube.close)()

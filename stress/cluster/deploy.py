@@ -7,6 +7,7 @@ from stress.clients.blocking import BlockingKube
 from stress.clients.kube import DEPLOYMENTS, LEASES, PODS, Kind, KubeError, Object, label_selector
 from stress.cluster import manifests
 from stress.errors import StressError
+from stress.record.redaction import learn, redact
 from stress.targets.target import Target
 from stress.waiting import poll
 
@@ -37,11 +38,14 @@ def install(kube: BlockingKube, target: Target, objects: Sequence[Object]) -> No
     for item in in_order(target, objects):
         kind, namespaced = discover(kube, item["apiVersion"], item["kind"])
         where = item["metadata"].get("namespace", home) if namespaced else None
+        if item["kind"] != "CustomResourceDefinition":
+            learn(item)
         try:
             kube.apply(kind, where, item, MANAGER)
         except KubeError as error:
             name = item["metadata"]["name"]
-            raise StressError(f"the target's {item['kind']} {name} was refused: {error}") from None
+            why = redact(str(error))
+            raise StressError(f"the target's {item['kind']} {name} was refused: {why}") from None
     discover(kube, target.resource.api_version, target.resource.kind)
 
 
@@ -54,6 +58,7 @@ def reconfigure(
 ) -> None:
     """Restart the operator with these added to its `installed` Deployment, and wait for it."""
     body = manifests.configured(installed, target, args, env)
+    learn(body)
     kube.apply(DEPLOYMENTS, target.required_operator.namespace, body, MANAGER)
     wait_until_working(kube, target)
 
@@ -132,7 +137,7 @@ def raise_if_hopeless(kube: BlockingKube, pod: Object) -> None:
                 log = ""
             raise StressError(
                 f"the image {container['image']} does not start: {reason} "
-                f"({waiting.get('message', 'no detail')})\n{log[-2000:]}"
+                f"({waiting.get('message', 'no detail')})\n{redact(log)[-2000:]}"
             )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from stress.clients.kube import Object
 from stress.cluster import programs, tools
+from stress.record.redaction import learn
 from stress.targets.objects import parse_objects
 
 # The scenario's own deadlines judge a slow hook, so helm's must not come first.
@@ -63,6 +64,7 @@ def is_installed(item: Object) -> bool:
 
 @contextmanager
 def _in_a_file(values: Mapping[str, Any]) -> Iterator[str]:
+    learn(values)  # helm quotes them when it fails
     with tempfile.NamedTemporaryFile("w") as file:
         json.dump(values, file)
         file.flush()

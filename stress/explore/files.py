@@ -18,7 +18,7 @@ from stress.record.summary import Summary
 from stress.report import wording
 from stress.report.html import render_page
 from stress.report.markdown import circumstances, document, escaped, fenced, text_table
-from stress.report.redaction import fit_to_publish
+from stress.report.wording import fit_to_publish
 
 DATA = "explore.json"
 PAGE = "explore.html"

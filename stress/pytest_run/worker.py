@@ -15,6 +15,7 @@ from stress.errors import StressError
 from stress.pytest_run import second_attempt, selection
 from stress.pytest_run.gate import Gate
 from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
+from stress.pytest_run.masking import Masking
 from stress.pytest_run.rerun import rerun_command
 from stress.record.summary import TESTBED, CheckResult, ScenarioResult, worst
 from stress.report.terminal import explain
@@ -34,6 +35,7 @@ class Worker:
         self._is_scenario = is_scenario
         self._config = config
         self._place = place
+        config.pluginmanager.register(Masking(is_scenario))
 
     @cached_property
     def _handed_over(self) -> WorkerConfig:

@@ -18,6 +18,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from stress.record import FORMAT, RecordError
+from stress.record.redaction import redact_record
 from stress.record.summary import ScenarioResult, Summary
 
 SUMMARY = "summary.json"
@@ -119,7 +120,8 @@ class RunFolder:
             draft.unlink(missing_ok=True)
 
     def _write(self, summary: Summary) -> None:
-        self.write(SUMMARY, json.dumps(_plain_numbers(asdict(summary)), indent=1) + "\n")
+        data = redact_record(_plain_numbers(asdict(summary)))
+        self.write(SUMMARY, json.dumps(data, indent=1) + "\n")
 
 
 def _parse_summary(data: object, file: Path) -> Summary:

@@ -16,8 +16,8 @@ from stress.record.summary import CheckResult, ScenarioResult, Summary
 from stress.report import wording
 from stress.report.evidence import evidence_files, read_record
 from stress.report.logs import LogLine, lines_around
-from stress.report.redaction import fit_to_publish
 from stress.report.timeline import timeline
+from stress.report.wording import fit_to_publish
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from stress.record.run_folder import RunFolder
 from stress.record.summary import ScenarioResult, Summary
 from stress.report import wording
-from stress.report.redaction import fit_to_publish
 from stress.report.terminal import explain
+from stress.report.wording import fit_to_publish
 
 
 def write_junit(run: RunFolder, summary: Summary | None = None) -> Path:

@@ -13,7 +13,7 @@ from stress.model.machine import machine_of
 from stress.model.operations import operations
 from stress.record.events import Cgroup, Desired, Op, Pod, Stall, Step, Usage
 from stress.record.summary import CheckResult
-from stress.report.redaction import fit_to_publish
+from stress.report.wording import fit_to_publish
 
 Data = dict[str, Any]
 

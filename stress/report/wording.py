@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from stress.record.redaction import redact
 from stress.record.summary import KUBERNETES, PREMISE, TESTBED, CheckResult, ScenarioResult, Summary
 
 UNMEASURED = "-"
@@ -20,6 +21,10 @@ _UNPRINTABLE = re.compile(
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def fit_to_publish(text: str) -> str:
+    return printable(redact(text))
 
 
 def one_line(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from stress.clients.kube import Kind, KubeError, Object
 from stress.cluster import deploy
 from stress.errors import StressError
-from stress.record.redaction import redact
+from stress.record.redaction import learn, redact
 from stress.scenario.context import ScenarioContext
 from stress.targets.install import manifest_files
 from stress.targets.objects import checked_objects, parse_objects, read_objects, title
@@ -36,6 +36,7 @@ def apply(context: ScenarioContext, objects: Iterable[Object]) -> list[Object]:
     applied = []
     for kind, item in placed:
         body = labelled(context, item)
+        learn(body)
         try:
             applied.append(context.kube.apply(kind, context.namespace, body, deploy.MANAGER))
         except KubeError as error:  # its text may quote a Secret

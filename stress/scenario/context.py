@@ -37,7 +37,7 @@ class ScenarioContext:
     def record(self) -> Record:
         """Everything recorded so far."""
         self.link.now()  # the events before a reply are in the file
-        return Record(read_events(self.folder / EVENTS))
+        return Record(self.link.unmasked(read_events(self.folder / EVENTS)))
 
     @property
     def resource_kind(self) -> Kind:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from stress.clients.kube import EVENTS, PODS, KubeError, Object
 from stress.cluster.deploy import is_ready, operator_pods
 from stress.observer.objects import dig
-from stress.record.redaction import redact
+from stress.record.redaction import learn, redact
 from stress.scenario.context import ScenarioContext
 
 MOST_PODS = 3
@@ -24,6 +24,7 @@ def why_stuck(context: ScenarioContext, members: Sequence[Object]) -> str:
     """Empty if no pod, the operator's included, is in trouble."""
     found: list[str] = []
     for pod in (*members, *operator_pods(context.kube, context.target)):
+        learn(pod)
         if len(found) < MOST_PODS and not is_ready(pod) and (why := _trouble(context, pod)):
             found.append(f"{pod['metadata']['name']} {why}")
     return redact("\n".join(found))
@@ -51,7 +52,9 @@ def _trouble(context: ScenarioContext, pod: Object) -> str | None:
         and event.get("type") == "Warning"
     ]
     last = max(warnings, key=lambda event: event.get("lastTimestamp") or "", default=None)
-    return f"is not ready: {last.get('message', '')[:LINE_LENGTH].strip()}" if last else None
+    if not last:
+        return None
+    return f"is not ready: {redact(last.get('message', ''))[:LINE_LENGTH].strip()}"
 
 
 def _container_trouble(context: ScenarioContext, pod: Object, container: Object) -> str | None:

@@ -18,7 +18,7 @@ from stress.clients.kube import (
     Object,
 )
 from stress.cluster.deploy import operator_pods
-from stress.record.redaction import redact
+from stress.record.redaction import learn, redact, redact_object
 from stress.scenario.context import ScenarioContext
 
 LOG_LIMIT_BYTES = 20 * 2**20
@@ -52,6 +52,7 @@ def _statuses(pod: Object) -> dict[str, Object]:
 
 
 def _save_logs(context: ScenarioContext, pod: Object, container: str, suffix: str = "") -> None:
+    learn(pod)
     meta = pod["metadata"]
     since = datetime.fromtimestamp(context.link.started, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     params = {"container": container, "timestamps": "true", "sinceTime": since}
@@ -80,7 +81,10 @@ def _save_objects(context: ScenarioContext) -> None:
         items[:] = [item for item in items if item["metadata"]["name"] != "kube-root-ca.crt"]
         for item in items:
             item["metadata"].pop("managedFields", None)
-    (context.folder / "objects.yaml").write_text(redact(yaml.safe_dump(found)), encoding="utf-8")
+    learn(found)
+    # Masked before it is YAML, which folds long strings and takes the mask for a list.
+    text = yaml.safe_dump(redact_object(found))
+    (context.folder / "objects.yaml").write_text(text, encoding="utf-8")
 
 
 def _save_events(context: ScenarioContext) -> None:

@@ -7,15 +7,17 @@ import queue
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Self
 
 from stress.observer import wire
 from stress.observer.protocol import Session, View, Watch
-from stress.record.codec import encode, from_dict
+from stress.record.codec import decode, dumps, encode, from_dict
 from stress.record.events import Event, Pod
+from stress.record.redaction import redact_record
 
 OPEN_TIMEOUT_S = 60.0  # the bridge's wait for the socket, then the first list of pods
 CALL_TIMEOUT_S = 30.0
@@ -42,6 +44,7 @@ class Link:
         self._closing = False
         self._requests: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._complaints: deque[str] = deque(maxlen=10)
+        self._originals: dict[float, list[tuple[Event, Event]]] = {}  # by time: masked, as given
         record = events_path.open("ab")
         try:
             # In its own session, so that Ctrl-C leaves it alive to finish the record.
@@ -74,8 +77,22 @@ class Link:
         return float(self._call("now"))
 
     def mark(self, event: Event) -> float:
-        """Record `event` at the observer's present time, and return that time."""
-        return float(self._call("mark", line=encode(event)))
+        """Record `event` at the observer's present time, and return that time.
+
+        Its secrets are masked first, so that they are not in the file even if the run is killed.
+        """
+        given = encode(event)
+        line = dumps(redact_record(json.loads(given)))
+        t = float(self._call("mark", line=line))
+        if line != given and (masked := decode(line)):
+            self._originals.setdefault(t, []).append((replace(masked, t=t), replace(event, t=t)))
+        return t
+
+    def unmasked(self, events: Iterable[Event]) -> Iterator[Event]:
+        """The file's events as they were given, since a verdict may rest on their words."""
+        for event in events:
+            pairs = self._originals.get(event.t, ())
+            yield next((given for masked, given in pairs if masked == event), event)
 
     def watch(self, watch: Watch) -> None:
         self._call("watch", watch=watch)

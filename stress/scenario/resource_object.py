@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stress.clients.kube import Kind, KubeError, Object
+from stress.record.redaction import learn
 from stress.scenario import applying
 from stress.scenario.context import ScenarioContext
 from stress.targets.editing import leads_into_list, patch_for
@@ -26,6 +27,7 @@ class ResourceObject:
         self._companions = [
             (applying.kind_of(context, item), item["metadata"]["name"]) for item in companions
         ]
+        learn(body)
         context.kube.create(*self._where, applying.labelled(context, body))
 
     def get(self) -> Object:
@@ -36,6 +38,7 @@ class ResourceObject:
         for tries_left in reversed(range(_MOST_CONFLICTS)):
             now = self.get() if leads_into_list(path) else {}
             patch = merge(further, patch_for(now, path, value))
+            learn(patch)
             if now:  # the patch holds a whole list, which must not undo another's write
                 version = now["metadata"]["resourceVersion"]
                 patch = merge(patch, {"metadata": {"resourceVersion": version}})
@@ -47,6 +50,7 @@ class ResourceObject:
                     raise
 
     def patch(self, patch: Object) -> None:
+        learn(patch)
         self._context.kube.patch(*self._where, self._name, patch)
 
     def delete(self) -> None:

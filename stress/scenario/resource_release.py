@@ -10,7 +10,7 @@ from typing import Any
 from stress.clients.kube import Kind, Object
 from stress.cluster import helm
 from stress.record.events import Expectation, Verdict
-from stress.record.redaction import redact
+from stress.record.redaction import learn
 from stress.scenario.context import ScenarioContext
 from stress.scenario.journal import Stopped
 from stress.scenario.link import ObserverError
@@ -66,6 +66,7 @@ class Release:
 
     def _ask(self, verb: str, values: Object) -> None:
         self.stop_if_failed()
+        learn(values)
         self._values = copy.deepcopy(values)
         self._asked.append((verb, self._commands.submit(self._run, verb, self._values)))
 
@@ -82,7 +83,7 @@ class Release:
 
     def _report(self, verb: str, said: str) -> None:
         verdict: Verdict = "fail" if _HOOK_FAILED.search(said) else "inconclusive"
-        detail = redact(f"`helm {verb} {self._name}` failed: {said}")
+        detail = f"`helm {verb} {self._name}` failed: {said}"
         with contextlib.suppress(ObserverError):
             self._context.link.mark(Expectation(name="helm", verdict=verdict, detail=detail))
         self._failed = True

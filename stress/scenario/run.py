@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from stress import progress
 from stress.checks import Record, judge, measure
@@ -28,9 +29,10 @@ from stress.observer.protocol import Session
 from stress.record import FORMAT
 from stress.record.codec import encode, read_events
 from stress.record.events import Begin, Breakdown, End, Expectation, Verdict
+from stress.record.redaction import redact
 from stress.record.run_folder import EVENTS, RunFolder
 from stress.record.summary import CheckResult, ScenarioResult, worst
-from stress.scenario import canary, evidence
+from stress.scenario import canary, evidence, secrecy
 from stress.scenario.context import ScenarioContext
 from stress.scenario.host import record_host
 from stress.scenario.journal import Journal, Stopped
@@ -108,13 +110,15 @@ class ScenarioRun:
                 unrecorded.append(
                     CheckResult(name="observer", verdict="inconclusive", detail=str(lost))
                 )
+        if not self.death:
+            secrecy.gather(context)
         record = self._final_record()
         checks = [*judge(record, scenario.checks, known=self._known), *unrecorded]
         checks = [self._marked_if_expected_to_fail(check) for check in checks]
         self.result = replace(
             self.result,
             verdict=worst(check.verdict for check in checks),
-            checks=checks,
+            checks=secrecy.masked(checks),
             metrics=measure(record),
             clusters=len(scenario.clusters),
             duration_s=time.time() - self.result.started,
@@ -136,17 +140,19 @@ class ScenarioRun:
 
     def _final_record(self) -> Record:
         path = self.folder / EVENTS
-        record = Record(read_events(path))
+        unmasked = self.scenario.context.link.unmasked
+        record = Record(unmasked(read_events(path)))
         if not self.death:
             return record
         # The observer can't stamp this one, so it stands at the last time that the record has.
         with path.open("a", encoding="utf-8") as file:
             print(encode(Breakdown(t=record.duration, detail=self.death)), file=file)
-        return Record(read_events(path))
+        return Record(unmasked(read_events(path)))
 
     def _open(self) -> Scenario:
         testbed, settings, target = self._testbed, self._settings, self._settings.target
         namespace = self._stack.enter_context(self._namespace())
+        self._stack.enter_context(secrecy.guard(testbed, target, namespace, self.folder))
         operator = target.operator
         session = Session(
             namespace=namespace,
@@ -207,7 +213,8 @@ class ScenarioRun:
 
     def _known(self, check: str, detail: str) -> str | None:
         expected = self.scenario.expected_failures.get(check)
-        return expected or self._settings.target.known_failure(self.result.id, check, detail)
+        listed = partial(self._settings.target.known_failure, self.result.id, check)
+        return expected or listed(detail) or listed(redact(detail))  # as a report words it
 
     def _marked_if_expected_to_fail(self, check: CheckResult) -> CheckResult:
         """So that the run can warn of an entry that is no longer needed."""
