@@ -131,6 +131,7 @@ def _is_asked_for(config: pytest.Config) -> bool:
 
 def _name_the_target(config: pytest.Config) -> list[str]:
     """One line, the first time that it is asked for."""
+    harness.load()
     from stress.config.settings import Settings
     from stress.errors import StressError
 

@@ -87,6 +87,11 @@ class Settings:
         given = _Given(typed, config.invocation_params.dir, stored, file)
         if given.read("target", str) is None and not config.option.inifilename:
             pytest_files.refuse_overlooked_target(given.folder, file)
+        shard = given.read("shard", _shard)
+        if shard and shard[1] > 1 and (typed.get("lf") or typed.get("stepwise")):
+            raise StressError(
+                "--lf and --sw would move scenarios between shards: leave out --stress-shard"
+            )
         return cls._from(given)
 
     @classmethod

@@ -79,10 +79,6 @@ def arrange(
     put_in_order(items, is_scenario)
     if settings.shard:
         number, count = settings.shard
-        if count > 1 and any(config.getoption(name, False) for name in ("lf", "stepwise")):
-            raise pytest.UsageError(
-                "--lf and --sw would move scenarios between shards: leave out --stress-shard"
-            )
         # Dealt by id, because each shard may have collected them in another order.
         scenarios.sort(key=lambda item: (_ORDER.index(mode_of(item)), item.nodeid))
         others = set(scenarios) - set(scenarios[number - 1 :: count])

@@ -41,8 +41,7 @@ def arranged(monkeypatch, items, **typed):
     monkeypatch.setattr(Settings, "from_pytest", lambda _: settings(**typed))
     kept, deselected = list(items), []
     hook = SimpleNamespace(pytest_deselected=lambda items: deselected.extend(items))
-    config = SimpleNamespace(hook=hook, getoption=lambda name, default: default)
-    selection.arrange(config, kept, lambda item: item.is_scenario)
+    selection.arrange(SimpleNamespace(hook=hook), kept, lambda item: item.is_scenario)
     return kept, deselected
 
 

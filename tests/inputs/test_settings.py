@@ -173,3 +173,51 @@ def test_the_manual_lists_every_option():
 def test_declaring_options_needs_only_the_standard_library():
     command = [sys.executable, "-S", "-c", "import stress.config.options"]
     assert subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+
+
+CONFIG_FILES = {
+    "pytest.toml": "[pytest]\nstress_seed = {}",
+    ".pytest.toml": "[pytest]\nstress_seed = {}",
+    "pytest.ini": "[pytest]\nstress_seed = {}",
+    ".pytest.ini": "[pytest]\nstress_seed = {}",
+    "pyproject.toml": "[tool.pytest.ini_options]\nstress_seed = {}",
+    "tox.ini": "[pytest]\nstress_seed = {}",
+    "setup.cfg": "[tool:pytest]\nstress_seed = {}",
+}
+
+
+@either_way
+def test_config_files_count_in_pytests_order(read, tmp_path, monkeypatch):
+    for seed, (name, text) in enumerate(CONFIG_FILES.items()):
+        (tmp_path / name).write_text(text.format(seed))
+    (tmp_path / "below").mkdir()
+    (tmp_path / "below/pyproject.toml").write_text("[project]")
+    (tmp_path / "below/tox.ini").write_text("[tox]")
+    monkeypatch.chdir(tmp_path / "below")
+    for seed, name in enumerate(CONFIG_FILES):
+        assert read().seed == seed
+        (tmp_path / name).unlink()
+
+
+@either_way
+def test_an_ini_file_gives_lists_and_its_misspelt_key_is_refused(read, tmp_path):
+    (tmp_path / "tox.ini").write_text("[pytest]\nstress_operator_arg =\n  -a\n  --b=c d\n")
+    assert read().operator_args == ("-a", "--b=c d")
+    (tmp_path / "tox.ini").write_text("[pytest]\nstress_targt = etcd-io")
+    with pytest.raises(StressError, match="did you mean `stress_target`"):
+        read()
+
+
+@either_way
+def test_a_target_in_a_file_that_pytest_passes_over_is_refused(read, tmp_path):
+    (tmp_path / "pytest.ini").touch()
+    (tmp_path / "pyproject.toml").write_text("[tool.pytest]\nstress_target = 'etcd-io'")
+    with pytest.raises(StressError, match=r"pyproject.toml has no effect.*pytest.ini"):
+        read()
+    assert read("--stress-target=reference").target.name == "reference"
+
+
+@pytest.mark.parametrize("flag", ["--lf", "--sw"])
+def test_a_shard_cannot_depend_on_the_last_run(flag):
+    with pytest.raises(StressError, match="leave out --stress-shard"):
+        from_pytest(flag, "--stress-shard=1/2")
