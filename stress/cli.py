@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from stress.config import options
 from stress.errors import StressError
+from stress.record.redaction import redact, redact_values
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -55,10 +57,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             return (explore if args.command == "explore" else replay)(args, words)
         return _with_records(args) if args.on_records else _with_clusters(args)
     except (StressError, OSError) as error:
-        print(f"etcd-stress: {error}", file=sys.stderr)
+        print(f"etcd-stress: {redact_values(str(error))}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
+    except Exception:
+        sys.excepthook = _print_masked
+        raise
+
+
+def _print_masked(_kind: object, error: BaseException, _trace: object) -> None:
+    print(redact("".join(traceback.format_exception(error))), end="", file=sys.stderr)
 
 
 def _names_a_cluster(words: Sequence[str]) -> bool:

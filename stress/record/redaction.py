@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from stress.record.secret_patterns import by_label, by_shape, is_sensitive
+from stress.record.secret_patterns import Span, by_label, by_shape, is_sensitive
 from stress.record.secret_values import SecretValues
 
 MASK = "[redacted]"
@@ -31,12 +31,12 @@ _SENTENCE = re.compile(": [A-Za-z][a-z]*+[ :]")
 
 
 def redact(text: str) -> str:
-    parts, done = [], 0
-    for start, end in sorted([*known.find(text), *by_shape(text), *by_label(text)]):
-        if start > done or not parts:
-            parts += [text[done:start], MASK]
-        done = max(done, end)
-    return "".join([*parts, text[done:]])
+    return _masked(text, [*known.find(text), *by_shape(text), *by_label(text)])
+
+
+def redact_values(text: str) -> str:
+    """For the harness's own errors, where `tls_secret: must be text` only looks like a secret."""
+    return _masked(text, list(known.find(text)))
 
 
 def redact_object(item: Any) -> Any:
@@ -85,6 +85,16 @@ def learn(item: Any) -> None:
         return text
 
     _visit(item, note, search)
+
+
+def _masked(text: str, spans: list[Span]) -> str:
+    parts: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start > done or not parts:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
 
 
 def _visit(item: Any, secret: Callable[[str, str], str], text: Callable[[str], str]) -> Any:
