@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from pytest_etcd_stress import fixture, harness, options
+from pytest_etcd_stress import collection, fixture, harness, options
 from pytest_etcd_stress.fixture import WORKER, is_scenario
 
 MARKERS = (
@@ -58,6 +58,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if not place:
         config.add_cleanup(lambda: shutil.rmtree(fresh, ignore_errors=True))
     config.pluginmanager.register(_EarlyOrder())
+    errors = collection.CollectionErrors(config, lambda: fresh.exists() or _is_asked_for(config))
+    config.pluginmanager.register(errors, collection.NAME)
     if _is_asked_for(config):
         harness.load()
         from stress.config.settings import Settings

@@ -6,7 +6,8 @@ import shutil
 import signal
 import threading
 import time
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,12 +19,14 @@ from stress.cluster.kind import lifecycle
 from stress.cluster.testbed import Testbed
 from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
+from stress.pytest_run import full_disk, outcomes
+from stress.pytest_run.handoff import EXPLANATION, FULL_DISK, RECORDED, VERDICT, WorkerConfig
 from stress.pytest_run.warnings import run_warnings
+from stress.record.events import Verdict
 from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
 from stress.record.summary import TESTBED, Summary
-from stress.report import write_junit, write_reports
+from stress.report import wording, write_junit, write_reports
 from stress.report.terminal import summary_table
 
 
@@ -31,6 +34,21 @@ def _running(settings: Settings) -> AbstractContextManager[Testbed]:
     if settings.existing:
         return existing_lifecycle.running(settings, settings.existing)
     return lifecycle.running(settings)
+
+
+def _heading(config: pytest.Config, settings: Settings, started: float) -> Summary:
+    command = redact(shlex.join(["pytest", *config.invocation_params.args]))
+    return Summary(started=started, command=command, shard="/".join(map(str, settings.shard or ())))
+
+
+def record_unstarted_run(
+    config: pytest.Config, settings: Settings, errors: list[pytest.CollectReport]
+) -> None:
+    """The reports of a run that collection errors kept from starting a cluster."""
+    run = RunFolder.create(settings.reports, _heading(config, settings, time.time()))
+    outcomes.add_collection_errors(run, errors)
+    write_junit(run)
+    write_reports(run)
 
 
 class RunController:
@@ -43,6 +61,8 @@ class RunController:
         self._over = threading.Event()
         self._notes: list[str] = []
         self._finished_tests: set[str] = set()
+        self._unrecorded: dict[str, pytest.TestReport] = {}  # failures of other tests
+        self._full_disk: str | None = None
         config.add_cleanup(self._close)
 
     def start(self) -> None:
@@ -54,14 +74,15 @@ class RunController:
         try:
             self._settings = Settings.from_pytest(self._config)
             testbed = self._stack.enter_context(_running(self._settings))
-        except StressError as error:
-            pytest.exit(f"etcd-stress: {error}", pytest.ExitCode.USAGE_ERROR)
-        command = redact(shlex.join(["pytest", *self._config.invocation_params.args]))
-        summary = Summary(started=started, command=command, environment=testbed.environment)
-        summary.warnings += testbed.warnings
-        summary.shard = "/".join(map(str, self._settings.shard or ()))
-        self._run = RunFolder.create(self._settings.reports, summary)
-        WorkerConfig(testbed, self._run, self._settings.seed).post(self._place)
+            summary = _heading(self._config, self._settings, started)
+            summary.environment = testbed.environment
+            summary.warnings += testbed.warnings
+            run = RunFolder.create(self._settings.reports, summary)
+            WorkerConfig(testbed, run, self._settings.seed).post(self._place)
+        except (StressError, OSError) as error:
+            message = full_disk.message_for(error) or f"etcd-stress: {error}"
+            pytest.exit(message, pytest.ExitCode.USAGE_ERROR)
+        self._run = run
         self._watch(testbed)
         if self._settings.keep:
             self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
@@ -87,21 +108,69 @@ class RunController:
     def pytest_report_teststatus(
         self, report: pytest.TestReport
     ) -> tuple[str, str, tuple[str, dict[str, bool]]] | None:
-        if report.when == "call" and (VERDICT, "inconclusive") in map(
-            tuple, report.user_properties
-        ):
+        counts = report.when == "call" and str(report.outcome) != "rerun"
+        if counts and (VERDICT, "inconclusive") in map(tuple, report.user_properties):
             return "inconclusive", "I", ("INCONCLUSIVE", {"yellow": True})
         return None
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self._finished_tests.add(nodeid)
 
+    @pytest.hookimpl(tryfirst=True, optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        """First, because pytest-rerunfailures hands the test to another worker at once."""
+        self._finished_tests.add(crashitem)
+        if self._run and (result := outcomes.stored(self._run, crashitem)):
+            setattr(report, RECORDED, True)
+            with self._minding_the_disk():
+                outcomes.add_crash(self._run, result, self._settings.target, report.longreprtext)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._full_disk = self._full_disk or getattr(report, FULL_DISK, None)
+        if str(report.outcome) == "rerun":
+            self._unrecorded.pop(report.nodeid, None)
+            self._finished_tests.discard(report.nodeid)
+        elif report.failed and not (hasattr(report, RECORDED) or hasattr(report, FULL_DISK)):
+            self._unrecorded.setdefault(report.nodeid, report)
+
+    @contextmanager
+    def _minding_the_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if not (message := full_disk.message_for(error)):
+                raise
+            self._full_disk = self._full_disk or message
+
+    @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_sessionfinish")
+    def pytest_sessionfinish_on_a_full_disk(
+        self, session: pytest.Session
+    ) -> Generator[None, object, object]:
+        """Around the others, since pytest's own cache is often on the same disk."""
+        results: object = []
+        with self._minding_the_disk():
+            results = yield
+        if self._full_disk:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+        return results
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._run is None:
             return
         self._over.set()
-        is_whole = len(self._finished_tests) >= session.testscollected
-        with self._run.edit() as summary:
+        with self._minding_the_disk():
+            self._complete_the_record(self._run, session)
+            self._agree_on_the_exit(self._run, session)
+            write_junit(self._run)
+            self._notes.append(f"Report: {write_reports(self._run)}")
+
+    def _complete_the_record(self, run: RunFolder, session: pytest.Session) -> None:
+        if collected := self._config.pluginmanager.get_plugin("etcd-stress-collection"):
+            outcomes.add_collection_errors(run, collected.reports)
+        for node_id, report in self._unrecorded.items():
+            verdict: Verdict = "fail" if report.when == "call" else "inconclusive"
+            outcomes.add_other(run, node_id, outcomes.finding("pytest", verdict, _gist(report)))
+        with run.edit() as summary:
             checks = (check for result in summary.scenarios for check in result.checks)
             death = next((check.detail for check in checks if check.name == TESTBED), None)
             if death := death or self._death:
@@ -111,13 +180,24 @@ class RunController:
                 summary, self._settings.target, self._settings.operator_args
             )
         # A run that a signal or `-x` stopped early gets no end, so it can't pass for whole.
-        if is_whole:
-            self._run.mark_ended()
-        if not summary.scenarios and session.exitstatus == pytest.ExitCode.OK:
+        if len(self._finished_tests) >= session.testscollected and not self._full_disk:
+            run.mark_ended()
+
+    def _agree_on_the_exit(self, run: RunFolder, session: pytest.Session) -> None:
+        summary, allowed = run.summary(), self._settings.allow_inconclusive
+        is_whole, is_success = summary.duration_s is not None, wording.is_success(summary, allowed)
+        if session.exitstatus:
+            if is_success and is_whole:
+                why = f"pytest exited with {int(session.exitstatus)}, though no test failed"
+                check = outcomes.finding("pytest", "inconclusive", f"{why}: see its output")
+                outcomes.add_other(run, "etcd-stress::pytest", check)
+        elif not summary.scenarios:
             self._notes.append("Every scenario was skipped, so this run proves nothing.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-        write_junit(self._run)
-        self._notes.append(f"Report: {write_reports(self._run)}")
+        elif not (is_success and is_whole) and not self._config.getoption("setuponly", False):
+            if "pass" not in map(wording.outcome, summary.scenarios):
+                self._notes.append("No scenario passed, so this run proves nothing.")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._run is None:
@@ -130,3 +210,11 @@ class RunController:
         table = summary_table(self._run.summary(), width, terminalreporter.hasmarkup)
         for text in (table.rstrip("\n"), *self._notes):
             terminalreporter.write_line(text)
+        if self._full_disk:
+            terminalreporter.write_line(self._full_disk, red=True)
+
+
+def _gist(report: pytest.TestReport) -> str:
+    """The exception's own message, without the source around it."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message) if crash else report.longreprtext

@@ -15,6 +15,9 @@ from stress.record.run_folder import RunFolder
 # Keys of a test report's `user_properties`, which reach the controller and JUnit.
 VERDICT = "verdict"
 EXPLANATION = "explanation"
+# Attributes of a test report, which reach only the controller.
+RECORDED = "stress_recorded"  # the run's record has its outcome
+FULL_DISK = "stress_full_disk"  # the message
 
 _TESTBEDS = {each.__name__: each for each in (KindTestbed, ExistingTestbed)}
 

@@ -1,31 +1,32 @@
 """Runs one pytest process's scenarios, each in its turn, and makes verdicts their outcomes."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NoReturn
 
 import pytest
 from _pytest.runner import runtestprotocol
 
 from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.pytest_run import second_attempt, selection
+from stress.pytest_run import full_disk, outcomes, retries, selection, timeouts
+from stress.pytest_run.attempt import Attempt
 from stress.pytest_run.gate import Gate
-from stress.pytest_run.handoff import EXPLANATION, VERDICT, WorkerConfig
+from stress.pytest_run.handoff import FULL_DISK, RECORDED, WorkerConfig
+from stress.pytest_run.in_flight import InFlight, Note
 from stress.pytest_run.masking import Masking
 from stress.pytest_run.rerun import rerun_command
-from stress.record.summary import TESTBED, CheckResult, ScenarioResult, worst
-from stress.report.terminal import explain
-from stress.report.wording import is_known_failure
-from stress.scenario import Scenario
-from stress.scenario.journal import Stopped
+from stress.record.events import Fault
+from stress.record.summary import TESTBED, ScenarioResult
+from stress.report import wording
+from stress.report.evidence import read_record
+from stress.scenario import Scenario, clearing
 from stress.scenario.run import ScenarioRun
 
-_SCENARIO_RUN = pytest.StashKey[ScenarioRun]()
-_EARLIER_ATTEMPTS = pytest.StashKey[list[ScenarioResult]]()
+_ATTEMPT = pytest.StashKey[Attempt | None]()
+_OWN_PROPERTIES = pytest.StashKey[list[tuple[str, object]]]()
 
 
 class Worker:
@@ -35,7 +36,10 @@ class Worker:
         self._is_scenario = is_scenario
         self._config = config
         self._place = place
+        self._broken = place / "broken"  # says why no more scenarios can run
+        self._full_disk: str | None = None
         config.pluginmanager.register(Masking(is_scenario))
+        config.pluginmanager.register(timeouts.Timeouts())
 
     @cached_property
     def _handed_over(self) -> WorkerConfig:
@@ -49,53 +53,85 @@ class Worker:
 
     @contextmanager
     def run_in_turn(self, item: pytest.Item) -> Iterator[Scenario]:
-        testbed, run, settings = self._handed_over.testbed, self._handed_over.run, self._settings
-        reason = selection.reason_to_skip(item, settings, testbed.node_count)
+        testbed, attempt = self._handed_over.testbed, item.stash[_ATTEMPT]
+        assert attempt, "it is made before any fixture"
+        reason = selection.reason_to_skip(item, self._settings, testbed.node_count)
         if reason := reason or selection.lacked_ability(item, testbed.lacks):
-            self._record_skip(item, reason)
             pytest.skip(reason)
+        with ExitStack() as turn:
+            with timeouts.untimed(item):
+                scenario_run = attempt.scenario_run = self._begin(item, attempt, turn)
+            yield scenario_run.scenario
+            with timeouts.untimed(item):
+                turn.close()
+        if scenario_run.death:
+            self._stop_the_run(item, scenario_run.death)
+
+    def _begin(self, item: pytest.Item, attempt: Attempt, turn: ExitStack) -> ScenarioRun:
+        testbed, run, settings = self._handed_over.testbed, self._handed_over.run, self._settings
         # One scenario's fault can hold a worker for minutes, and another's deadline would run out.
         workers = settings.target.workers_with(settings.operator_args)
         gate = Gate(self._place / "gate", settings.tier2_slots, at_most=workers)
         for version in selection.etcd_versions_of(item):
-            self._load_etcd(gate, item, version)
-        mode, earlier = selection.mode_of(item), item.stash.get(_EARLIER_ATTEMPTS, [])
-        with gate.turn("alone" if earlier else mode) as waited_s:
-            result = replace(self._unjudged(item), waited_s=waited_s)
-            if death := testbed.breakdown():
-                self._stop_the_run(item, death)
-                self._refuse(item, death, TESTBED)
-            broken = self._place / "broken"
-            if broken.exists():
-                self._refuse(item, broken.read_text())
-            with ScenarioRun(testbed, settings, run, result, mode == "alone") as scenario_run:
-                item.stash[_SCENARIO_RUN] = scenario_run
-                yield scenario_run.scenario
-                # An operator left trapped or reconfigured would fail the next for no fault of its.
-                if mode == "alone":
-                    broken.write_text(f"the cluster could not be restored after {item.nodeid}")
-            broken.unlink(missing_ok=True)
-            if scenario_run.death:
-                self._stop_the_run(item, scenario_run.death)
+            self._load_etcd(gate, attempt, version)
+        mode = selection.mode_of(item)
+        spoiled = any(map(wording.spoiled_by_the_machine, attempt.unjudged.earlier_attempts))
+        waited_s = turn.enter_context(gate.turn("alone" if spoiled else mode))
+        if death := testbed.breakdown():
+            self._stop_the_run(item, death)
+            raise attempt.refusal(death, TESTBED)
+        in_flight = InFlight(self._place / "in-flight")
+        in_flight.clear_abandoned(self._clear_up_after)
+        if self._broken.exists():
+            raise attempt.refusal(self._broken.read_text())
+        result, alone = replace(attempt.unjudged, waited_s=waited_s), mode == "alone"
+        scenario_run = ScenarioRun(testbed, settings, run, result, alone)
+        turn.enter_context(in_flight.noted(Note(item.nodeid, scenario_run.namespace, alone)))
+        opened = turn.enter_context(ExitStack())
+        opened.enter_context(scenario_run)
+
+        @turn.callback
+        def close() -> None:
+            with self._restoring_after(item.nodeid, alone):
+                opened.close()
+
+        return scenario_run
+
+    @contextmanager
+    def _restoring_after(self, node_id: str, alone: bool) -> Iterator[None]:
+        """An operator left trapped or reconfigured would fail the next for no fault of its."""
+        try:
+            yield
+        except Exception as error:
+            if alone:
+                why = f"the cluster could not be restored after {node_id}: {error}"
+                self._broken.write_text(why, errors="replace")
+            raise
+
+    def _clear_up_after(self, dead: Note) -> None:
+        testbed, run = self._handed_over.testbed, self._handed_over.run
+        result = outcomes.stored(run, dead.node_id)
+        # A rerun may have moved the dead attempt aside already.
+        began = (
+            [each for each in (*result.earlier_attempts, result) if each.started] if result else []
+        )
+        faults = read_record(run, began[-1])[0].of(Fault) if began else []
+        # The error is not lost: this scenario is refused with it, as are all later ones.
+        with suppress(Exception), self._restoring_after(dead.node_id, alone=True):
+            target = self._settings.target
+            clearing.clear_abandoned(testbed, target, dead.namespace, faults, dead.alone)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> bool | None:
         """pytest hears only of the attempt that counts. The run's own record keeps both."""
-        if not self._is_scenario(item):
+        if not self._is_scenario(item) or retries.has_reruns(item):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        properties = list(item.user_properties)
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
-        first = item.stash.get(_SCENARIO_RUN, None)
-        around = [report for report in reports if report.when != "call"]
-        if first and second_attempt.is_due(first.result) and all(each.passed for each in around):
-            item.stash[_EARLIER_ATTEMPTS] = [
-                second_attempt.set_aside(self._handed_over.run, first.result)
-            ]
-            del item.stash[_SCENARIO_RUN]
-            item.user_properties[:] = properties
+        first = item.stash.get(_ATTEMPT, None)
+        if first and not self._full_disk and retries.deserves_a_second(first.result):
             if getattr(item, "cls", None):  # so that a method gets a new `self`
                 for cached in ("_instance", "_obj"):
                     vars(item).pop(cached, None)
@@ -106,40 +142,62 @@ class Worker:
         return True
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        if not self._is_scenario(item):
+            return (yield)
+        item.user_properties[:] = item.stash.setdefault(_OWN_PROPERTIES, list(item.user_properties))
+        item.stash[_ATTEMPT] = None  # not the last one's, if this one can't be recorded
+        run, allowed = self._handed_over.run, self._settings.allow_inconclusive
+        attempt = item.stash[_ATTEMPT] = Attempt(item, run, self._unjudged(item), allowed)
+        try:
+            return (yield)
+        except BaseException as raised:
+            error = raised
+        raise attempt.conclude(error) or error
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """Judge here and not in the fixture, so that a failed check fails the test itself."""
-        scenario_run = item.stash.get(_SCENARIO_RUN, None)
-        if scenario_run is None:
+        attempt = item.stash.get(_ATTEMPT, None)
+        if attempt is None:
             return (yield)
         error: BaseException | None = None
+        attempt.in_body = True
         try:
             yield
-        except pytest.skip.Exception as skip:
-            self._record_skip(item, str(skip))
-            raise
-        except (Exception, pytest.fail.Exception) as raised:
+        except BaseException as raised:
             error = raised
-        result = scenario_run.conclude(error)
-        unexpected = [c for c in result.checks if not is_known_failure(c)]
-        verdict = worst(check.verdict for check in unexpected)
-        item.user_properties.append((VERDICT, verdict))
-        if verdict == "pass":
-            if result.verdict != "pass":
-                pytest.xfail("; ".join(sorted({c.known for c in result.checks if c.known})))
-            return None
-        explanation = explain(result, scenario_run.folder)
-        if error and not isinstance(error, Stopped) and not scenario_run.death:
-            # A test function's own `repr_failure` takes no style.
-            caught = pytest.ExceptionInfo.from_exception(error)
-            trace = pytest.Item.repr_failure(item, caught, style="short")
-            explanation += f"\n\n{trace}"
-        if verdict == "inconclusive":
-            item.user_properties.append((EXPLANATION, explanation))
-            if self._settings.allow_inconclusive:
-                return None
-        raise pytest.fail.Exception(explanation, pytrace=False) from None
+        attempt.in_body = False
+        if outcome := attempt.conclude(error):
+            raise outcome
+        return None
 
-    def _load_etcd(self, gate: Gate, item: pytest.Item, version: str) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Outermost, to see the outcome as other plugins have left it."""
+        report = yield
+        if not self._is_scenario(item):
+            return report
+        error = call.excinfo.value if call.excinfo else None
+        full = full_disk.message_for(error)
+        if not full and (attempt := item.stash.get(_ATTEMPT, None)):
+            try:
+                attempt.reconcile(report, error)
+            except OSError as unwritten:
+                if not (full := full_disk.message_for(unwritten)):
+                    raise
+            setattr(report, RECORDED, True)
+        if full:
+            self._full_disk = full
+            item.session.shouldfail = full_disk.BRIEF
+            report.outcome, report.longrepr = "failed", full_disk.BRIEF
+            vars(report).pop("wasxfail", None)
+            setattr(report, FULL_DISK, full)
+        return report
+
+    def _load_etcd(self, gate: Gate, attempt: Attempt, version: str) -> None:
         testbed, image = self._handed_over.testbed, self._settings.target.members.image_for(version)
         if testbed.has_image(image):
             return
@@ -147,15 +205,10 @@ class Worker:
             with gate.turn("alone"):  # a build would starve the scenarios in flight
                 testbed.load_etcd(image, version)
         except StressError as error:
-            self._refuse(item, str(error))
+            raise attempt.refusal(str(error)) from None
 
     def _stop_the_run(self, item: pytest.Item, death: str) -> None:
         item.session.shouldfail = f"etcd-stress: {death}"
-
-    def _refuse(self, item: pytest.Item, why: str, name: str = "set-up") -> NoReturn:
-        check = CheckResult(name=name, verdict="inconclusive", detail=why)
-        self._handed_over.run.put(replace(self._unjudged(item), checks=[check], duration_s=0.0))
-        raise pytest.fail.Exception(why, pytrace=False) from None
 
     def _unjudged(self, item: pytest.Item) -> ScenarioResult:
         return ScenarioResult(
@@ -163,12 +216,4 @@ class Worker:
             tier=selection.tier_of(item),
             verdict="inconclusive",
             rerun=rerun_command(item, self._settings.rerun_args()),
-            earlier_attempts=item.stash.get(_EARLIER_ATTEMPTS, []),
         )
-
-    def _record_skip(self, item: pytest.Item, reason: str) -> None:
-        if _EARLIER_ATTEMPTS in item.stash:
-            self._refuse(item, f"its second attempt was skipped: {reason}")
-        with self._handed_over.run.edit() as summary:
-            summary.scenarios = [each for each in summary.scenarios if each.id != item.nodeid]
-            summary.skipped[item.nodeid] = reason

@@ -11,6 +11,9 @@ TESTBED = "testbed"  # a node, the engine or the observer died
 KUBERNETES = "kubernetes"  # the canary failed
 PREMISE = "premise"  # the scenario did not reach the state that it is about
 
+# The kind of a result that comes from pytest and not from the events, such as a fixture's error.
+PYTEST = "pytest"
+
 _SEVERITY: dict[Verdict, int] = {"pass": 0, "inconclusive": 1, "fail": 2}
 
 
@@ -45,7 +48,7 @@ class ScenarioResult:
     clusters: int = 0
     overlapped: list[str] = field(default_factory=list)
     rerun: str = ""  # the command that runs it again
-    # The same scenario's first run, if the machine spoiled that and it was run once more.
+    # Oldest first, if the machine spoiled one or pytest was asked for reruns.
     earlier_attempts: list["ScenarioResult"] = field(default_factory=list)
 
 

@@ -51,15 +51,10 @@ def check(run: Path, allow_inconclusive: bool) -> int:
         notes += [f"note: {wording.short_name(result.id)}: {each}" for each in differences]
         if account := explain(result, folder.path / result.folder):
             print(account, end="\n\n")
-    outcomes = set(map(wording.outcome, summary.scenarios))
-    if summary.duration_s is None:
-        outcomes.add("inconclusive")
     for note in notes:
         print(wording.one_line(note))
     print(summary_table(summary, *_terminal()))
-    if "fail" in outcomes or not summary.scenarios:
-        return NOT_PASSED
-    return NOT_PASSED if "inconclusive" in outcomes and not allow_inconclusive else OK
+    return OK if wording.is_success(summary, allow_inconclusive) else NOT_PASSED
 
 
 @_explains_bad_input

@@ -5,15 +5,18 @@ from dataclasses import replace
 from stress.checks import STANDING_CHECKS, judge, measure
 from stress.record.events import End, Verdict
 from stress.record.run_folder import RunFolder
-from stress.record.summary import CheckResult, ScenarioResult, worst
+from stress.record.summary import PYTEST, CheckResult, ScenarioResult, worst
 from stress.report import wording
 from stress.report.evidence import read_record
 
 
 def rejudge(run: RunFolder, stored: ScenarioResult) -> tuple[ScenarioResult, list[str]]:
     """The new result, and notes on how it differs from the stored one."""
+    if wording.never_began(stored):
+        return stored, []
     record, damage = read_record(run, stored)
-    before = {check.name: check for check in stored.checks}
+    from_pytest = [check for check in stored.checks if check.kind == PYTEST]
+    before = {check.name: check for check in stored.checks if check.kind != PYTEST}
     checks = [
         replace(check, known=before[check.name].known) if check.name in before else check
         for check in judge(record)
@@ -24,11 +27,11 @@ def rejudge(run: RunFolder, stored: ScenarioResult) -> tuple[ScenarioResult, lis
         checks.insert(0, CheckResult(name="record", verdict="inconclusive", detail=damage))
     if damage or not record.of(End):
         # Losing the evidence of a failure does not undo it.
-        failures = {check.name: check for check in stored.checks if check.verdict == "fail"}
+        failures = {name: check for name, check in before.items() if check.verdict == "fail"}
         checks = list(({check.name: check for check in checks} | failures).values())
     judged = {check.name for check in checks} | STANDING_CHECKS.keys()
-    kept = [check for check in stored.checks if check.name not in judged]
-    checks += kept
+    kept = [check for name, check in before.items() if name not in judged]
+    checks += kept + from_pytest
 
     verdicts: list[Verdict] = [c.verdict for c in checks if not wording.is_known_failure(c)]
     if stored.duration_s is None:
@@ -46,7 +49,7 @@ def rejudge(run: RunFolder, stored: ScenarioResult) -> tuple[ScenarioResult, lis
     notes += [
         f"{check.name} was {before[check.name].verdict}, and is now {check.verdict}"
         for check in checks
-        if check.name in before and before[check.name].verdict != check.verdict
+        if check.kind != PYTEST and before.get(check.name, check).verdict != check.verdict
     ]
     notes += [f"{c.name} cannot be run offline, so its stored {c.verdict} stands" for c in kept]
     return result, notes

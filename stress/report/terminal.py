@@ -43,7 +43,8 @@ def explain(result: ScenarioResult, folder: Path) -> str:
     outcome = wording.outcome(result)
     lines = [f"{'KNOWN FAILURE' if outcome == 'known' else outcome.upper()} {result.id}"]
     lines += [textwrap.indent(finding, "  ") for finding in findings]
-    lines.append(f"  evidence: {folder}")
+    if result.earlier_attempts or not wording.never_began(result):
+        lines.append(f"  evidence: {folder}")
     if result.rerun:
         lines.append(f"  run it again: {result.rerun}")
     return wording.printable("\n".join(lines))

@@ -6,7 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from stress.record.redaction import redact
-from stress.record.summary import KUBERNETES, PREMISE, TESTBED, CheckResult, ScenarioResult, Summary
+from stress.record.summary import (
+    KUBERNETES,
+    PREMISE,
+    PYTEST,
+    TESTBED,
+    CheckResult,
+    ScenarioResult,
+    Summary,
+)
 
 UNMEASURED = "-"
 # When one of these is inconclusive, it is why the others are. The judge orders the rest.
@@ -98,7 +106,9 @@ def problems(result: ScenarioResult) -> list[CheckResult]:
 
 def _rank(check: CheckResult) -> tuple[bool, bool]:
     # A scenario that raised an error of its own has no more to say than that.
-    is_cause = check.verdict != "fail" and check.name in (*_CAUSES, "scenario")
+    is_cause = check.verdict != "fail" and (
+        check.name in (*_CAUSES, "scenario") or check.kind == PYTEST
+    )
     return check.verdict != "fail", not is_cause
 
 
@@ -108,6 +118,35 @@ def outcome(result: ScenarioResult) -> str:
         return result.verdict
     rest = problems(result)
     return rest[0].verdict if rest else "known"
+
+
+def has_error(result: ScenarioResult) -> bool:
+    """Whether pytest or the testbed went wrong, which allowing inconclusive does not excuse."""
+    return any(check.kind == PYTEST or check.name == TESTBED for check in problems(result))
+
+
+def is_success(summary: Summary, allow_inconclusive: bool) -> bool:
+    """Whether pytest and `check` exit with 0."""
+    seen = set(map(outcome, summary.scenarios))
+    if not seen or "fail" in seen or any(map(has_error, summary.scenarios)):
+        return False
+    is_in_doubt = "inconclusive" in seen or summary.duration_s is None
+    return not is_in_doubt or (allow_inconclusive and "pass" in seen)
+
+
+def never_began(result: ScenarioResult) -> bool:
+    """Such a one has no events: it was refused, say, or could not be collected."""
+    return not result.started and result.duration_s == 0 and bool(problems(result))
+
+
+def spoiled_by_the_machine(result: ScenarioResult) -> bool:
+    """Never one with a failure, not even a known one."""
+    found = problems(result)
+    return result.verdict == "inconclusive" and bool(found) and all(c.machine for c in found)
+
+
+def cause(result: ScenarioResult) -> str:
+    return next((f"{c.name}: {c.detail}" for c in problems(result)), "see its folder")
 
 
 def failures_first(scenarios: Sequence[ScenarioResult]) -> list[ScenarioResult]:
@@ -163,9 +202,12 @@ def warnings(summary: Summary) -> list[str]:
     ]
     repeated = [
         f"{short_name(result.id)} was run once more, alone, because the machine left it "
-        f"inconclusive: {problems(attempt)[0].detail if problems(attempt) else 'see its folder'}"
+        f"inconclusive: {problems(attempt)[0].detail}"
+        if spoiled_by_the_machine(attempt)
+        else f"{short_name(result.id)} was run again after attempt {number} ended as "
+        f"{outcome(attempt)}. {cause(attempt)}"
         for result in summary.scenarios
-        for attempt in result.earlier_attempts
+        for number, attempt in enumerate(result.earlier_attempts, 1)
     ]
     unended = [NO_END] if summary.duration_s is None else []
     return [one_line(warning) for warning in [*unended, *summary.warnings, *repeated, *stale_marks]]

@@ -45,13 +45,17 @@ class ScenarioContext:
 
     @property
     def custom_kinds(self) -> list[Kind]:
-        """The resource's kind first, and none twice, though a CRD may serve several versions."""
-        kinds: dict[tuple[str, str], Kind] = {}
-        own = [] if self.target.is_chart else [self.resource_kind]
-        for kind in (*own, *self.testbed.custom_kinds):
-            kinds.setdefault((kind.api_version.partition("/")[0], kind.plural), kind)
-        return list(kinds.values())
+        return custom_kinds_of(self.testbed, self.target)
 
     @cached_property
     def surroundings(self) -> Surroundings:
         return Surroundings(self.target, self.namespace)
+
+
+def custom_kinds_of(testbed: Testbed, target: Target) -> list[Kind]:
+    """The resource's kind first, and none twice, though a CRD may serve several versions."""
+    kinds: dict[tuple[str, str], Kind] = {}
+    own = [] if target.is_chart else [Kind(target.resource.api_version, target.resource.plural)]
+    for kind in (*own, *testbed.custom_kinds):
+        kinds.setdefault((kind.api_version.partition("/")[0], kind.plural), kind)
+    return list(kinds.values())

@@ -5,19 +5,18 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+import pytest
+
 from stress import progress
 from stress.checks import Record, judge, measure
 from stress.clients.kube import (
-    JOBS,
     NAMESPACES,
-    PODS,
     SERVICE_ACCOUNTS,
-    STATEFUL_SETS,
     KubeError,
     label_selector,
 )
@@ -32,7 +31,7 @@ from stress.record.events import Begin, Breakdown, End, Expectation, Verdict
 from stress.record.redaction import redact
 from stress.record.run_folder import EVENTS, RunFolder
 from stress.record.summary import CheckResult, ScenarioResult, worst
-from stress.scenario import canary, evidence, secrecy
+from stress.scenario import canary, clearing, evidence, secrecy
 from stress.scenario.context import ScenarioContext
 from stress.scenario.host import record_host
 from stress.scenario.journal import Journal, Stopped
@@ -63,7 +62,9 @@ class ScenarioRun:
         self._stack = ExitStack()
         self._over = threading.Event()
         self.death: str | None = None  # of a node, the engine or the observer
-        self.result = replace(result, started=time.time(), checks=[_CUT_SHORT])
+        self.result = replace(result, started=time.time(), checks=[*result.checks, _CUT_SHORT])
+        words = re.findall("[a-z0-9]+", result.id.rpartition("::")[2].lower())
+        self.namespace = "-".join([*(word[:10] for word in words[1:4]), secrets.token_hex(3)])
         self.folder = run.scenario_folder(result.id)
 
     def __enter__(self) -> "ScenarioRun":
@@ -83,8 +84,21 @@ class ScenarioRun:
             if not (self.death or self._testbed.breakdown()):
                 raise
 
-    def conclude(self, error: BaseException | None) -> ScenarioResult:
-        """`error` is what the scenario's body raised. The audit and the checks run regardless."""
+    def has_failed(self) -> bool:
+        """Whether the events so far show a failure that is not a known one."""
+        with contextlib.suppress(ObserverError):
+            self.scenario.now()  # the events before a reply are in the file
+        events = self.scenario.context.link.unmasked(read_events(self.folder / EVENTS))
+        checks = judge(Record(events), self.scenario.checks, known=self._known)
+        return any(check.verdict == "fail" and not check.known for check in checks)
+
+    def conclude(
+        self, error: BaseException | None, also: Sequence[CheckResult] = ()
+    ) -> ScenarioResult:
+        """`error` is what the scenario's body raised. The audit and the checks run regardless.
+
+        `also` are results that its events don't show.
+        """
         scenario, context = self.scenario, self.scenario.context
         unrecorded: list[CheckResult] = []
         try:
@@ -114,7 +128,7 @@ class ScenarioRun:
             secrecy.gather(context)
         record = self._final_record()
         checks = [*judge(record, scenario.checks, known=self._known), *unrecorded]
-        checks = [self._marked_if_expected_to_fail(check) for check in checks]
+        checks = [*map(self._marked_if_expected_to_fail, checks), *also]
         self.result = replace(
             self.result,
             verdict=worst(check.verdict for check in checks),
@@ -185,16 +199,14 @@ class ScenarioRun:
         scenario = Scenario(context, settings, self.result.id, self._alone)
         self._stack.callback(scenario.operator.restore)
         self._stack.callback(scenario.uncordon)
-        self._stack.callback(_empty, context)
+        self._stack.callback(clearing.empty, testbed, target, namespace)
         self._stack.callback(context.background.close)
         self._stack.callback(_quietly, context.journal.heal_all)
         return scenario
 
     @contextlib.contextmanager
     def _namespace(self) -> Iterator[str]:
-        kube = self._testbed.kube
-        words = re.findall("[a-z0-9]+", self.result.id.rpartition("::")[2].lower())
-        name = "-".join([*(word[:10] for word in words[1:4]), secrets.token_hex(3)])
+        kube, name = self._testbed.kube, self.namespace
         labels = {SCENARIO_LABEL: "", **self._testbed.labels}
         kube.create(NAMESPACES, None, {"metadata": {"name": name, "labels": labels}})
         try:
@@ -233,8 +245,7 @@ class ScenarioRun:
     def _note(self, error: BaseException | None) -> None:
         if error is None or isinstance(error, Stopped):
             return
-        # Only an assertion speaks of the operator. Anything else is the harness or the scenario.
-        asserted = isinstance(error, AssertionError) or not isinstance(error, Exception)
+        asserted = is_assertion(error)
         verdict: Verdict = "fail" if asserted else "inconclusive"
         detail = str(error) if asserted else f"{type(error).__name__}: {error}"
         self.scenario.context.link.mark(
@@ -276,16 +287,9 @@ def _stopped_by(death: str) -> StressError:
     return StressError(f"{death}, so the run has stopped as inconclusive")
 
 
-def _empty(context: ScenarioContext) -> None:
-    """Kubernetes waits 5 s to empty a namespace, which the next scenario would feel."""
-    for kind in (*context.custom_kinds, STATEFUL_SETS, JOBS):
-        try:
-            options = {"propagationPolicy": "Background"}
-            context.kube.request("DELETE", kind.path(context.namespace), options)
-        except KubeError as error:
-            if not error.status:  # what a webhook protects goes with the namespace
-                raise
-    context.kube.request("DELETE", PODS.path(context.namespace), {"gracePeriodSeconds": 0})
+def is_assertion(error: BaseException) -> bool:
+    """Only an assertion speaks of the operator. Anything else is the harness or the scenario."""
+    return isinstance(error, AssertionError | pytest.fail.Exception)
 
 
 def _quietly(close: Callable[[], None]) -> None:

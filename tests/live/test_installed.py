@@ -135,11 +135,11 @@ def test_failure_says_what_broke_and_keeps_the_evidence(user):
     assert "write-gap" in user.run("etcd-stress", "check", "reports/latest", expect=1)
 
 
-def test_inconclusive_fails_the_run_unless_allowed(user):
+def test_inconclusive_alone_fails_the_run_even_if_allowed(user):
     (user.home / "test_verdicts.py").write_text(VERDICTS)
     command = ("pytest", "test_verdicts.py::test_unproven", "--stress-reuse")
     user.run(*command, expect=1)
-    assert "the moon is full" in user.run(*command, "--stress-allow-inconclusive")
+    assert "the moon is full" in user.run(*command, "--stress-allow-inconclusive", expect=1)
 
 
 def test_replay_strikes_the_members_that_the_roles_name(user):
