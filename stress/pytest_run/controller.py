@@ -23,7 +23,7 @@ from stress.pytest_run import full_disk, outcomes
 from stress.pytest_run.handoff import EXPLANATION, FULL_DISK, RECORDED, VERDICT, WorkerConfig
 from stress.pytest_run.warnings import run_warnings
 from stress.record.events import Verdict
-from stress.record.redaction import redact
+from stress.record.redaction import redact, redact_values
 from stress.record.run_folder import RunFolder
 from stress.record.summary import TESTBED, Summary
 from stress.report import wording, write_junit, write_reports
@@ -81,7 +81,7 @@ class RunController:
             WorkerConfig(testbed, run, self._settings.seed).post(self._place)
         except (StressError, OSError) as error:
             message = full_disk.message_for(error) or f"etcd-stress: {error}"
-            pytest.exit(message, pytest.ExitCode.USAGE_ERROR)
+            pytest.exit(redact_values(message), pytest.ExitCode.USAGE_ERROR)
         self._run = run
         self._watch(testbed)
         if self._settings.keep:

@@ -23,13 +23,14 @@ SHARED_FILE = "secrets.jsonl"
 
 @contextmanager
 def guard(testbed: Testbed, target: Target, namespace: str, folder: Path) -> Iterator[None]:
-    """Secrets are watched, as one may be changed or gone by the time that a log is saved."""
+    """Secrets and pods are watched, as one may be gone by the time that a log is saved."""
     _exchange(testbed)
     learn(testbed.deployment)
     with ExitStack() as stack:
         stack.callback(_sweep, testbed, folder)
         for each in _namespaces(target, namespace):
             stack.callback(testbed.kube.follow(SECRETS, each, _learn_secret))
+        stack.callback(testbed.kube.follow(PODS, namespace, learn))
         yield
 
 
