@@ -61,7 +61,7 @@ OPTIONS = (
     Option("registry", "HOST[/PATH]", "where to push the images that an existing cluster pulls"),
     Option("reports", "DIR", "where runs are recorded (default: ./reports)"),
     Option("tier2-slots", "N", "tier 2 scenarios at once (default: one per 2 cores of the budget)"),
-    Option("allow-inconclusive", "", "exit with 0 when the worst verdict is inconclusive"),
+    Option("allow-inconclusive", "", "exit with 0 if none failed and at least one passed"),
     Option("shard", "I/N", "run only part I of N of the scenarios, counted from 1"),
 )
 BY_NAME = {option.name: option for option in OPTIONS}

@@ -184,17 +184,17 @@ class RunController:
             run.mark_ended()
 
     def _agree_on_the_exit(self, run: RunFolder, session: pytest.Session) -> None:
-        summary, allowed = run.summary(), self._settings.allow_inconclusive
-        is_whole, is_success = summary.duration_s is not None, wording.is_success(summary, allowed)
+        summary = run.summary()
+        is_success = wording.is_success(summary, self._settings.allow_inconclusive)
         if session.exitstatus:
-            if is_success and is_whole:
+            if is_success:
                 why = f"pytest exited with {int(session.exitstatus)}, though no test failed"
                 check = outcomes.finding("pytest", "inconclusive", f"{why}: see its output")
                 outcomes.add_other(run, "etcd-stress::pytest", check)
         elif not summary.scenarios:
             self._notes.append("Every scenario was skipped, so this run proves nothing.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-        elif not (is_success and is_whole) and not self._config.getoption("setuponly", False):
+        elif not is_success and not self._config.getoption("setuponly", False):
             if "pass" not in map(wording.outcome, summary.scenarios):
                 self._notes.append("No scenario passed, so this run proves nothing.")
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

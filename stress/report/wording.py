@@ -128,10 +128,11 @@ def has_error(result: ScenarioResult) -> bool:
 def is_success(summary: Summary, allow_inconclusive: bool) -> bool:
     """Whether pytest and `check` exit with 0."""
     seen = set(map(outcome, summary.scenarios))
-    if not seen or "fail" in seen or any(map(has_error, summary.scenarios)):
+    if not seen or summary.duration_s is None:
         return False
-    is_in_doubt = "inconclusive" in seen or summary.duration_s is None
-    return not is_in_doubt or (allow_inconclusive and "pass" in seen)
+    if "fail" in seen or any(map(has_error, summary.scenarios)):
+        return False
+    return "inconclusive" not in seen or (allow_inconclusive and "pass" in seen)
 
 
 def never_began(result: ScenarioResult) -> bool:

@@ -226,7 +226,14 @@ def test_fail_then_skipped_in_2_attempts(etcd, request):
 def test_pass_after_an_error_in_2_attempts(etcd, request):
     holds(etcd)
     if is_first(request):
-        raise RuntimeError("no bucket")
+        request.addfinalizer(lambda: 1 / 0)
+
+
+@pytest.mark.flaky(reruns=1)
+def test_fail_in_a_subtest_once_in_2_attempts(etcd, request, subtests):
+    holds(etcd)
+    with subtests.test("sizes"):
+        assert not is_first(request)
 
 
 def test_pass_after_the_machine_in_2_attempts(etcd, request):

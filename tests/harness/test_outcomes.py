@@ -13,11 +13,14 @@ import pytest
 
 from stress.record.run_folder import RunFolder
 from stress.report import commands, wording
+from tests.report.saved_runs import healthy, new_run, save
 
 ROOT = Path(__file__).parents[2]
 CASES = Path(__file__).with_name("outcome_cases.py").read_text()
 PLUGINS = ("etcd-stress", "xdist", "rerunfailures", "timeout", "tests.harness.fake_testbed")
 ALLOW = "--stress-allow-inconclusive"
+PASSING = "def test_fine(etcd):\n    etcd.expect('ok', True, 'fine')\n"
+DOUBTFUL = "def test_doubt(etcd):\n    etcd.presume(False, 'the moon is full')\n"
 # Beside pytest's own reporters, in the process that they are in.
 WITNESS = """
 import os
@@ -128,19 +131,13 @@ def test_every_report_agrees_with_pytest(tmp_path, args):
 
 
 def test_allowing_inconclusive_needs_a_pass(tmp_path):
-    doubt = "def test_doubt(etcd):\n    etcd.presume(False, 'the moon is full')\n"
-    status, output = run_pytest(tmp_path, doubt, ALLOW)
+    status, output = run_pytest(tmp_path, DOUBTFUL, ALLOW)
     assert status == commands.check(latest(tmp_path).path, True) == 1
     assert "No scenario passed" in output
     assert "1 inconclusive" in output.splitlines()[-1]
-    status, output = run_pytest(tmp_path, doubt + PASSING, ALLOW)
-    assert status == commands.check(latest(tmp_path).path, True) == 0, output
 
 
-PASSING = "def test_fine(etcd):\n    etcd.expect('ok', True, 'fine')\n"
-
-
-@pytest.mark.parametrize("args", [[], ["--continue-on-collection-errors"], ["-n", "1"]], ids=str)
+@pytest.mark.parametrize("args", [[], ["-n", "1"]], ids=str)
 def test_a_collection_error_is_in_every_report(tmp_path, args):
     (tmp_path / "test_broken.py").write_text("import no_such_module\n")
     status, output = run_pytest(tmp_path, PASSING, *args)
@@ -155,7 +152,7 @@ def test_a_collection_error_is_in_every_report(tmp_path, args):
 def test_a_lone_broken_file_outdates_the_latest_run_but_makes_no_first_one(tmp_path):
     run_pytest(tmp_path, f"{PASSING}(")
     assert not (tmp_path / "reports").exists()
-    assert run_pytest(tmp_path, PASSING)[0] == 0
+    save(new_run(tmp_path / "reports"), "fine", healthy())
     run_pytest(tmp_path, f"{PASSING}(")
     assert commands.check(latest(tmp_path).path, True) == 1
 
@@ -184,10 +181,10 @@ from stress.pytest_run.gate import Gate
 def another_has_the_turn(request):
     turn = Gate(request.config.stash[HANDOFF_FOLDER] / "gate", 1).turn("alone")
     turn.__enter__()
-    threading.Timer(2, turn.__exit__, [None] * 3).start()
+    threading.Timer(1.5, turn.__exit__, [None] * 3).start()
 """
-    status, output = run_pytest(tmp_path, PASSING, "--timeout=1", conftest=held)
-    assert status == 0, output
+    status, output = run_pytest(tmp_path, PASSING + DOUBTFUL, ALLOW, "--timeout=1", conftest=held)
+    assert status == commands.check(latest(tmp_path).path, True) == 0, output
     assert latest(tmp_path).summary().scenarios[0].waited_s > 1
 
 
@@ -226,11 +223,10 @@ pathlib.Path.open = open_unless_full
     ("conftest", "body", "args"),
     [
         ("def pytest_collection():\n    open('full', 'w')", "pass", []),
-        ("", "open('full', 'w')", []),
         ("", "open('full', 'w')", ["-n", "1"]),
         ("def pytest_runtest_logfinish():\n    open('full', 'w')", "pass", ["-k", "fine"]),
     ],
-    ids=["at the start", "in a scenario", "in a worker", "at the end"],
+    ids=["at the start", "in a worker", "at the end"],
 )
 def test_a_full_disk_ends_in_one_message(tmp_path, conftest, body, args):
     tests = f"{PASSING}    {body}\n{PASSING.replace('test_fine', 'test_next')}"

@@ -65,7 +65,9 @@ def test_incomplete_evidence_is_inconclusive(run, harm):
     else:
         with run.edit() as summary:
             summary.duration_s = None
-    assert (check(run.path, False), check(run.path, True)) == (1, 0)
+    assert check(run.path, True) == 1  # nothing passed
+    save(run, "b", healthy())
+    assert (check(run.path, False), check(run.path, True)) == (1, int(harm == "no end"))
 
 
 def test_losing_the_events_does_not_undo_a_failure(run):
