@@ -101,11 +101,14 @@ def test_quorum_lost_for_good_changes_nothing(etcd):
     cluster.partition(survivor)
     cluster.wipe(*lost)
     said = etcd.target.conditions["quorum_lost"]
-    etcd.eventually("says-so", f"{said.reason} shows", lambda: cluster.resource.has_condition(said))
-    time.sleep(4)
-    etcd.expect("changes-nothing", holdings() == before, "the last member's pod, and all volumes")
-    errors = cluster.probe()
-    etcd.expect("no-new-cluster", errors and all(errors.values()), f"reads gave {errors}")
+    try:
+        what = f"{said.reason} shows"
+        etcd.eventually("says-so", what, lambda: cluster.resource.has_condition(said))
+    finally:  # a wrong status must not hide a worse harm
+        time.sleep(4)
+        etcd.expect("changes-nothing", holdings() == before, "the survivor's pod, and all volumes")
+        errors = cluster.probe()
+        etcd.expect("no-new-cluster", errors and all(errors.values()), f"reads gave {errors}")
 
 
 @pytest.mark.tier2

@@ -16,7 +16,7 @@ operator:
     app.kubernetes.io/name: etcd-operator
   lease: aa20b3a9.etcd-operator.cozystack.io
   metrics_port: 8080
-  # No `workers`: each of its controllers has one, but none waits on a cluster.
+  workers: 1
 
 resource:
   api_version: etcd-operator.cozystack.io/v1alpha2
@@ -97,3 +97,9 @@ known_failures:
             reason: the status is not written while the cluster grows}
   - {<<: *count, scenario: test_churn_1_3_7_3_1}
   - {<<: *count, scenario: test_target_reversed_mid_scale}
+
+  - {scenario: test_quorum_lost_for_good_changes_nothing, check: says-so,
+     reason: a cluster with no quorum reads as available}
+
+  - {scenario: test_stuck_cluster_does_not_hold_up_the_next, check: not-held-up,
+     reason: its one worker waits for the members that it cannot reach}
