@@ -38,10 +38,11 @@ def run_pytest(folder, tests, *args, conftest=""):
     (folder / "conftest.py").write_text(WITNESS + conftest)
     (folder / "test_it.py").write_text(tests)
     plugins = [word for name in PLUGINS for word in ("-p", name)]
+    outer = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "--assert=plain", *plugins, *args],
         cwd=folder,
-        env={**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(ROOT)},
+        env={**outer, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(ROOT)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
