@@ -80,7 +80,8 @@ def _cause_and_results(problems: list[CheckResult]) -> list[str]:
     for check in rest:
         if check.verdict == "fail":
             brief = textwrap.shorten(check.detail, _BRIEF, placeholder=" …")
-            lines.append(f"{check.name} failed too: {brief}")
+            headline = f"{check.name} failed too {wording.moment(check)}".rstrip()
+            lines.append(f"{headline}: {brief}")
     if doubted := [check.name for check in rest if check.verdict != "fail"]:
         more = f" and {len(doubted) - _MOST_NAMES} more" if len(doubted) > _MOST_NAMES else ""
         lines.append(f"also inconclusive: {', '.join(doubted[:_MOST_NAMES])}{more}")

@@ -99,6 +99,15 @@ def test_the_cause_leads_and_its_results_get_a_line_each():
     assert len(lines[7]) < 200
 
 
+def test_every_failure_says_when_it_began():
+    checks = [
+        CheckResult(name="elections", verdict="fail", detail="term 3", t=7.9, step="final audit"),
+        CheckResult(name="write-gap", verdict="fail", detail="4 s", t=3.3, step="freeze"),
+    ]
+    lines = explain(scenario(verdict="fail", checks=checks), Path()).splitlines()
+    assert lines[3] == '  write-gap failed too at 3.30s during "freeze": 4 s'
+
+
 def test_a_broken_testbed_leads_what_it_left_inconclusive():
     names = ["converged", "evidence", "kubernetes"]
     checks = [CheckResult(name=name, verdict="inconclusive", detail=name) for name in names]
