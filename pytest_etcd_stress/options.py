@@ -36,7 +36,7 @@ class Option(NamedTuple):
 OPTIONS = (
     Option("cpus", "N", "the cluster's CPU budget, like 2 or 1500m (default: 2, or all if fewer)"),
     Option("cpu-mode", "MODE", "cpuset or quota (default: cpuset, or quota for a fraction)"),
-    Option("target", "NAME|FILE", "reference (the default), etcd-io, or a target file"),
+    Option("target", "NAME|FILE", "reference (the default), etcd-io, cozystack, druid, or a file"),
     Option("operator-image", "IMAGE", "the operator's image, in place of the target's"),
     Option(
         "operator-manifests",
