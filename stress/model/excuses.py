@@ -276,13 +276,7 @@ def _for_replacements(history: History) -> Iterator[Excuse]:
     begin = history.record.begin
     for loss in data_losses(history.record, history.cluster):
         yield Excuse("replacement", loss.member_id, Span(loss.t, inf), loss.how)
-    answered = {status.id for status in history.of(MemberStatus)}
-    started = {m.id for members in history.members.values for m in members if m.started}
-    for addition in history.additions:
-        # A learner that never started holds nothing, but its pod gets the time to come.
-        if addition.member.learner and addition.member.id not in answered | started:
-            span = Span(addition.when.earliest + begin.recovery_s, inf)
-            yield Excuse("replacement", addition.member.id, span, "it never started")
+    yield from _for_members_that_never_started(history)
     if (patience_s := begin.strategy.replaces_dead_after_s) is None:
         return
     dead = [(each.pod, each.span) for each in outages(history.record, history.cluster)]
@@ -293,6 +287,31 @@ def _for_replacements(history: History) -> Iterator[Excuse]:
         if member and span.seconds >= patience_s:
             overdue = Span(span.start + patience_s, span.end + lag.IN_FLIGHT_S)
             yield Excuse("replacement", member.id, overdue, f"it was dead for {patience_s:g} s")
+
+
+def _for_members_that_never_started(history: History) -> Iterator[Excuse]:
+    """Such a one holds nothing, but its pod gets the time to come, or one try."""
+    answered = {status.id for status in history.of(MemberStatus)}
+    started = {m.id for members in history.members.values for m in members if m.started}
+    born = {
+        each.member.id: each.when.earliest
+        for each in history.additions
+        if each.member.learner and each.member.id not in started
+    }
+    # etcd lists a founder by name from the first, so only its own answer shows that it ran.
+    if history.members.values and history.desired.times:
+        born |= {founder.id: history.desired.times[0] for founder in history.members.values[0]}
+    for member_id, since in born.items():
+        if member_id in answered:
+            continue
+        pod = history.pods.get(history.pod_of.get(member_id, ""))
+        crashes = (
+            lag.seen_at(each.t).earliest
+            for each in (pod.values if pod else ())
+            if each.t > since and each.last_exit_code and not each.terminating
+        )
+        overdue = min([since + history.record.begin.recovery_s, *crashes])
+        yield Excuse("replacement", member_id, Span(overdue, inf), "it never started")
 
 
 def _for_renewals(history: History) -> Iterator[Excuse]:

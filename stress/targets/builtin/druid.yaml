@@ -73,7 +73,7 @@ strategy:
 limits:
   create_s: 240      # each sidecar first looks for an existing cluster, for about 70 s
   step_s: 120
-  recovery_s: 90     # so does one that restarts without quorum, for about 35 s
+  recovery_s: 180    # so does one that restarts without quorum, and then takes 40 s for its config
   status_lag_s: 90   # a member's Lease counts for 60 s, and the status is written every 15 s
   unready_s: 30      # the readiness probe starts after 15 s, and runs every 5 s
 
