@@ -26,3 +26,11 @@ def test_every_record_has_a_verdict():
 @pytest.mark.parametrize("defect", DEFECTS)
 def test_every_seeded_defect_has_a_record_that_its_own_checks_fail(defect):
     assert set(DEFECTS[defect].checks) <= set(CASES[f"defect-{defect}"].failing.split(","))
+
+
+def test_a_total_is_named_for_its_largest_part():
+    record = CASES["etcd-io-wrong-leader-flag-in-churn"].record()
+    results = judge(record, known=lambda _, detail: "flag" if "flagged as" in detail else None)
+    assert [(each.name, each.known) for each in results if each.verdict != "pass"] == [
+        ("status", "flag")
+    ]

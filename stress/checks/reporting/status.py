@@ -1,5 +1,7 @@
 """Whether what the operator says of a cluster is what etcd says."""
 
+from collections import defaultdict
+
 from stress.checks.results import (
     Findings,
     Violation,
@@ -10,9 +12,9 @@ from stress.checks.results import (
     passed,
 )
 from stress.checks.totals import as_times, too_much_time
-from stress.model.history import history_of
+from stress.model.history import History, history_of
 from stress.model.record import Record
-from stress.model.status import status_review
+from stress.model.status import WrongFact, status_review
 from stress.model.time import Span, merged
 from stress.record.events import End, ResourceStatus
 
@@ -39,13 +41,32 @@ def status(record: Record, cluster: str) -> Findings:
                 yield inconclusive(
                     f"the record ends while {each.fact}, which may only be late", each.since
                 )
-    # A value that was true a short while ago is only late, and the bound above is its only one.
-    untrue = [each for each in review.wrong if each.trails_until < each.span.end]
-    times = as_times(merged(Span(max(e.span.start, e.trails_until), e.span.end) for e in untrue))
-    what = f"{untrue[0].fact if untrue else ''}, and the status was wrong"
-    # One bad probe by the operator stands until its next look, which can fill a short scenario.
-    yield from too_much_time(history, what, times, lag_s, limits.wrong_status_share, lag_s / 3)
+    yield from _totals(history, review.wrong)
     if review.compared:
         yield passed(f"{count(len(review.compared), 'fact')} agreed with etcd within {lag_s:g} s")
     else:
         yield inconclusive("the status said nothing that could be compared with etcd")
+
+
+def _totals(history: History, wrong: list[WrongFact]) -> Findings:
+    """Each is named for its largest part. The rest is added up again, so no cause hides another."""
+    lag_s, share = history.record.begin.status_lag_s, history.record.begin.wrong_status_share
+    # A value that was true a short while ago is only late, and the lag is its only bound.
+    untrue = [
+        (each.fact, Span(max(each.span.start, each.trails_until), each.span.end))
+        for each in wrong
+        if each.trails_until < each.span.end
+    ]
+    while untrue:
+        seconds: dict[str, float] = defaultdict(float)
+        for fact, span in untrue:
+            seconds[fact.about] += span.seconds
+        largest = max((fact for fact, _ in untrue), key=lambda fact: seconds[fact.about])
+        times = as_times(merged(span for _, span in untrue))
+        # One bad probe by the operator stands until its next look, which can fill a short scenario.
+        what = f"{largest}, and the status was wrong"
+        found = list(too_much_time(history, what, times, lag_s, share, lag_s / 3))
+        if not found:
+            return
+        yield from found
+        untrue = [(fact, span) for fact, span in untrue if fact.about != largest.about]
