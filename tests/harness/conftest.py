@@ -1,5 +1,7 @@
 import pytest
 
+from tests.harness.project import Project, install
+
 
 @pytest.fixture(autouse=True)
 def cache_root(tmp_path, monkeypatch):
@@ -9,3 +11,13 @@ def cache_root(tmp_path, monkeypatch):
     monkeypatch.delenv("ETCD_STRESS_CLUSTER", raising=False)
     monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture
+def project(tmp_path, site):
+    return Project(tmp_path / "project", site)

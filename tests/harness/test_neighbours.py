@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.project import SCENARIO, Project, install
+from tests.harness.project import SCENARIO
 
 THEIR_TEST = "from stress{module} import VALUE\n\ndef test_it():\n    assert VALUE == 1\n"
 THEIR_PLUGIN = "import pytest\n\n@pytest.fixture\ndef etcd():\n    return 'theirs'\n"
@@ -17,16 +17,6 @@ LAYOUTS = {
         "tests/test_it.py": THEIR_TEST.format(module=".helpers"),
     },
 }
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    return install(tmp_path_factory.mktemp("site"))
-
-
-@pytest.fixture
-def project(tmp_path, site):
-    return Project(tmp_path / "project", site)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

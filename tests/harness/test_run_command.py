@@ -2,23 +2,13 @@
 
 import pytest
 
-from tests.harness.project import ROOT, SCENARIO, Project, install
+from tests.harness.project import ROOT, SCENARIO
 
 FIRST, SECOND = "tiers/test_first.py::test_same", "tiers/test_second.py::test_same"
 ALONE = "tiers/test_first.py::test_alone"
 TARGET = (ROOT / "stress/targets/builtin/reference.yaml").read_text()
 MINE = TARGET.replace("name: reference", "name: mine", 1)
 INI = "[pytest]\nstress_target = mine.yaml\n"
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    return install(tmp_path_factory.mktemp("site"))
-
-
-@pytest.fixture
-def project(tmp_path, site):
-    return Project(tmp_path / "project", site)
 
 
 @pytest.mark.parametrize(
