@@ -8,12 +8,8 @@ from stress.cluster import manifests, per_cluster, tools
 from stress.cluster.engine import Engine
 from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.source import Images
-from stress.cluster.offline.slim import DEBIAN_ETCD_VERSION
 from stress.config.settings import Settings
 from stress.errors import StressError
-
-# The one that needs neither a registry nor Go.
-DEFAULT_ETCD_VERSION = DEBIAN_ETCD_VERSION
 
 
 @dataclass(frozen=True)
@@ -33,13 +29,13 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
     target = settings.target
     images = Images(engine.client, run_name)
     apps = PythonApps(engine.client, images)
-    version = settings.etcd_version or DEFAULT_ETCD_VERSION
     # The quick steps that the user's own input can fail come first.
     if any(node.get("image") for node in settings.kind_config["nodes"]):
         raise StressError("the kind config names a node's image: use --stress-node-image instead")
     objects = manifests.render(target)
     deployment = manifests.operator_deployment(objects, target) if target.operator else {}
     container = manifests.operator_container(deployment, target) if target.operator else {}
+    version = settings.etcd_version or images.default_etcd_version(target.members.image_for)
     samples = [] if target.operator else per_cluster.samples(target, version, images.python())
     if target.operator and target.operator.image:
         images.operator(target.operator.image)

@@ -20,6 +20,7 @@ from stress.discovery.trials import Trials
 from stress.errors import StressError
 from stress.record.run_folder import RunFolder
 from stress.record.summary import Summary
+from stress.scenario.refusals import FROM_VERSION
 
 # From when the cluster is asked for. What is left of five minutes is for taking it down.
 TIME_LIMIT_S = 270
@@ -41,7 +42,8 @@ def init(args: argparse.Namespace) -> int:
     values = userfile.load(args.values).data if args.values else {}
     source = Path(settings.sources["operator-manifests"])
     draft = inputs.read(source, values, settings.operator_image, args.sample)
-    settings = replace(settings, target=draft.target(), profile=None)
+    version = settings.etcd_version or FROM_VERSION  # the edits to be refused start from it
+    settings = replace(settings, target=draft.target(), profile=None, etcd_version=version)
     with lifecycle.running(settings, may_unpack=True) as testbed, ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         trials = Trials(testbed, settings, RunFolder.create_at(folder, Summary()), draft, stack)

@@ -10,6 +10,7 @@ import docker
 import pytest
 
 from stress.cluster import cleanup, tools
+from stress.cluster.images import source
 from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.source import Images
 from stress.cluster.kind import node_images
@@ -58,6 +59,22 @@ def test_a_pull_counts_only_if_the_image_is_then_there(client):
     client.api.pull = lambda name, **_: client.present.add(name) or [{"status": "Done"}]
     assert Images(client, "run").named("busybox:1") == "busybox:1"
     assert Images(client, "run").operator("team/operator:1") == "team/operator:1"
+
+
+@pytest.mark.parametrize(
+    ("present", "pulls", "version"),
+    [([], True, "v3.6.18"), (["etcd:v3.6.18"], False, "v3.6.18"), ([], False, "v3.5.16")],
+)
+def test_the_default_etcd_is_current_wherever_it_can_be_had(client, present, pulls, version):
+    client.present.update(present)
+    client.api.pull = lambda name, **_: (pulls and client.present.add(name)) or []
+    assert Images(client, "run").default_etcd_version("etcd:{}".format) == version
+
+
+def test_a_machine_that_had_to_build_etcd_does_not_try_to_pull_it_in_every_run(client):
+    client.present.add(source._built_etcd_tag("v3.5.16"))
+    assert Images(client, "run").default_etcd_version("etcd:{}".format) == "v3.5.16"
+    client.api.pull.assert_not_called()
 
 
 def test_an_operators_bare_name_is_never_sent_to_a_registry(client):

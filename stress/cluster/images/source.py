@@ -10,6 +10,7 @@ from stress import progress
 from stress.cluster import cache, cleanup, tools
 from stress.cluster.images.archive import Image, write_archive
 from stress.cluster.offline import debian, node_image, slim
+from stress.config.settings import ETCD_RELEASES
 from stress.errors import StressError
 
 STOCK_NODE = (
@@ -17,6 +18,7 @@ STOCK_NODE = (
     "@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48"
 )
 STOCK_PYTHON = f"python:{slim.PYTHON_VERSION}-slim"
+CURRENT_ETCD_VERSION = ETCD_RELEASES["3.6"]  # the line that the nodes' own Kubernetes uses
 
 
 class Images:
@@ -47,10 +49,19 @@ class Images:
         """A built image has a name of its own here, so that it is never taken for `stock`."""
         return self._stock_or_built(
             stock,
-            f"etcd-stress/etcd:{version}-{_recipe_digest()}",
+            _built_etcd_tag(version),
             lambda tag, work: slim.etcd_image(tag, work, version),
             needs_debian=False,
         )
+
+    def default_etcd_version(self, stock_for: Callable[[str], str]) -> str:
+        """A current release if its image is here or can be pulled, or else Debian's."""
+        current = stock_for(CURRENT_ETCD_VERSION)
+        # That stand-in shows that nothing can be pulled, and a try can take long to fail.
+        offline = self.has(_built_etcd_tag(slim.DEBIAN_ETCD_VERSION))
+        if self.has(current) or (not offline and self._pull(current)):
+            return CURRENT_ETCD_VERSION
+        return slim.DEBIAN_ETCD_VERSION
 
     def named(self, name: str) -> str:
         if not (self.has(name) or self._pull(name)):
@@ -123,6 +134,10 @@ class Images:
         errors = [str(line["error"]) for line in lines if "error" in line]
         self._pull_error = "; ".join(errors) or "the download ended early"
         return not errors and self.has(name)
+
+
+def _built_etcd_tag(version: str) -> str:
+    return f"etcd-stress/etcd:{version}-{_recipe_digest()}"
 
 
 def _built_node_tag() -> str:
