@@ -4,7 +4,7 @@ BIN := .venv/bin
 WORKERS ?= 4
 HARNESS_TESTS := $(BIN)/pytest tests/live --ignore tests/live/scenarios
 
-.PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench browser
+.PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench browser users-path cgroup-v2
 # There is one CPU budget: two clusters at once would starve each other.
 .NOTPARALLEL:
 # Modules are compiled on first use, which is quicker than compiling all at install.
@@ -49,6 +49,15 @@ live: setup
 
 mutants: setup
 	$(BIN)/python -m tests.mutants $(ARGS)
+
+# Other machines than this one: see docs/machines.md.
+USERS_RUN ?= make tiers ARGS='-k "tier1 or tier3" --stress-reports reports/users-path'
+
+users-path: .venv/installed
+	$(BIN)/python -m tests.machines.users_path $(ARGS) -- $(USERS_RUN)
+
+cgroup-v2: .venv/installed
+	$(BIN)/python -m tests.machines.cgroup_v2 $(ARGS)
 
 qos: setup
 	$(BIN)/etcd-stress qos $(ARGS)

@@ -29,7 +29,7 @@ CONFIG = {
 STOCK_REGISTRY = "registry:2.8.3"
 REGISTRY_CONFIG = """version: 0.1
 log: {{accesslog: {{disabled: true}}}}
-storage: {{filesystem: {{rootdirectory: /storage/registry}}}}
+storage: {{filesystem: {{rootdirectory: "{storage}/registry"}}}}
 http: {{addr: "{address}"}}
 """
 
@@ -86,7 +86,8 @@ def _serve_registry(cluster, image):
     with socket.create_server(("127.0.0.1", 0)) as free:
         host, port = free.getsockname()
     image, program, files = registry_program(Images(cluster.engine.client, cluster.name), image)
-    files["registry.yaml"] = REGISTRY_CONFIG.format(address=f"{host}:{port}").encode()
+    config = REGISTRY_CONFIG.format(address=f"{host}:{port}", storage="/storage")
+    files["registry.yaml"] = config.encode()
     with tempfile.TemporaryDirectory() as work:
         layer = write_layer(Path(work, "layer.tar"), files).read_bytes()
     for mode in ("host", *(f"container:{node.container.id}" for node in cluster.nodes[1:])):

@@ -27,13 +27,19 @@ def flattened(
             f"Docker does not have {name} for linux/{wanted}, which the nodes run. "
             f"Pull or build it with `--platform linux/{wanted}`."
         )
+    layer = export(client, name, work / "layer.tar", labels)
+    config = {key: image["Config"][key] for key in _RUN_SETTINGS if image["Config"].get(key)}
+    return write_archive(work / "image.tar", [Image(tag, [layer], config)])
+
+
+def export(client: docker.DockerClient, name: str, path: Path, labels: dict[str, str]) -> Path:
+    """Write the image's files to `path`, as one layer."""
     container = client.containers.create(
         name, entrypoint=["never-started"], network_mode="none", labels=labels
     )
     try:
-        with (work / "layer.tar").open("wb") as layer:
+        with path.open("wb") as layer:
             layer.writelines(cast("Iterable[bytes]", container.export()))  # the stubs say `str`
     finally:
         container.remove(force=True, v=True)
-    config = {key: image["Config"][key] for key in _RUN_SETTINGS if image["Config"].get(key)}
-    return write_archive(work / "image.tar", [Image(tag, [work / "layer.tar"], config)])
+    return path

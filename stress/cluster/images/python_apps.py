@@ -31,12 +31,12 @@ class PythonApps:
 
     def observer(self) -> str:
         sources = _sources("__init__.py", "clients", "record", "observer")
-        return self.extend(self._runtime(), "observer", sources, "stress.observer")
+        return self.extend(self.runtime(), "observer", sources, "stress.observer")
 
     def operator(self) -> str:
         sources = _sources("__init__.py", "quantity.py", "clients", "operator")
         sources |= _files_under(Path(failpoints.__file__).parent)
-        return self.extend(self._runtime(), "operator", sources, "stress.operator", OPERATOR_USER)
+        return self.extend(self.runtime(), "operator", sources, "stress.operator", OPERATOR_USER)
 
     def extend(
         self, base: str, name: str, sources: Mapping[str, Path], module: str, user: str = ""
@@ -52,7 +52,7 @@ class PythonApps:
                     self._derive(base, tag, files, ["-m", module, "--help"], config)
         return tag
 
-    def _runtime(self) -> str:
+    def runtime(self) -> str:
         base = self._images.python()
         tag = f"etcd-stress/runtime:{cache.digest(base, REQUIREMENTS.read_text(), _RECIPE)}"
         with cache.lock(tag):

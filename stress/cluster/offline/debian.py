@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from functools import cache as once
 from pathlib import Path
 
@@ -51,6 +52,20 @@ def unpack(*names: str, suite: str = SUITE, dependencies: bool = False) -> Path:
 
     with cache.lock("apt"):
         return cache.folder(f"debian/{names[0]}-{cache.digest(suite, names, dependencies)}", fill)
+
+
+def bootstrap(path: Path, packages: Sequence[str]) -> Path:
+    """Install a whole system with these packages, into a folder or a `.tar`."""
+    tool = unpack("mmdebstrap", suite=host_suite() or SUITE)
+    programs.run(
+        *("unshare", "--mount"),  # if it is killed, no /proc or /dev stays mounted in its tree
+        *("perl", tool / "usr/bin/mmdebstrap", "--mode=root", "--variant=essential"),
+        f"--include={','.join(packages)}",
+        "--dpkgopt=force-unsafe-io",
+        *(SUITE, path, source_line(SUITE)),
+        env={"TMPDIR": str(path.parent)},
+    )
+    return path
 
 
 @once

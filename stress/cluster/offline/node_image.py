@@ -15,8 +15,8 @@ VERSION = f"v{tools.KUBERNETES_VERSION}"
 ETCD_TAG = f"{slim.DEBIAN_ETCD_VERSION.removeprefix('v')}-0"
 
 _PACKAGES = (
-    "systemd,dbus,containerd,runc,containernetworking-plugins,iptables,nftables,iproute2,"
-    "conntrack,ethtool,mount,kmod,procps"
+    *("systemd", "dbus", "containerd", "runc", "containernetworking-plugins", "iptables"),
+    *("nftables", "iproute2", "conntrack", "ethtool", "mount", "kmod", "procps"),
 )
 # These would change the host, or fail in a container.
 _MASKED_UNITS = (
@@ -42,7 +42,7 @@ KUBEADM_PATCHES: list[dict[str, object]] = [
 
 def node_image(tag: str, work: Path) -> Image:
     with ThreadPoolExecutor(1) as pool:
-        system = pool.submit(_debian_system, work / "system.tar")
+        system = pool.submit(debian.bootstrap, work / "system.tar", _PACKAGES)
         kubernetes = write_layer(work / "kubernetes.tar", _kubernetes_files(work))
         layers = [system.result(), kubernetes]
     config = {
@@ -52,19 +52,6 @@ def node_image(tag: str, work: Path) -> Image:
         "Labels": {BUILT_LABEL: "true"},
     }
     return Image(tag, layers, config)
-
-
-def _debian_system(path: Path) -> Path:
-    tool = debian.unpack("mmdebstrap", suite=debian.host_suite() or debian.SUITE)
-    programs.run(
-        *("unshare", "--mount"),  # if it is killed, no /proc or /dev stays mounted in its tree
-        *("perl", tool / "usr/bin/mmdebstrap", "--mode=root", "--variant=essential"),
-        f"--include={_PACKAGES}",
-        "--dpkgopt=force-unsafe-io",
-        *(debian.SUITE, path, debian.source_line(debian.SUITE)),
-        env={"TMPDIR": str(path.parent)},
-    )
-    return path
 
 
 def _kubernetes_files(work: Path) -> Files:

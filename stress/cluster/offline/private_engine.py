@@ -25,6 +25,10 @@ from stress.waiting import poll
 
 START_TIMEOUT_S = 60
 STOP_TIMEOUT_S = 20
+LEAVE_HOST_ALONE = (
+    *("--iptables=false", "--ip6tables=false", "--ip-forward=false"),
+    *("--ip-masq=false", "--bridge=none"),
+)
 
 
 def _home() -> Path:
@@ -150,8 +154,7 @@ def _launch() -> subprocess.Popen[bytes]:
                 f"--pidfile={_run_folder() / 'docker.pid'}",
                 f"--cgroup-parent=/{_name()}",
                 "--exec-opt=native.cgroupdriver=cgroupfs",
-                *("--iptables=false", "--ip6tables=false", "--ip-forward=false"),
-                *("--ip-masq=false", "--bridge=none"),
+                *LEAVE_HOST_ALONE,
             ],
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -188,8 +191,13 @@ def _remove_traces() -> None:
         if Path(mount.mountpoint).is_relative_to(_run_folder()):
             subprocess.run(["umount", mount.mountpoint], check=False, capture_output=True)
     shutil.rmtree(_run_folder(), ignore_errors=True)
+    remove_cgroups(_name())
+
+
+def remove_cgroups(name: str) -> None:
+    """An engine leaves its parent cgroup behind, in each tree."""
     trees = Path("/sys/fs/cgroup")
-    for parent in (trees / _name(), *trees.glob(f"*/{_name()}")):
+    for parent in (trees / name, *trees.glob(f"*/{name}")):
         for group, _, _ in os.walk(parent, topdown=False):
             with contextlib.suppress(OSError):
                 Path(group).rmdir()
