@@ -51,7 +51,7 @@ mutants: setup
 	$(BIN)/python -m tests.mutants $(ARGS)
 
 # Other machines than this one: see docs/machines.md.
-USERS_RUN ?= make tiers ARGS='-k "tier1 or tier3" --stress-reports reports/users-path'
+USERS_RUN ?= make tiers ARGS='-k "tier1 or tier3" --stress-reports "{reports}/users-path"'
 
 users-path: .venv/installed
 	$(BIN)/python -m tests.machines.users_path $(ARGS) -- $(USERS_RUN)
@@ -69,7 +69,7 @@ explore: setup
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
-NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos nightly-explore nightly-harness
+NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos nightly-explore nightly-harness nightly-users-path
 NIGHTLY_RUNS = ETCD_STRESS=$(BIN)/etcd-stress sh scripts/nightly-runs.sh "$(NIGHTLY)" "$(BASELINE)"
 .PHONY: qos explore nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
 
@@ -96,6 +96,9 @@ nightly-explore:
 
 nightly-harness: setup
 	$(HARNESS_TESTS) -m nightly
+
+nightly-users-path:
+	$(MAKE) users-path ARGS='--reports "$(NIGHTLY)"'
 
 nightly-clear nightly-compare nightly-keep: nightly-%: .venv/installed
 	$(NIGHTLY_RUNS) $*

@@ -32,13 +32,23 @@ jobs:
           - part: qos
           - part: explore
           - part: harness
+          - part: users-path
+            python: "3.14"
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: ${{ matrix.python || '3.13' }}
+      - name: Use the containerd image store
+        if: matrix.part == 'users-path'
+        shell: bash # for pipefail
+        run: |
+          settings=$( (sudo cat /etc/docker/daemon.json || echo '{}') | jq '.features["containerd-snapshotter"] = true')
+          echo "$settings" | sudo tee /etc/docker/daemon.json
+          sudo systemctl restart docker
+          docker info | grep io.containerd.snapshotter
       - run: make "nightly-$PART"
         timeout-minutes: 80 # under the job's, so that a part that hangs still uploads
         env:

@@ -2,7 +2,8 @@
 
 That is not as root, on Python 3.14, and on a current Docker that the harness did not start, with
 the containerd image store and images of several platforms to pull. Root on Debian gets all that
-set up in a scratch folder. Anyone else is such a user already, so the command is simply run.
+set up in a scratch folder. For anyone else the command is simply run, with what they have.
+`{reports}` in the command stands for a folder whose contents end up in `--reports`.
 """
 
 import argparse
@@ -50,11 +51,16 @@ def main():
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
     if not debian.is_root_on_debian():
-        return subprocess.run(args.command).returncode
+        progress.say("not root on Debian, so this runs with your own Docker and Python")
+        return subprocess.run(_reporting_to(args.reports, args.command)).returncode
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         scratch = args.scratch or stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp"))
         return _run_as_user(stack, Path(scratch).absolute(), args.command, args.reports)
+
+
+def _reporting_to(folder, command):
+    return [word.replace("{reports}", str(folder)) for word in command]
 
 
 def _run_as_user(stack, scratch, command, reports):
@@ -82,6 +88,7 @@ def _run_as_user(stack, scratch, command, reports):
     _require_a_users_engine(address)
     as_user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
     try:
+        command = _reporting_to("reports", command)
         return subprocess.run(command, cwd=project, env=env, **as_user).returncode
     finally:
         if (project / "reports").exists():

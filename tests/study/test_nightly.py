@@ -63,6 +63,7 @@ def test_a_failing_part_stops_nothing_but_fails_the_night_and_is_no_baseline(nig
         assert part in calls
     assert "etcd-stress explore --minutes" in calls
     assert "tests/live/scenarios -m nightly" in calls
+    assert "tests.machines.users_path --reports reports/nightly -- make tiers" in calls
     assert kept == ["20270101"]
 
 
