@@ -105,11 +105,14 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         return
     from stress.pytest_run.selection import arrange
 
-    arrange(config, items, is_scenario)
+    deal = arrange(config, items, is_scenario)
     if any(map(is_scenario, items)) and not config.option.collectonly:
+        from stress.pytest_run.handoff import post_deal
         from stress.pytest_run.worker import Worker
 
         config.stash[HANDOFF_FOLDER].mkdir(mode=0o700, exist_ok=True)
+        if deal:
+            post_deal(config.stash[HANDOFF_FOLDER], deal)
         config.stash[WORKER] = Worker(config, config.stash[HANDOFF_FOLDER], is_scenario)
         config.pluginmanager.register(config.stash[WORKER])
 

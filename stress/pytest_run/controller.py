@@ -20,7 +20,14 @@ from stress.cluster.testbed import Testbed
 from stress.config.settings import Settings
 from stress.errors import StressError
 from stress.pytest_run import full_disk, outcomes
-from stress.pytest_run.handoff import EXPLANATION, FULL_DISK, RECORDED, VERDICT, WorkerConfig
+from stress.pytest_run.handoff import (
+    EXPLANATION,
+    FULL_DISK,
+    RECORDED,
+    VERDICT,
+    WorkerConfig,
+    read_deal,
+)
 from stress.pytest_run.warnings import run_warnings
 from stress.record.events import Verdict
 from stress.record.redaction import redact, redact_values
@@ -75,6 +82,7 @@ class RunController:
             self._settings = Settings.from_pytest(self._config)
             testbed = self._stack.enter_context(_running(self._settings))
             summary = _heading(self._config, self._settings, started)
+            summary.deal = read_deal(self._place)
             summary.environment = testbed.environment
             summary.warnings += testbed.warnings
             run = RunFolder.create(self._settings.reports, summary)

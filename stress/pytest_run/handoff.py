@@ -1,6 +1,7 @@
-"""What the controller tells the workers, through a folder that they share."""
+"""What the controller and the workers tell each other, through a folder that they share."""
 
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -11,6 +12,7 @@ from stress.cluster.existing.testbed import ExistingTestbed
 from stress.cluster.kind.testbed import KindTestbed
 from stress.cluster.testbed import Testbed
 from stress.record.run_folder import RunFolder
+from stress.record.summary import Deal
 
 # Keys of a test report's `user_properties`, which reach the controller and JUnit.
 VERDICT = "verdict"
@@ -40,3 +42,15 @@ class WorkerConfig:
         fields["custom_kinds"] = [Kind(**each) for each in fields["custom_kinds"]]
         testbed = _TESTBEDS[kind](**fields | {"engine": Engine(**fields["engine"])})
         return cls(testbed, RunFolder(Path(run)), seed)
+
+
+def post_deal(place: Path, deal: Deal) -> None:
+    """In one step: every worker posts it, and the controller reads it after the first."""
+    draft = place / f"deal.{os.getpid()}"
+    draft.write_text(json.dumps(asdict(deal)))
+    draft.replace(place / "deal.json")
+
+
+def read_deal(place: Path) -> Deal | None:
+    file = place / "deal.json"
+    return Deal(**json.loads(file.read_text())) if file.exists() else None

@@ -1,5 +1,6 @@
 """What a scenario's markers mean: when it runs, beside whom, and whether it can."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import get_args
 
@@ -9,6 +10,7 @@ from stress.config.settings import Ability, Settings, normalise_etcd_version
 from stress.config.userfile import suggest
 from stress.errors import StressError
 from stress.pytest_run.gate import Mode
+from stress.record.summary import Deal
 from stress.targets.target import Feature
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
@@ -66,8 +68,11 @@ def put_in_order(items: list[pytest.Item], is_scenario: Callable[[pytest.Item], 
 
 def arrange(
     config: pytest.Config, items: list[pytest.Item], is_scenario: Callable[[pytest.Item], bool]
-) -> None:
-    """Refuse what is mistaken, and keep this shard in its order of running."""
+) -> Deal | None:
+    """Refuse what is mistaken, and keep this shard in its order of running.
+
+    Returns what was dealt, if the run is a shard.
+    """
     scenarios = list(filter(is_scenario, items))
     for item in scenarios:
         _refuse_mistaken_needs(item)
@@ -75,15 +80,18 @@ def arrange(
     try:
         settings = Settings.from_pytest(config)
     except StressError:
-        return  # the controller reports it, once
+        return None  # the controller reports it, once
     put_in_order(items, is_scenario)
-    if settings.shard:
-        number, count = settings.shard
-        # Dealt by id, because each shard may have collected them in another order.
-        scenarios.sort(key=lambda item: (_ORDER.index(mode_of(item)), item.nodeid))
-        others = set(scenarios) - set(scenarios[number - 1 :: count])
-        config.hook.pytest_deselected(items=[item for item in items if item in others])
-        items[:] = [item for item in items if item not in others]
+    if not settings.shard:
+        return None
+    number, count = settings.shard
+    # Dealt by id, because each shard may have collected them in another order.
+    scenarios.sort(key=lambda item: (_ORDER.index(mode_of(item)), item.nodeid))
+    others = set(scenarios) - set(scenarios[number - 1 :: count])
+    config.hook.pytest_deselected(items=[item for item in items if item in others])
+    items[:] = [item for item in items if item not in others]
+    ids = "\n".join(item.nodeid for item in scenarios).encode(errors="surrogatepass")
+    return Deal(scenarios=len(scenarios), digest=hashlib.sha256(ids).hexdigest()[:12])
 
 
 def _refuse_shared_ids(scenarios: list[pytest.Item]) -> None:

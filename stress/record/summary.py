@@ -52,6 +52,14 @@ class ScenarioResult:
     earlier_attempts: list["ScenarioResult"] = field(default_factory=list)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deal:
+    """The scenarios that were selected, before they were dealt among shards."""
+
+    scenarios: int
+    digest: str  # of their ids, in the order of dealing
+
+
 @dataclass(slots=True, kw_only=True)
 class Summary:
     format: int = FORMAT
@@ -59,6 +67,7 @@ class Summary:
     duration_s: float | None = None
     command: str = ""
     shard: str = ""  # like 2/3, if the run is one part of several
+    deal: Deal | None = None  # what it is a part of
     # cpus, cpu_mode, cgroup, arch, etcd, kubernetes, target, profile, seed, nodes, machine ...
     environment: dict[str, str | int | float | None] = field(default_factory=dict)
     scenarios: list[ScenarioResult] = field(default_factory=list)

@@ -9,8 +9,8 @@ from stress.report.commands import check, compare, report
 from tests.report.saved_runs import frozen, healthy, new_run, save
 
 
-def shard(folder, part, story=healthy, field="shard"):
-    run = new_run(folder)
+def shard(folder, part, story=healthy, field="shard", **environment):
+    run = new_run(folder, **environment)
     save(run, f"of_{part[0]}", story())
     with run.edit() as summary:
         summary.command = f"pytest -m tier1 --stress-shard {part} -n 2"
@@ -38,6 +38,21 @@ def test_a_merge_is_whole_only_with_every_shard(tmp_path, capsys, field):
     shard(shards, "2/3", field=field)
     report([shards], merged)
     assert RunFolder.open(merged).summary().warnings == []
+    assert check(merged, False) == 0
+
+
+@pytest.mark.parametrize("key", ["target", "profile", "etcd"])
+def test_a_shard_that_tested_something_else_stands_in_for_no_other(tmp_path, capsys, key):
+    shards, merged = tmp_path / "shards", tmp_path / "merged"
+    for part, value in (("1/2", "a"), ("2/2", "a"), ("1/2", "b")):
+        shard(shards, part, **{key: value})
+    report([shards], merged)
+    assert f"missing shard 2/2 with {key}=b\n" in capsys.readouterr().out
+    assert check(merged, False) == 1
+
+    shard(shards, "2/2", **{key: "b"}, machine="another")
+    report([shards], merged)
+    assert "2 times" not in (merged / "summary.md").read_text()
     assert check(merged, False) == 0
 
 
