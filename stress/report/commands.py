@@ -19,7 +19,7 @@ from stress.report.evidence import read_record
 from stress.report.files import PAGE, is_stripped, write_reports
 from stress.report.junit import write_junit
 from stress.report.rejudging import rejudge
-from stress.report.runs import find_all_runs, find_runs, merge, without_repeats
+from stress.report.runs import distinct_summaries, find_all_runs, find_runs, merge, without_repeats
 from stress.report.terminal import explain, summary_table
 
 OK, NOT_PASSED, UNUSABLE = 0, 1, 2
@@ -62,7 +62,9 @@ def report(runs: list[Path], into: Path | None) -> int:
     """Draws each run again where it is, or all of them as one in `into`."""
     found = find_all_runs(runs)
     if into:
-        found = without_repeats([run for run in found if run.path != into.resolve()])
+        # One that is named as a source is replaced only if the others hold all that it does.
+        is_named = into.resolve() in map(Path.resolve, runs) and len(found) > 1
+        found = without_repeats([run for run in found if is_named or run.path != into.resolve()])
     if not found:
         raise RecordError("there is nothing to draw: name a run, other than the one to merge into")
     for run in [merge(found, into)] if into else found:
@@ -101,7 +103,7 @@ def compare(a: Path, b: Path) -> int:
         runs_a = [run for run in runs_a if run not in runs_b]
     elif set(runs_a) < set(runs_b):
         runs_b = [run for run in runs_b if run not in runs_a]
-    found = compare_runs([run.summary() for run in runs_a], [run.summary() for run in runs_b])
+    found = compare_runs(distinct_summaries(runs_a), distinct_summaries(runs_b))
     for side, runs in (("A", runs_a), ("B", runs_b)):
         unended = (run for run in runs if run.summary().duration_s is None)
         found.warnings += [f"{run.path.name} in {side}: {wording.NO_END}" for run in unended]

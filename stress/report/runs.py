@@ -3,13 +3,13 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from stress.record import RecordError
 from stress.record.run_folder import SUMMARY, RunFolder
-from stress.record.summary import Summary
+from stress.record.summary import ScenarioResult, Summary
 from stress.report import shards
 from stress.report.evidence import evidence_files
 
@@ -35,20 +35,30 @@ def without_repeats(runs: Sequence[RunFolder]) -> list[RunFolder]:
         if all(summaries[run] != summaries[other] for other in kept):
             kept.append(run)
 
-    def adds_nothing(run: RunFolder, others: list[RunFolder]) -> bool:
-        held = {result for other in others if other != run for result in _results(summaries[other])}
-        return _results(summaries[run]) <= held
-
-    # A merge gives way to all of its sources, and a source to a merge that stays.
-    for run in filter(_sources, list(kept)):
-        sources = [other for other in runs if other.path.name in _sources(run)]
-        if {each.path.name for each in sources} == _sources(run) and adds_nothing(run, sources):
-            kept.remove(run)
-    for run in list(kept):
-        merges = [other for other in kept if other != run and run.path.name in _sources(other)]
-        if merges and adds_nothing(run, merges):
+    # A merge gives way to runs that hold all that it does, and a source to a merge that stays.
+    # This goes by content, since archives and CI artifacts rename folders.
+    held = {run: _contents(summaries[run]) for run in kept}
+    unended = {run for run in kept if summaries[run].duration_s is None}
+    for run in sorted(kept, key=lambda run: (not _is_merge(run), len(held[run]))):
+        others = [each for each in kept if each != run and (_is_merge(run) or _is_merge(each))]
+        if run in unended:  # it may stand for a run that was killed before its first result
+            others = [each for each in others if each in unended or held[each] & held[run]]
+            if sum(map(_source_count, others)) < _source_count(run):
+                continue
+        if others and held[run] <= set().union(*(held[each] for each in others)):
             kept.remove(run)
     return [run for run in runs if run in kept]
+
+
+def distinct_summaries(runs: Sequence[RunFolder]) -> list[Summary]:
+    """Two merges may share only some of their sources. A result stays in the first."""
+    summaries = [run.summary() for run in runs]
+    seen: set[Hashable] = set()
+    for run, summary in zip(runs, summaries, strict=True):
+        if _is_merge(run):
+            summary.scenarios = [each for each in summary.scenarios if _identity(each) not in seen]
+            seen.update(map(_identity, summary.scenarios))
+    return summaries
 
 
 def _runs_under(path: Path) -> list[RunFolder]:
@@ -65,26 +75,32 @@ def _runs_under(path: Path) -> list[RunFolder]:
     return runs
 
 
-def _sources(run: RunFolder) -> set[str]:
-    file = run.path / MERGED_FROM
-    return set(file.read_text(errors="replace").splitlines()) if file.is_file() else set()
+def _is_merge(run: RunFolder) -> bool:
+    return (run.path / MERGED_FROM).is_file()
 
 
-def _results(summary: Summary) -> set[tuple[str, float, str]]:
-    return {(origin(each.id)[0], each.started, each.verdict) for each in summary.scenarios}
+def _source_count(run: RunFolder) -> int:
+    return len((run.path / MERGED_FROM).read_bytes().splitlines()) if _is_merge(run) else 1
+
+
+def _identity(result: ScenarioResult) -> Hashable:
+    return origin(result.id)[0], result.started, result.duration_s, result.verdict
+
+
+def _contents(summary: Summary) -> set[Hashable]:
+    """Ids too, because a merge keeps a skip only of what none of its sources ran."""
+    ids = (origin(result.id)[0] for result in summary.scenarios)
+    return {*map(_identity, summary.scenarios), *ids, *summary.skipped}
 
 
 def merge(runs: Sequence[RunFolder], into: Path) -> RunFolder:
     """Copies the runs' evidence into a run of its own, replacing an earlier merge there."""
-    summaries = [run.summary() for run in runs]
+    summaries = distinct_summaries(runs)
     _make_room(into.resolve(), runs)
     summary = _merged_heading(summaries)
     merged = RunFolder.create_at(into, summary)
     merged.write(MERGED_FROM, "".join(f"{run.path.name}\n" for run in runs))
-    for number, (run, part) in enumerate(zip(runs, summaries, strict=True), 1):
-        # A scenario that ran twice is kept twice: a pass may not replace a failure.
-        taken = {result.id for result in summary.scenarios}
-        ids = {r.id: f"{r.id} (run {number})" if r.id in taken else r.id for r in part.scenarios}
+    for run, part, ids in zip(runs, summaries, _merged_ids(summaries), strict=True):
         for result in part.scenarios:
             folder = merged.scenario_folder(ids[result.id])
             for name, file in evidence_files(run, result).items():
@@ -109,6 +125,23 @@ def merge(runs: Sequence[RunFolder], into: Path) -> RunFolder:
     return merged
 
 
+def _merged_ids(parts: Sequence[Summary]) -> Iterator[dict[str, str]]:
+    """Each part's new ids. What ran twice is kept twice: a pass may not replace a failure."""
+    numbers: dict[tuple[int, int], int] = {}  # of each run, in a part that is itself a merge too
+    taken: set[str] = set()
+    for index, part in enumerate(parts):
+        numbers[index, 0] = len(numbers) + 1
+        ids = {}
+        for result in part.scenarios:
+            new, repeat = origin(result.id)
+            number = numbers.setdefault((index, repeat), len(numbers) + 1)
+            while new in taken:
+                new += f" (run {number})"
+            taken.add(new)
+            ids[result.id] = new
+        yield ids
+
+
 def origin(scenario_id: str) -> tuple[str, int]:
     """The id before any merge, and which merged run repeated it, or 0."""
     repeat = re.fullmatch(r"(.*) \(run (\d+)\)", scenario_id, re.DOTALL)
@@ -118,7 +151,7 @@ def origin(scenario_id: str) -> tuple[str, int]:
 def _make_room(into: Path, runs: Sequence[RunFolder]) -> None:
     if any(into.is_relative_to(run.path) or run.path.is_relative_to(into) for run in runs):
         raise RecordError(f"cannot merge into {into}, which overlaps a run: name a new folder")
-    if (into / MERGED_FROM).is_file():
+    if _is_merge(RunFolder(into)):
         earlier = RunFolder.open(into)
         for folder in map(earlier.evidence_folder, earlier.summary().scenarios):
             shutil.rmtree(folder, ignore_errors=True)

@@ -6,7 +6,7 @@ import pytest
 
 from stress.record.run_folder import RunFolder
 from stress.report.commands import check, compare, report
-from tests.report.saved_runs import frozen, healthy, new_run, save
+from tests.report.saved_runs import STARTED, frozen, healthy, new_run, save
 
 
 def shard(folder, part, story=healthy, field="shard", **environment):
@@ -70,6 +70,69 @@ def test_a_shard_beside_a_merge_that_holds_it_counts_once(tmp_path):
     report([tmp_path / "merged", first], tmp_path / "again")
     assert verdicts(tmp_path / "again") == ["pass", "pass"]
     assert check(tmp_path / "again", False) == 0
+
+
+def night(folder, number, story=healthy):
+    run = new_run(folder / f"night-{number}")
+    save(run, "a", story(), started=STARTED + number)
+    return run.path
+
+
+def merged_into(folder, *runs):
+    assert report(list(runs), folder) == 0
+    return folder
+
+
+def test_a_pass_does_not_replace_the_evidence_of_a_failure_in_a_merge_of_merges(tmp_path):
+    inner = merged_into(tmp_path / "inner", night(tmp_path, 1, frozen), night(tmp_path, 2))
+    outer = merged_into(tmp_path / "outer", night(tmp_path, 3), inner)
+    assert verdicts(outer) == ["pass", "fail", "pass"]
+    assert len({result.id for result in RunFolder.open(outer).summary().scenarios}) == 3
+    assert check(outer, False) == 1
+
+
+@pytest.mark.parametrize("case", ["renamed", "nested", "overlapping"])
+def test_a_result_counts_once_however_it_was_merged(tmp_path, capsys, case):
+    one, two, three = (night(tmp_path, number) for number in (1, 2, 3))
+    both = merged_into(tmp_path / "given/both", one, two)
+    if case == "renamed":
+        one.rename(tmp_path / "given/artifact")
+        three.rename(tmp_path / "given/another")
+    elif case == "nested":
+        merged_into(tmp_path / "given/all", both, three)
+        both.rename(tmp_path / "gone")
+        one.rename(tmp_path / "given" / one.name)
+    else:
+        merged_into(tmp_path / "given/later", two, three)
+    assert verdicts(merged_into(tmp_path / "again", tmp_path / "given")) == ["pass"] * 3
+    capsys.readouterr()
+    compare(tmp_path / "given", night(tmp_path, 4, frozen))
+    assert "3 pass -> 1 fail" in capsys.readouterr().out
+
+
+def test_a_run_that_was_killed_before_its_first_result_is_never_dropped(tmp_path):
+    passed, killed = night(tmp_path, 1), new_run(tmp_path / "killed")
+    with killed.edit() as summary:
+        summary.duration_s = None
+    namesake = killed.path.rename(tmp_path / passed.name)
+    whole = merged_into(tmp_path / "whole", passed)
+    partial = merged_into(tmp_path / "partial", whole, namesake)
+    assert check(partial, False) == 1
+    assert check(merged_into(tmp_path / "again", partial, passed), False) == 1
+
+
+def test_an_earlier_partial_merge_beside_all_the_shards_spoils_nothing(tmp_path):
+    shards = tmp_path / "shards"
+    merged_into(shards / "early", shard(shards, "1/3"), shard(shards, "3/3"))
+    shard(shards, "2/3")
+    assert check(merged_into(tmp_path / "merged", shards), False) == 0
+
+
+def test_a_merge_that_is_named_as_a_source_is_not_lost_in_its_own_replacement(tmp_path):
+    failed, passed = night(tmp_path, 1, frozen), night(tmp_path, 2)
+    merged = merged_into(tmp_path / "all", failed)
+    assert report([merged, passed], merged) == 2
+    assert verdicts(merged_into(merged, merged, failed, passed)) == ["fail", "pass"]
 
 
 def test_a_shard_that_ran_again_keeps_its_failure(tmp_path):
