@@ -48,6 +48,22 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     return pytest.main(joined, plugins=list(config.invocation_params.plugins or ()))
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_cmdline_main")
+def pytest_cmdline_main_to_its_end(config: pytest.Config) -> Generator[None, int, int]:
+    """Only here is the exit code final: any plugin may change it, or raise, as pytest ends."""
+    how = ""
+    try:
+        status = yield
+        how = f"exited with {int(status)}" if status else ""
+        return status
+    except BaseException as error:
+        how = f"ended with {type(error).__name__}"
+        raise
+    finally:
+        if how and (controller := config.pluginmanager.get_plugin("etcd-stress-controller")):
+            controller.note_failed_exit(how)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)

@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -29,6 +29,7 @@ from stress.pytest_run.handoff import (
     read_deal,
 )
 from stress.pytest_run.warnings import run_warnings
+from stress.record import RecordError
 from stress.record.events import Verdict
 from stress.record.redaction import redact, redact_values
 from stress.record.run_folder import RunFolder
@@ -196,9 +197,7 @@ class RunController:
         is_success = wording.is_success(summary, self._settings.allow_inconclusive)
         if session.exitstatus:
             if is_success:
-                why = f"pytest exited with {int(session.exitstatus)}, though no test failed"
-                check = outcomes.finding("pytest", "inconclusive", f"{why}: see its output")
-                outcomes.add_other(run, "etcd-stress::pytest", check)
+                outcomes.add_exit(run, f"exited with {int(session.exitstatus)}")
         elif not summary.scenarios:
             self._notes.append("Every scenario was skipped, so this run proves nothing.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
@@ -206,6 +205,17 @@ class RunController:
             if "pass" not in map(wording.outcome, summary.scenarios):
                 self._notes.append("No scenario passed, so this run proves nothing.")
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def note_failed_exit(self, how: str) -> None:
+        """pytest can still fail after the reports are written, as with `--max-warnings`."""
+        if self._run is None:
+            return
+        with self._minding_the_disk(), suppress(RecordError):  # a hook may have moved the run
+            if wording.is_success(self._run.summary(), self._settings.allow_inconclusive):
+                outcomes.add_exit(self._run, how)
+                write_junit(self._run)
+                write_reports(self._run)
+                progress.say(f"pytest {how}, so the reports now show an error")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._run is None:

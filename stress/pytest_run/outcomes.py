@@ -62,3 +62,8 @@ def add_crash(run: RunFolder, result: ScenarioResult, target: Target, detail: st
         result = replace(result, checks=checks, duration_s=time.time() - result.started)
     result = replace(result, duration_s=result.duration_s or 0.0)
     add(run, result, finding("worker", "inconclusive", detail))
+
+
+def add_exit(run: RunFolder, how: str) -> None:
+    detail = f"pytest {how}, though no test failed: see its output"
+    add_other(run, "etcd-stress::pytest", finding("pytest", "inconclusive", detail))

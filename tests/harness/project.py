@@ -51,6 +51,9 @@ class RunController:
 
     def start(self):
         pass
+
+    def note_failed_exit(self, how):
+        pass
 """
 
 

@@ -158,8 +158,7 @@ def test_a_lone_broken_file_outdates_the_latest_run_but_makes_no_first_one(tmp_p
     assert commands.check(latest(tmp_path).path, True) == 1
 
 
-def test_a_failure_of_pytests_own_is_in_the_record(tmp_path):
-    too_little_coverage = """
+TOO_LITTLE_COVERAGE = """
 import pytest
 
 @pytest.hookimpl(wrapper=True)
@@ -168,8 +167,32 @@ def pytest_runtestloop(session):
     session.testsfailed += 1
     return True
 """
-    status, _ = run_pytest(tmp_path, PASSING, conftest=too_little_coverage)
-    assert status == commands.check(latest(tmp_path).path, True) == 1
+WARNING = "import warnings\ndef pytest_runtest_call():\n    warnings.warn('old')"
+
+
+@pytest.mark.parametrize(
+    ("conftest", "args"),
+    [
+        (TOO_LITTLE_COVERAGE, []),
+        ("def pytest_sessionfinish(session):\n    session.exitstatus = 1", []),
+        ("def pytest_unconfigure():\n    raise RuntimeError", []),
+        pytest.param(
+            WARNING,
+            ["--max-warnings=0"],
+            marks=pytest.mark.skipif(
+                not hasattr(pytest.ExitCode, "MAX_WARNINGS_ERROR"), reason="pytest is too old"
+            ),
+        ),
+    ],
+    ids=["in the loop", "at the finish", "after it", "too many warnings"],
+)
+def test_a_failure_of_pytests_own_is_in_every_report(tmp_path, conftest, args):
+    status, output = run_pytest(tmp_path, PASSING, *args, conftest=conftest)
+    run = latest(tmp_path)
+    assert status, output
+    assert commands.check(run.path, True) == 1
+    assert told_by_junit(run) == {"test_fine": "", "pytest": "error inconclusive"}
+    assert "1 inconclusive" in (run.path / "summary.md").read_text()
 
 
 def test_the_wait_for_a_turn_is_not_timed(tmp_path):
