@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,7 @@ from stress.pytest_run.warnings import run_warnings
 from stress.record import RecordError
 from stress.record.events import Verdict
 from stress.record.redaction import redact, redact_values
-from stress.record.run_folder import RunFolder
+from stress.record.run_folder import LATEST, SUMMARY, RunFolder
 from stress.record.summary import TESTBED, Summary
 from stress.report import wording, write_junit, write_reports
 from stress.report.terminal import summary_table
@@ -50,11 +51,17 @@ def _heading(config: pytest.Config, settings: Settings, started: float) -> Summa
 
 
 def record_unstarted_run(
-    config: pytest.Config, settings: Settings, errors: list[pytest.CollectReport]
+    config: pytest.Config,
+    settings: Settings,
+    errors: list[pytest.CollectReport],
+    cause: BaseException | None = None,
 ) -> None:
-    """The reports of a run that collection errors kept from starting a cluster."""
+    """The reports of a run that got no cluster, for collection errors or for another `cause`."""
     run = RunFolder.create(settings.reports, _heading(config, settings, time.time()))
     outcomes.add_collection_errors(run, errors)
+    if cause:
+        check = replace(outcomes.finding_of(TESTBED, cause), verdict="inconclusive")
+        outcomes.add_other(run, "etcd-stress::start", check)
     write_junit(run)
     write_reports(run)
 
@@ -81,7 +88,8 @@ class RunController:
             self._stack.callback(signal.signal, signal.SIGTERM, before)
         try:
             self._settings = Settings.from_pytest(self._config)
-            testbed = self._stack.enter_context(_running(self._settings))
+            with self._outdating_latest():
+                testbed = self._stack.enter_context(_running(self._settings))
             summary = _heading(self._config, self._settings, started)
             summary.deal = read_deal(self._place)
             summary.environment = testbed.environment
@@ -95,6 +103,17 @@ class RunController:
         self._watch(testbed)
         if self._settings.keep:
             self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
+
+    @contextmanager
+    def _outdating_latest(self) -> Iterator[None]:
+        """If the cluster or the operator does not come up, `latest` may not say "passed"."""
+        try:
+            yield
+        except BaseException as error:
+            with suppress(OSError):  # the first error is the one to tell of
+                if (self._settings.reports / LATEST / SUMMARY).exists():
+                    record_unstarted_run(self._config, self._settings, [], error)
+            raise
 
     def _watch(self, testbed: Testbed) -> None:
         """Workers notice a death too, but what they print is captured, as is this process's."""

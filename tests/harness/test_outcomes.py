@@ -158,6 +158,25 @@ def test_a_lone_broken_file_outdates_the_latest_run_but_makes_no_first_one(tmp_p
     assert commands.check(latest(tmp_path).path, True) == 1
 
 
+@pytest.mark.parametrize("error", ["StressError('the operator is not ready')", "KeyboardInterrupt"])
+def test_a_cluster_that_does_not_start_outdates_the_latest_run(tmp_path, error):
+    failing = f"""
+from stress.cluster.kind import lifecycle
+from stress.errors import StressError
+
+def running(settings):
+    raise {error}
+
+def pytest_sessionstart():
+    lifecycle.running = running
+"""
+    save(new_run(tmp_path / "reports"), "fine", healthy())
+    status, output = run_pytest(tmp_path, PASSING, conftest=failing)
+    assert status, output
+    assert commands.check(latest(tmp_path).path, True) == 1
+    assert error.partition("(")[0] in (latest(tmp_path).path / "summary.md").read_text()
+
+
 TOO_LITTLE_COVERAGE = """
 import pytest
 
