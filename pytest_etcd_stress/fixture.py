@@ -19,16 +19,21 @@ WORKER: pytest.StashKey[Worker] = pytest.StashKey()
 @pytest.fixture(name=FIXTURE)
 def etcd_fixture(request: pytest.FixtureRequest) -> Iterator[Scenario]:
     """A namespace on the run's cluster, with the observer and the verbs to act in it."""
-    if WORKER not in request.config.stash:
+    if WORKER not in request.config.stash or not is_scenario(request.node):
         pytest.fail(f"name `{FIXTURE}` as an argument of the test or of one of its fixtures")
     with request.config.stash[WORKER].run_in_turn(request.node) as scenario:
         yield scenario
 
 
 def is_scenario(item: pytest.Item) -> bool:
-    """Another project may have a fixture of the same name."""
+    """Another project may have a fixture of the same name, or extend ours under that name."""
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-    return any(each.func.__module__ == __name__ for each in definitions.get(FIXTURE, ())[-1:])
+    for each in reversed(definitions.get(FIXTURE, ())):
+        if each.func.__module__ == __name__:
+            return True
+        if FIXTURE not in each.argnames:
+            break
+    return False
 
 
 def is_given_by(plugin: object) -> bool:

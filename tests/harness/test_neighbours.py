@@ -42,6 +42,19 @@ def test_another_plugins_fixture_wins_whichever_loads_first(project, words):
     assert "1 passed" in project.run(f"python -m pytest {words}")
 
 
+def test_our_fixture_can_be_extended_under_its_own_name(project):
+    extended = "import pytest\n\n@pytest.fixture\ndef etcd(etcd):\n    return etcd\n"
+    project.write({"conftest.py": extended, "test_it.py": SCENARIO})
+    project.run("pytest")
+    assert list(project.ran) == ["test_it.py::test_same"]
+
+
+def test_asking_for_the_fixture_too_late_says_what_to_do_beside_a_scenario_too(project):
+    late = "def test_late(request):\n    request.getfixturevalue('etcd')\n"
+    project.write({"test_it.py": SCENARIO + late})
+    assert "name `etcd` as an argument" in project.run("pytest", expect=1)
+
+
 def test_importing_our_fixture_chooses_it(project):
     test = f"from stress.plugin import etcd_fixture\n{SCENARIO}"
     project.write({"theirs.py": THEIR_PLUGIN, "test_it.py": test})
