@@ -89,8 +89,14 @@ class Attempt:
         if is_ours:
             if excuse:
                 self._mark_failures_known(excuse)
+            elif report.failed and wording.outcome(self.result) == "known":
+                self._add(outcomes.finding("pytest", "fail", "--runxfail excuses no known failure"))
         elif went_wrong:
             self._record_error(report, error, excuse)
+        elif report.when == "call" and hasattr(report, "wasxfail") and report.skipped:
+            # unittest keeps what its `expectedFailure` raised from us.
+            check = outcomes.finding("body", "fail", "it failed, as expected")
+            self._add(check, report.wasxfail or "marked expectedFailure")
         elif report.skipped and (report.when == "teardown" or self._record_skip(report)):
             return
         self._correct(report)

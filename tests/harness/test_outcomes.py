@@ -131,6 +131,42 @@ def test_every_report_agrees_with_pytest(tmp_path, args):
     assert "in test_inconclusive_exits\n    sys.exit(0)" in output
 
 
+def test_unittests_own_outcomes_agree_too(tmp_path):
+    tests = """
+import pytest, unittest
+
+class Case(unittest.TestCase):
+    @pytest.fixture(autouse=True)
+    def act(self, etcd):
+        etcd.expect("ok", True, "fine")
+
+    def test_fail(self):
+        self.fail()
+
+    @unittest.expectedFailure
+    def test_known(self):
+        self.fail()
+
+    def test_skipped(self):
+        self.skipTest("no")
+"""
+    run_pytest(tmp_path, tests)
+    assert told_by_junit(latest(tmp_path)) == {
+        "Case::test_fail": "failure fail",
+        "Case::test_known": "skipped known-failure",
+        "Case::test_skipped": "skipped skipped",
+    }
+
+
+def test_runxfail_makes_a_known_failure_fail_everywhere(tmp_path):
+    known = (
+        "def test_it(etcd):\n    etcd.expect_failure('a', 'bug')\n    etcd.expect('a', False, '')"
+    )
+    status, _ = run_pytest(tmp_path, known, "--runxfail")
+    assert status == commands.check(latest(tmp_path).path, True) == 1
+    assert told_by_junit(latest(tmp_path)) == {"test_it": "failure fail"}
+
+
 def test_allowing_inconclusive_needs_a_pass(tmp_path):
     status, output = run_pytest(tmp_path, DOUBTFUL, ALLOW)
     assert status == commands.check(latest(tmp_path).path, True) == 1
