@@ -88,6 +88,8 @@ class RunController:
             self._stack.callback(signal.signal, signal.SIGTERM, before)
         try:
             self._settings = Settings.from_pytest(self._config)
+            if self._config.getoption("dist", None) == "each":
+                raise StressError("a run keeps one result for each id: leave out --dist=each")
             with self._outdating_latest():
                 testbed = self._stack.enter_context(_running(self._settings))
             summary = _heading(self._config, self._settings, started)

@@ -99,11 +99,17 @@ def _refuse_shared_ids(scenarios: list[pytest.Item]) -> None:
     by_id: dict[str, pytest.Item] = {}
     for item in scenarios:
         first = by_id.setdefault(item.nodeid, item)
-        if first is not item and first.path != item.path:
+        if first is item:
+            continue
+        if first.path == item.path:
             raise pytest.UsageError(
-                f"{first.path} and {item.path} both give the id {item.nodeid}: "
-                "rename one, or name a folder above both in --rootdir"
+                f"{item.nodeid} is selected twice, and a run keeps one result for each id: "
+                "leave out --keep-duplicates, and repeat it with a parameter or in another run"
             )
+        raise pytest.UsageError(
+            f"{first.path} and {item.path} both give the id {item.nodeid}: "
+            "rename one, or name a folder above both in --rootdir"
+        )
 
 
 def _refuse_mistaken_needs(item: pytest.Item) -> None:

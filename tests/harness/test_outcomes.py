@@ -167,6 +167,15 @@ def test_runxfail_makes_a_known_failure_fail_everywhere(tmp_path):
     assert told_by_junit(latest(tmp_path)) == {"test_it": "failure fail"}
 
 
+@pytest.mark.parametrize(
+    "args", [["--keep-duplicates", "test_it.py", "test_it.py"], ["--dist=each", "-n", "1"]], ids=str
+)
+def test_running_one_id_twice_is_refused(tmp_path, args):
+    status, output = run_pytest(tmp_path, PASSING, *args)
+    assert status == pytest.ExitCode.USAGE_ERROR, output
+    assert "one result for each id" in output
+
+
 def test_allowing_inconclusive_needs_a_pass(tmp_path):
     status, output = run_pytest(tmp_path, DOUBTFUL, ALLOW)
     assert status == commands.check(latest(tmp_path).path, True) == 1
