@@ -114,6 +114,29 @@ def test_planted_secrets_are_in_no_file_of_the_run_nor_in_the_terminal(tmp_path,
     assert [name for name, text in files.items() if planted.leaks_in(text, values)] == []
 
 
+@pytest.mark.parametrize("args", [[], ["-n", "1"]], ids=str)
+def test_a_subtests_output_and_title_are_masked(tmp_path, args):
+    scenario = """
+import logging
+from stress.record.redaction import known
+
+def test_it(etcd, subtests):
+    value = "Hush" * 3
+    known.add(value)
+    with subtests.test(f"as {value}", given=value, password="Hu" + "sh1"):
+        print("printed", value)
+        logging.warning("logged %s", value)
+        assert False
+"""
+    conftest = CONFTEST.format(root=str(ROOT), state=str(tmp_path))
+    output = run_pytest(tmp_path, conftest, scenario, "--junitxml=own.xml", *args)
+    for shown in ("printed [redacted]", "logged [redacted]", "[as [redacted]]"):
+        assert shown in output, output
+    for text in (output, (tmp_path / "own.xml").read_text()):
+        assert "HushHush" not in text
+        assert "Hush1" not in text
+
+
 @pytest.mark.parametrize(("may_read_secrets", "verdict"), [(True, "pass"), (False, "fail")])
 def test_the_live_scenario_tells_whether_a_secret_got_through(
     tmp_path, settings, may_read_secrets, verdict
