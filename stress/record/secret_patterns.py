@@ -6,7 +6,7 @@ from collections.abc import Iterator
 Span = tuple[int, int]
 
 _LABEL = r"""
-    (?: token | passwords? | passwd | passphrase | [-_.]pass | [-_.]pwd | secret | credentials?
+    (?: token | passwords? | passwd | passphrase | [-_.]pass | [-_.]pwd? | secret | credentials?
       | (?:api|access|account|private|secret|encryption|signing|license)[-_]?key | key-data )
     (?: [-_]?(?:\d{1,2}|b64|base64|base|hash|value) )?
 """
@@ -14,19 +14,22 @@ _NAME = re.compile(rf"(?:{_LABEL}|authorization)\Z", re.VERBOSE | re.IGNORECASE)
 _QUOTE = r"""\\{0,3}["']"""  # also inside a JSON string
 _BARE = r"""[^\s"'\\,&]++"""
 _VALUE = rf"""
+    (?: b(?={_QUOTE}) )?+  # as Python prints bytes
     (?: \\{{1,3}}" ((?:[^"\\\n]|\\++[^"\n])++)
       | " ((?:[^"\\\n]|\\.)++)
       | \\{{0,3}}' ([^'\n]++)
       | (?![{{]) ({_BARE}) )
 """
-_NEXT_WORD = rf"(?: [ ] | {_QUOTE},[ ]?(?={_QUOTE}) )"  # of a command, or of a list of its words
+_GAP = r"[ \t]{0,40}+"
+# Of a command, which may go on in the next line, or of a list of its words.
+_NEXT_WORD = rf"(?: [ \t]{_GAP} (?:\\\n{_GAP})?+ | {_QUOTE},[ ]?(?={_QUOTE}) )"
 
 # Each is tried, in lower case, only where one of its cues is: one search for all is ten times
 # as slow. The group that takes part is the secret.
-_CUES = ("token", "pass", "pwd", "secret", "credential", "key")
+_CUES = ("token", "pass", "pw", "secret", "credential", "key")
 _LABELLED = re.compile(
     rf"""{_LABEL}
-    (?: (?:{_QUOTE})? [ ]? (?::(?!:)|=) [ ]{{0,8}}
+    (?: (?:{_QUOTE})? {_GAP} (?::(?!:)|=>?+) {_GAP}
       | (?:{_QUOTE})? [,\s]{{1,40}} (?:{_QUOTE})? value (?:{_QUOTE})? :[ ]?  # a pod's variable
     ) {_VALUE}""",
     re.VERBOSE,
@@ -40,6 +43,11 @@ _OTHERS = [
         rf"""authorization[\\"':=\[ ]{{1,12}}(?:basic|token)[ ]++({_BARE})""",
         r"""cookie:[ ]([^\n"'\\]++)""",
         r"""://[^\s/:@"']{0,100}+:([^\s/"']{1,300})@""",
+        # A command's word ends only at a space. Go's flags take one dash too.
+        r"""-password (?: = | (?: (?<![\w-]-password) | (?<=--password) ) [ ]++ (?!-) )
+            ((?:,*+[^\s"'\\,])++)""",
+        r"""--user [= ] (?=(?:"[^"\n]{1,300}+"|'[^'\n]{1,300}+'))
+            (?: "[\w.-]{1,64}+:([^"]++) | '[\w.-]{1,64}+:([^']++) )""",
         *(
             rf"""{lead} (?:=|{_NEXT_WORD}) (?:{_QUOTE})? [\w.-]{{1,64}}+ : ([^\s"'\\]++)"""
             for lead in ("--user", r"-u(?<![\w-]-u)", "etcdctl_user", "user[ ]add")
@@ -85,4 +93,4 @@ def by_label(text: str) -> Iterator[Span]:
                 yield found.span(found.lastindex or 0)
             at = lower.find(cue, max(at + 1, found.end() if found else 0))
     for pattern in _OTHERS:
-        yield from (each.span(1) for each in pattern.finditer(lower))
+        yield from (each.span(each.lastindex or 0) for each in pattern.finditer(lower))

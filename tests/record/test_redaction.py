@@ -62,6 +62,14 @@ def pod(name="p", **container):
         "Authorization: Bearer %s",
         '"Authorization":["Basic %s"]',
         "Cookie: %s",
+        "ETCD_ROOT_PW=%s",
+        "{'password': b'%s'}",
+        "password:\t%s",
+        "password            =  %s",
+        "password => %s",
+        "--password   %s --next",
+        "--password \\\n    %s \\\n    --next",
+        "backup -password %s -next",
     ],
 )
 def test_a_labelled_secret_is_masked_and_nothing_beside_it(form):
@@ -69,7 +77,21 @@ def test_a_labelled_secret_is_masked_and_nothing_beside_it(form):
     assert redact(form % MASK) == form % MASK
 
 
-@pytest.mark.parametrize("form", ['password="%s" x', "token: '%s' x", '{"secret":"%s"}'])
+@pytest.mark.parametrize("form", ["etcdctl --password=%s get", "ran --password %s, and then"])
+def test_a_password_in_a_command_is_masked_whole(form):
+    assert redact(form % "ab,cd&ef") == form % MASK
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'password="%s" x',
+        "token: '%s' x",
+        '{"secret":"%s"}',
+        "--user 'root:%s' x",
+        '--user="root:%s" x',
+    ],
+)
 def test_a_quoted_secret_is_masked_whole(form):
     assert redact(form % "a b, c&d@e") == form % MASK
 
@@ -81,6 +103,7 @@ def test_a_quoted_secret_is_masked_whole(form):
         "tests/test_secret::test_token[3]",
         "--password-file=/etc/p --token --next",
         "https://etcd-0.etcd:2379/health",
+        "the key root-password is missing, so --password --next has none",
         'pass: 3, key:"/etcd-stress/shared/0", simple token is not signed',
     ],
 )
