@@ -225,11 +225,15 @@ def _verdict_change(
 
 
 def _new_failures(before: _Results, after: _Results) -> list[VerdictChange]:
-    """A scenario that A never ran has no baseline to excuse its failure."""
+    """A scenario that A never ran has no baseline to excuse its failure.
+
+    Nor has an error, such as a file that could not be collected, whose scenarios are then absent.
+    """
     changes = []
     for node_id, results in after.items():
         outcomes = Counter(map(wording.outcome, results.values()))
-        if node_id not in before and outcomes["fail"]:
+        is_broken = outcomes["fail"] or any(map(wording.has_error, results.values()))
+        if node_id not in before and is_broken:
             failing = sorted(_failing_checks([*results.values()]))
             changes.append(VerdictChange(node_id, Counter(), outcomes, "worse", failing))
     return changes

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from stress.pytest_run import outcomes
 from stress.record.run_folder import RunFolder
 from stress.report.commands import check, compare, report
 from tests.report.saved_runs import STARTED, frozen, healthy, new_run, save
@@ -165,3 +166,13 @@ def test_compare_counts_a_failure_that_only_b_ran(tmp_path, capsys, story, statu
     assert compare(a.path, b.path) == status
     assert ("not run -> 1 fail" in capsys.readouterr().out) == bool(status)
     assert compare(b.path, a.path) == 0
+
+
+def test_compare_counts_a_file_that_b_could_not_collect(tmp_path, capsys):
+    a, b = new_run(tmp_path / "a"), new_run(tmp_path / "b")
+    for run in (a, b):
+        save(run, "kept", healthy())
+    save(a, "lost", healthy())
+    outcomes.add_other(b, "test_y.py", outcomes.finding("collection", "inconclusive", "no module"))
+    assert compare(a.path, b.path) == 1
+    assert "not run -> 1 inconclusive" in capsys.readouterr().out
