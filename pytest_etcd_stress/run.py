@@ -5,7 +5,7 @@ pytest finds its root and its config file from the user's own arguments, as it a
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import pytest
@@ -59,6 +59,21 @@ class ShippedModule(pytest.Module):
         self.obj.etcd_fixture = fixture.etcd_fixture  # whatever `etcd` means in the project
         return super().collect()
 
+    def funcnamefilter(self, name: str) -> bool:
+        return name.startswith("test_")  # whatever the project's `python_functions`
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    """The project's `python_files` is for its own tests, and must not hide the shipped ones."""
+    found = yield
+    is_shipped = file_path.is_relative_to(_TIERS) and file_path.match("test_*.py")
+    if is_shipped and not any(isinstance(each, ShippedModule) for each in found):
+        return [*found, *filter(None, [pytest_pycollect_makemodule(file_path, parent)])]
+    return found
+
 
 def pytest_pycollect_makemodule(
     module_path: Path, parent: pytest.Collector
@@ -86,8 +101,18 @@ def pytest_collectstart(collector: pytest.Collector) -> None:
 
 def _to_collect(config: pytest.Config, paths: list[str]) -> list[str]:
     """A path in `addopts` is meant for the project's own tests."""
-    typed = [path for path in paths if path in config.invocation_params.args]
+    words = set(_with_files_read(config.invocation_params.args))
+    typed = [path for path in paths if path in words]
     return [_own_or_shipped(config, path) for path in typed] or [str(_TIERS)]
+
+
+def _with_files_read(words: Iterable[str]) -> Iterator[str]:
+    """pytest takes each line of `@FILE` for an argument."""
+    for word in words:
+        if word.startswith("@") and (file := Path(word[1:])).is_file():
+            yield from _with_files_read(os.fsdecode(file.read_bytes()).splitlines())
+        else:
+            yield word
 
 
 def _own_or_shipped(config: pytest.Config, argument: str) -> str:

@@ -53,6 +53,19 @@ def test_a_shipped_file_can_be_ignored(project, words):
     assert list(project.ran) == [SECOND]
 
 
+def test_paths_can_come_from_a_file(project):
+    project.write({"mine/test_it.py": SCENARIO, "chosen": "mine\n@more\n", "more": SECOND})
+    project.run("etcd-stress run @chosen")
+    assert set(project.ran) == {"mine/test_it.py::test_same", SECOND}
+
+
+def test_the_projects_names_for_tests_do_not_hide_the_shipped_scenarios(project):
+    naming = "[pytest]\npython_files = check_*.py\npython_functions = check_*\n"
+    project.write({"pytest.ini": naming, "mine/check_it.py": SCENARIO.replace("test_", "check_")})
+    project.run("etcd-stress run tiers mine")
+    assert set(project.ran) == {FIRST, SECOND, ALONE, "mine/check_it.py::check_same"}
+
+
 def test_a_folder_of_ones_own_runs_alone_and_its_tests_stay_apart(project):
     names = ["mine/a/test_it.py", "mine/b/test_it.py"]
     project.write({"mine/a/helper.py": "", names[0]: f"import helper\n{SCENARIO}"})
