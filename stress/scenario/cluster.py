@@ -11,6 +11,7 @@ from stress.clients.kube import CLAIMS, KubeError
 from stress.config.settings import normalise_etcd_version
 from stress.model.budget import weak_budgets
 from stress.model.data_loss import data_losses
+from stress.model.faults import faults_on
 from stress.model.history import history_of
 from stress.model.status import status_review
 from stress.observer.objects import resource_status
@@ -217,10 +218,28 @@ class Cluster(MemberFaults):
                     if not self.looks_settled(self.view()):
                         self._settle()
                     self._await_what_is_published()
+                elif self._loaded:
+                    self._await_released_members()
             finally:
                 if self._loaded:
                     link.stop_load(self.name)
                     link.audit(self.name)
+
+    def _await_released_members(self) -> None:
+        """A stuck cluster gets no second wait to settle, but the audit needs its members' data."""
+        record = self._context.record()
+        stuck_at = max(each.t for each in history_of(record, self.name).of(Settled))
+        released = {
+            pod
+            for fault in faults_on(record, self.name)
+            if fault.effects.takes_members and fault.ended and fault.end >= stuck_at
+            for pod in fault.pods
+        }
+
+        def are_back(_: View) -> bool:
+            return all(self.probe().get(pod) == "" for pod in released & set(self.voters()))
+
+        self._watch_for(are_back, self._context.target.limits.step_s)
 
     def _await_what_is_published(self) -> None:
         """However short the scenario, a wrong status or a weak budget gets its time to mend."""

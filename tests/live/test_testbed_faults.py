@@ -38,6 +38,11 @@ def test_no_room(etcd):
     etcd.operator.configure(cpu_request="64")
     etcd.create(1)
 
+def test_held(etcd):
+    cluster = etcd.create(3)
+    with cluster.hold_down(cluster.followers()[0]):
+        cluster.settle()
+
 def test_no_volume(etcd):
     kube, classes = etcd.context.kube, Kind("storage.k8s.io/v1", "storageclasses")
     broken = {"provisioner": "absent.example", "metadata": {"name": "broken", "annotations": {
@@ -118,7 +123,10 @@ def test_a_stuck_cluster_is_reported_with_its_cause(tmp_path, plain_environment)
         run.kill()
     folder = RunFolder.open(tmp_path / "reports/latest")
     verdicts = [each.verdict for each in folder.summary().scenarios]
-    assert verdicts == ["inconclusive", "inconclusive", "fail"]
+    assert verdicts[:1] + verdicts[2:] == ["inconclusive", "inconclusive", "fail"]
+    held = {check.name: check.verdict for check in folder.summary().scenarios[1].checks}
+    assert held["converged"] != "pass"
+    assert held["hashes"] == "pass"  # the member had the time to return
     for file in (tmp_path / "pytest.log", folder.path / "summary.md"):
         for said in ("the testbed has no node", "Insufficient cpu", "no volume", "no-such-flag"):
             assert said in file.read_text(), file.read_text()
