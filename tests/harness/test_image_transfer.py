@@ -9,7 +9,7 @@ from unittest.mock import Mock
 import docker
 import pytest
 
-from stress.cluster import cleanup, tools
+from stress.cluster import cleanup
 from stress.cluster.images import source
 from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.source import Images
@@ -108,7 +108,8 @@ def load(client, tmp_path):
     """Load two images, and return what the node was sent."""
     client.present |= {"whole:1", "partial:1"}
     config = {"Entrypoint": ["/etcd"], "User": "65532", "Cmd": None}
-    client.image.attrs = {"Architecture": tools.architecture(), "Config": config}
+    client.image.attrs = {"Architecture": "", "Config": {}}  # as Docker 28.5.2 shows such an image
+    client.containers.create.return_value.attrs = {"Config": config}
     client.containers.create.return_value.export.return_value = [b"all ", b"files"]
     received = tmp_path / "received"
     received.mkdir()
@@ -141,8 +142,17 @@ def test_only_an_image_that_lacks_a_layer_is_flattened(load, client):
     client.containers.create.return_value.remove.assert_called_once()
 
 
+def test_an_image_with_no_command_is_flattened_too_and_gets_no_proxy(load, client):
+    create = client.containers.create
+    refusal = docker.errors.APIError("no command specified", Mock(status_code=400))
+    refusal.explanation = "no command specified"
+    create.side_effect = [refusal, create.return_value]
+    assert len(load(broken="partial:1")) == 2
+    assert [call.kwargs["use_config_proxy"] for call in create.call_args_list] == [False, False]
+
+
 def test_an_image_for_another_platform_is_named_with_the_fix(load, client):
-    client.image.attrs["Architecture"] = "s390x"
+    client.containers.create.side_effect = docker.errors.NotFound("does not provide the platform")
     with pytest.raises(StressError, match=r"does not have partial:1 for linux/.*--platform"):
         load(broken="partial:1")
 

@@ -111,7 +111,8 @@ def _publish(mirror, users_client):
         with images.scratch_folder() as work:
 
             def publish(stock, image, below=(), **options):
-                layer = export(client, image, Path(work, "layer.tar"), images.scratch_labels)
+                layer = Path(work, "layer.tar")
+                export(client, image, layer, images.scratch_labels)
                 config = client.images.get(image).attrs["Config"]
                 return mirror.publish(qualified(stock), [*below, layer], config, **options)
 
