@@ -50,6 +50,9 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
             container["image"] = apps.operator() if target.operator.build else target.operator.image
         observer_image = apps.observer()
         pod_images[stock_etcd] = images.etcd(stock_etcd, version)
+        if not (settings.etcd_version or settings.existing):
+            also = images.beside_default_etcd(target.members.image_for, version)
+            pod_images |= {name: images.tagged(name) for name in also}
     for used in manifests.containers_in(objects):
         used["imagePullPolicy"] = "IfNotPresent"
         used["image"] = images.tagged(used["image"])

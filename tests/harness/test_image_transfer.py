@@ -85,6 +85,20 @@ def test_an_operators_bare_name_is_never_sent_to_a_registry(client):
     client.api.pull.assert_not_called()
 
 
+@pytest.mark.parametrize(
+    ("present", "default", "also"),
+    [
+        ({"etcd:v3.5.16"}, "v3.6.18", ["etcd:v3.5.16"]),
+        ({"etcd:v3.5.16"}, "v3.5.16", []),
+        (set(), "v3.6.18", []),
+    ],
+)
+def test_the_release_that_the_examples_name_comes_too_if_it_can(client, present, default, also):
+    client.present |= present
+    client.api.pull.return_value = [{"error": "no such host"}]
+    assert Images(client, "run").beside_default_etcd("etcd:{}".format, default) == also
+
+
 def test_no_proxy_of_dockers_config_reaches_a_container_that_is_committed(
     tmp_path, cache_root, monkeypatch
 ):

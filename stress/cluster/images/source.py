@@ -63,6 +63,12 @@ class Images:
             return CURRENT_ETCD_VERSION
         return slim.DEBIAN_ETCD_VERSION
 
+    def beside_default_etcd(self, stock_for: Callable[[str], str], default: str) -> list[str]:
+        """Debian's release, if it can be had: examples and scenarios name it without asking."""
+        older = stock_for(slim.DEBIAN_ETCD_VERSION)
+        is_wanted = older != stock_for(default)
+        return [older] if is_wanted and (self.has(older) or self._pull(older)) else []
+
     def named(self, name: str) -> str:
         if not (self.has(name) or self._pull(name)):
             raise StressError(
