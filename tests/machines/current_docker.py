@@ -14,6 +14,7 @@ from stress.cluster.offline import debian, private_engine
 from stress.waiting import poll
 
 SUITE = "sid"  # Debian 13 has Docker 26, where that store was young
+MIRRORED = ("docker.io", "gcr.io")  # not all: a test may push to a registry of its own
 
 # Only this engine's own view of /etc gets the mirror.
 _WITH_MIRROR = 'mount -t overlay -o "lowerdir=$1:/etc" etc /etc && shift && exec "$@"'
@@ -25,10 +26,11 @@ def programs():
 
 @contextmanager
 def running(folder, mirror, group):
-    """Yield its address, for members of `group`. It asks `mirror` in place of every registry."""
-    hosts = folder / "etc/docker/certs.d/_default/hosts.toml"
-    hosts.parent.mkdir(parents=True, exist_ok=True)
-    hosts.write_text(f'server = "{mirror}"\n')
+    """Yield its address, for members of `group`. It asks `mirror` for the stock images."""
+    for registry in MIRRORED:
+        hosts = folder / "etc/docker/certs.d" / registry / "hosts.toml"
+        hosts.parent.mkdir(parents=True, exist_ok=True)
+        hosts.write_text(f'server = "{mirror}"\n')
     settings = {"features": {"containerd-snapshotter": True}}
     (folder / "etc/docker/daemon.json").write_text(json.dumps(settings))
     if not private_engine.is_unpacked():
