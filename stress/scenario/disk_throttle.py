@@ -6,7 +6,7 @@ from stress.cluster.kind.creation import VOLUME_FOLDER
 from stress.errors import StressError
 from stress.scenario.processes import Processes
 
-_PROBE_WRITES = 4
+_FEWEST_PROBE_WRITES = 4
 
 _PRELUDE = f"""
 volumes={VOLUME_FOLDER}
@@ -21,13 +21,13 @@ else
   limit() {{ echo "$device $2" > "$(group "$1")/blkio.throttle.write_iops_device"; }}
 fi
 """
-_IMPOSE = f"""
-rate=$1; shift
+_IMPOSE = """
+rate=$1; writes=$2; shift 2
 for pid; do limit "$pid" "$rate"; done
 started=$(date +%s%N)
 (
   echo $BASHPID > "$(group "$1")/cgroup.procs"
-  exec dd if=/dev/zero of="$volumes/probe-$1" bs=4k count={_PROBE_WRITES} oflag=dsync status=none
+  exec dd if=/dev/zero of="$volumes/probe-$1" bs=4k count="$writes" oflag=dsync status=none
 )
 echo $(($(date +%s%N) - started))
 rm "$volumes/probe-$1"
@@ -43,8 +43,10 @@ def require(victims: Processes) -> None:
 
 def impose(victims: Processes, writes_per_s: int) -> float:
     """Return how long a synced write then takes in a victim's cgroup."""
-    nanoseconds = victims.run(_PRELUDE + _IMPOSE, writes_per_s).split()
-    return min(map(int, nanoseconds)) / 1e9 / _PROBE_WRITES
+    # A second's worth, because the kernel lets the first tenth of a second's through at once.
+    writes = max(writes_per_s, _FEWEST_PROBE_WRITES)
+    nanoseconds = victims.run(_PRELUDE + _IMPOSE, writes_per_s, writes).split()
+    return min(map(int, nanoseconds)) / 1e9 / writes
 
 
 def lift(victims: Processes) -> None:

@@ -30,24 +30,29 @@ def test_node_hands_every_controller_down_and_has_the_highest_weight(etcd):
     etcd.expect("sampled", seen["node"] == 10000 and seen["etcd"], f"the sampler read {seen}")
 
 
-# Docker's systemd driver rounds the quota up to a whole percent.
-@pytest.mark.parametrize(("mode", "cpus", "read_back"), [("cpuset", 1, 1), ("quota", 0.755, 0.76)])
-def test_budget_is_read_back_and_holds_busy_loops(etcd, mode, cpus, read_back):
+def test_budget_is_read_back_and_holds_busy_loops(etcd):
     testbed = etcd.context.testbed
-    node = testbed.nodes[0]
     with etcd.hog(loops=3, request="100m"):
         try:
-            lifecycle.set_budget(testbed, cpus, mode)
-            found = cpu_budget.in_force(testbed.nodes)
-            # Each count is read at some time during its command.
-            began, before, counting = time.monotonic(), used_s(node), time.monotonic()
-            time.sleep(WINDOW_S)
-            counted, busy_s, ended = time.monotonic(), used_s(node) - before, time.monotonic()
+            try_budget(etcd, "cpuset", 1, read_back=1)
+            # Docker's systemd driver rounds the quota up to a whole percent.
+            try_budget(etcd, "quota", 0.755, read_back=0.76)
         finally:
             lifecycle.set_budget(testbed, etcd.settings.cpus, etcd.settings.cpu_mode)
-    etcd.expect("read-back", found in (cpus, read_back), f"{found} cores, for {cpus}")
-    least, most = busy_s / (ended - began), busy_s / (counted - counting)
-    held = least <= cpus * 1.1 and most >= cpus * 0.8
-    etcd.expect("held", held, f"{least:.2f} to {most:.2f} cores were busy, of {cpus}")
     restored = cpu_budget.in_force(testbed.nodes)
     etcd.expect("restored", restored == etcd.settings.cpus, f"{restored} cores afterwards")
+
+
+def try_budget(etcd, mode, cpus, read_back):
+    testbed = etcd.context.testbed
+    node = testbed.nodes[0]
+    lifecycle.set_budget(testbed, cpus, mode)
+    found = cpu_budget.in_force(testbed.nodes)
+    etcd.expect(f"{mode}-read-back", found in (cpus, read_back), f"{found} cores, for {cpus}")
+    # Each count is read at some time during its command.
+    began, before, counting = time.monotonic(), used_s(node), time.monotonic()
+    time.sleep(WINDOW_S)
+    counted, busy_s, ended = time.monotonic(), used_s(node) - before, time.monotonic()
+    least, most = busy_s / (ended - began), busy_s / (counted - counting)
+    held = least <= cpus * 1.1 and most >= cpus * 0.8
+    etcd.expect(f"{mode}-held", held, f"{least:.2f} to {most:.2f} cores were busy, of {cpus}")
