@@ -64,6 +64,11 @@ def test_endless(etcd):
 """
 
 
+def spare(item):
+    """The cluster's own provisioner replaces each unclaimed volume that a run takes."""
+    return item.get("status", {}).get("phase") == "Available"
+
+
 class User:
     def __init__(self, cluster, registry, home, env):
         self.kube, self.registry, self.home, self.env = cluster.kube, registry, home, env
@@ -104,7 +109,7 @@ class User:
         objects = {
             (kind.plural, meta.get("namespace"), meta["name"], meta["resourceVersion"])
             for kind in WATCHED
-            for meta in (item["metadata"] for item in self.kube.list(kind, None))
+            for meta in (item["metadata"] for item in self.kube.list(kind, None) if not spare(item))
         }
         return objects | {json.dumps(node["spec"]) for node in self.kube.list(NODES, None)}
 

@@ -124,7 +124,7 @@ def test_failed_set_up_spares_another_run_which_sigterm_then_ends(start, tmp_pat
         assert "Traceback" not in (tmp_path / "second.log").read_text()
         assert not leftovers(cluster_name(tmp_path / "second.log"))
         survivors = client.containers.list(filters={"name": cluster_name(tmp_path / "pytest.log")})
-        assert len(survivors) == 2  # the node and the observer
+        assert len(survivors) == 3  # the node, the observer and the provisioner
         first.terminate()
         assert first.wait(60) == pytest.ExitCode.INTERRUPTED
     assert_cleaned_up_with_a_record(tmp_path)
