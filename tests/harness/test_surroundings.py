@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from cryptography.x509 import verification
 
 from stress.clients.kube import Kind
@@ -81,7 +82,10 @@ def test_the_observer_gathers_its_credentials_from_several_secrets(etcd_with):
 
     found = asyncio.run(await_credentials(Secrets(), "ns", etcd.target.watch("a", "ns")))
     assert etcd.target.members.uses_tls
-    assert len(found.context.get_ca_certs()) == 1
+    # Not by `found.context`, which needs `os.memfd_create`: some builds of Python lack it.
+    ca, client = map(x509.load_pem_x509_certificate, (found.ca, found.certificate))
+    client.verify_directly_issued_by(ca)
+    assert load_pem_private_key(found.key, None).public_key() == client.public_key()
 
 
 @pytest.mark.parametrize(
