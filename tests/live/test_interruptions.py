@@ -119,7 +119,8 @@ def test_failed_set_up_spares_another_run_which_sigterm_then_ends(start, tmp_pat
         assert poll((tmp_path / "running").exists, 180), (tmp_path / "pytest.log").read_text()
         client = engine.running_engine().client
         not_a_node = Images(client, "").python()
-        with start(f"--stress-node-image={not_a_node}", log="second.log") as second:
+        elsewhere = "--stress-reports=second"  # or its error would become `latest`
+        with start(f"--stress-node-image={not_a_node}", elsewhere, log="second.log") as second:
             assert second.wait(120) == pytest.ExitCode.USAGE_ERROR
         assert "Traceback" not in (tmp_path / "second.log").read_text()
         assert not leftovers(cluster_name(tmp_path / "second.log"))
