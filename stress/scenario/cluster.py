@@ -237,7 +237,9 @@ class Cluster(MemberFaults):
         }
 
         def are_back(_: View) -> bool:
-            return all(self.probe().get(pod) == "" for pod in released & set(self.voters()))
+            awaited = released & set(self.voters())
+            errors = self.probe() if awaited else {}
+            return all(errors.get(pod) == "" for pod in awaited)
 
         self._watch_for(are_back, self._context.target.limits.step_s)
 
