@@ -142,7 +142,8 @@ def test_stuck_cluster_does_not_hold_up_the_next(etcd):
         etcd.presume(len(stuck.voters()) == 3, "the first cluster is stuck")
     etcd.measure("time_to_healthy_beside_stuck_s", beside_s)
     detail = f"{beside_s:.1f} s, against {alone_s:.1f} s alone"
-    excess_s = beside_s - alone_s - max(alone_s / 2, 8)  # a quick start varies by whole probes
+    allowed_s = min(alone_s + 5, max(alone_s / 2, 8))  # a quick start varies by whole probes
+    excess_s = beside_s - alone_s - allowed_s
     etcd.expect("not-held-up", excess_s <= 0, detail, timed_since=since, excess_s=excess_s)
 
 
