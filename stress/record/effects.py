@@ -9,6 +9,8 @@ class Effects:
     # On the etcd of each pod that it names. Those that it isolates still reach each other.
     members: Literal["stops", "freezes", "isolates", "slows"] | None = None
     operator: Literal["kills", "delays", "blinds"] | None = None
+    # What the API proxy does to the operator's calls. No deadline runs meanwhile.
+    calls: Literal["fails", "stales", "stops"] | None = None
     lasts: bool = False  # until it is healed
     deletes_pod: bool = False
     graceful: bool = False  # a leader has the time to hand over
@@ -46,6 +48,15 @@ FAULTS = {
     "operator_crash": Effects(operator="kills"),
     "operator_stall": Effects(operator="delays", lasts=True),
     "api_outage": Effects(operator="blinds", stops_api=True),
+    "crash_at_write": Effects(operator="kills", calls="stops"),
+    "refuse_calls": Effects(operator="delays", calls="fails", lasts=True),
+    "conflict": Effects(operator="delays", calls="fails"),
+    "lose_reply": Effects(operator="delays", calls="fails"),
+    "hold_watches": Effects(operator="blinds", calls="stales", lasts=True),
+    "break_watches": Effects(operator="blinds", calls="stales", lasts=True),
+    "older_view": Effects(operator="kills", calls="stales", lasts=True),
+    "cut_off_operator": Effects(operator="blinds", calls="stops", lasts=True),
+    "operator_down": Effects(operator="kills", calls="stops", lasts=True),
     "delete_object": Effects(deletes_object=True),
     "hog": Effects(takes_cpu=True, lasts=True),
 }

@@ -11,6 +11,7 @@ from stress.record.effects import Effects
 
 STALL_S = 0.1  # anything shorter is no stall
 WAL_FSYNC_PERIOD_S = 5.0
+WRITE_VERBS = ("create", "update", "patch", "delete", "deletecollection")
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -47,6 +48,7 @@ class Begin(Event):
     seed: int
     features: list[str] = field(default_factory=list)  # what the target claims
     has_operator: bool = True  # or else a chart or plain manifests make each cluster
+    proxied: bool = False  # the operator's API calls pass through the proxy
     # The target's limits. Gap budgets are counted in election timeouts.
     planned_gap_timeouts: float = 1.0
     leader_loss_gap_timeouts: float = 4.0
@@ -289,6 +291,48 @@ class ResourceStatus(Event):
     @property
     def is_blank(self) -> bool:
         return self == ResourceStatus(t=self.t, cluster=self.cluster)
+
+
+@dataclass(slots=True, kw_only=True)
+class ResourceEdit(Event):
+    """The cluster's resource was made, had its spec edited, or was deleted, by anyone."""
+
+    cluster: str
+    generation: int
+    deleted: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class ApiCall(Event):
+    """A write or a failed call of the operator, from `t` to `end`; recorded when it ends."""
+
+    end: float
+    verb: str  # as RBAC names it
+    kind: str  # the plural, and any subresource: `pods`, `etcdclusters/status`
+    name: str = ""
+    status: int  # of the API server's answer, or of an injected refusal; 0 if there was none
+    by: str = ""  # the operator's pod
+    outside: bool = False  # it is in no scenario's namespace, as the operator's Lease is
+    cluster: str = ""  # the one that the object belongs to, as the answer shows it
+    # Stands for the object's labels and spec or data in the answer. Alike only within one run.
+    content: str = ""
+    fault: int = 0  # the id of the fault that refused it, or kept it or its answer back
+
+    @property
+    def is_write(self) -> bool:
+        return self.verb in WRITE_VERBS
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether it took effect, which the operator may never have heard."""
+        return 0 < self.status < 400
+
+
+@dataclass(slots=True, kw_only=True)
+class ApiReads(Event):
+    """How many of the operator's reads in the scenario's namespace have been served so far."""
+
+    count: int
 
 
 @dataclass(slots=True, kw_only=True)
