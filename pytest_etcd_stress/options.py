@@ -54,6 +54,8 @@ OPTIONS = (
     Option("seed", "N", "the seed of every random choice (default: a random one)"),
     Option("node-image", "IMAGE", "the image of kind's nodes"),
     Option("kind-config", "FILE", "kind's cluster config (default: one node)"),
+    Option("no-proxy", "", "let the operator call the API server directly, unseen and undisturbed"),
+    Option("soak", "TIME", "how long one scenario rests, like 90s, 30m or 8h (default: 2m)"),
     Option("keep", "", "leave the cluster running afterwards"),
     Option("reuse", "", "run on a cluster that was kept"),
     Option("kubeconfig", "FILE", "run on the existing cluster that this file names, not on kind"),

@@ -21,7 +21,7 @@ MARKERS = (
     "nightly: too slow for every run",
     "calibration: proves the observer on this machine",
     "needs(*features, keys=(), etcd=(), nodes=1, node_access=False, cgroups=False, "
-    "scheduling_holds=False): what the target and the cluster must have",
+    "scheduling_holds=False, proxy=False): what the target and the cluster must have",
 )
 
 HANDOFF_FOLDER = pytest.StashKey[Path]()

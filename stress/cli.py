@@ -19,8 +19,12 @@ INTERRUPTED = 130
 _WHAT_IS_TESTED = ("target", "operator-image", "operator-manifests", "etcd-version", "node-image")
 _CLUSTER = (*_WHAT_IS_TESTED, "operator-arg", "cpus", "cpu-mode", "kind-config")
 _INIT = ("operator-image", "operator-manifests", "node-image", "cpus", "kind-config")
-_STUDY = (*_WHAT_IS_TESTED, "operator-arg", "cpu-mode", "kind-config", "seed", "reports", "reuse")
-_SCHEDULES = (*_CLUSTER, "profile", "seed", "reports", "keep", "reuse", "allow-inconclusive")
+_STUDY = (
+    *_WHAT_IS_TESTED,
+    *("operator-arg", "cpu-mode", "kind-config", "seed", "reports", "reuse", "no-proxy"),
+)
+_RUN = (*_CLUSTER, "profile", "seed", "reports", "keep", "reuse", "allow-inconclusive")
+_SCHEDULES = (*_RUN, "no-proxy")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -63,6 +63,17 @@ def reconfigure(
     wait_until_working(kube, target)
 
 
+def scale(kube: BlockingKube, target: Target, replicas: int) -> None:
+    """Return when that many replicas run, and one of them works."""
+    operator = target.required_operator
+    patch = {"spec": {"replicas": replicas}}
+    kube.patch(DEPLOYMENTS, operator.namespace, operator.deployment, patch)
+    if replicas:
+        wait_until_working(kube, target)
+    elif not poll(lambda: not operator_pods(kube, target), READY_TIMEOUT_S):
+        raise StressError(f"the operator's pod did not end within {READY_TIMEOUT_S} s")
+
+
 def wait_until_working(kube: BlockingKube, target: Target) -> None:
     operator = target.required_operator
     refusals: list[str] = []

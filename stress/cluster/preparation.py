@@ -82,6 +82,7 @@ def _adapt(deployment: Object, settings: Settings, image_id: str) -> None:
         env["GOFAIL_HTTP"] = f":{target.failpoints.port}"
     args = [*target.required_operator.args, *settings.operator_args]
     deployment.update(manifests.configured(deployment, target, args, env))
+    deployment["spec"].setdefault("replicas", 1)  # so that applying it undoes a scenario's scaling
     deployment["spec"]["strategy"] = {"type": "Recreate"}  # never two operators at once
 
 

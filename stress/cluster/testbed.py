@@ -67,6 +67,7 @@ class Testbed(ABC):
             "profile": settings.profile,
             "seed": settings.seed,
             "nodes": self.node_count,
+            "api_proxy": "off" if "proxy" in self.lacks else "on",
         }
 
     @property

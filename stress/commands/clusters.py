@@ -52,7 +52,8 @@ def load(archives: Sequence[Path]) -> int:
 
 def up(settings: Settings, kubeconfig: Path) -> int:
     _refuse_to_overwrite(kubeconfig)
-    with lifecycle.running(replace(settings, keep=True, reuse=True), may_unpack=True) as testbed:
+    kept = replace(settings, keep=True, reuse=True, proxy=False)
+    with lifecycle.running(kept, may_unpack=True) as testbed:
         kubeconfig.unlink(missing_ok=True)
         kubeconfig.touch(mode=0o600)
         kubeconfig.write_text(_OURS + testbed.kubeconfig.read_text())

@@ -26,11 +26,12 @@ if TYPE_CHECKING:
     import pytest
 
 CpuMode = Literal["cpuset", "quota"]
-# What an existing cluster may lack.
-Ability = Literal["node_access", "cgroups", "scheduling_holds"]
+# What a cluster may lack.
+Ability = Literal["node_access", "cgroups", "scheduling_holds", "proxy"]
 Value = TypeVar("Value")
 
 DEFAULT_CPUS = 2
+DEFAULT_SOAK_S = 120.0
 ETCD_RELEASES = {"3.5": "v3.5.37", "3.6": "v3.6.18", "3.7": "v3.7.5"}
 KIND_ONLY = ("cpus", "cpu-mode", "node-image", "kind-config", "keep", "reuse")
 # No file or variable may aim a run at a cluster.
@@ -65,6 +66,8 @@ class Settings:
     tier2_slots: int
     allow_inconclusive: bool
     shard: tuple[int, int] | None
+    proxy: bool = True
+    soak_s: float = DEFAULT_SOAK_S
     existing: ExistingCluster | None = None  # with one, the options for kind have no effect
     # Where the target, the manifests and the kind config came from, by option, if they were given.
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -127,10 +130,12 @@ class Settings:
             "etcd-version": self.etcd_version,
             "node-image": self.node_image,
             "tier2-slots": None if self.tier2_slots == _slots(self.cpus) else self.tier2_slots,
+            "soak": None if self.soak_s == DEFAULT_SOAK_S else f"{self.soak_s:.10g}s",
             "seed": self.seed,
         }
         pairs = [*values.items(), *(("operator-arg", arg) for arg in self.operator_args)]
-        return [f"{BY_NAME[name].flag}={value}" for name, value in pairs if value is not None]
+        flags = [f"{BY_NAME[name].flag}={value}" for name, value in pairs if value is not None]
+        return flags if self.proxy else [*flags, BY_NAME["no-proxy"].flag]
 
     @classmethod
     def _from(cls, given: "_Given") -> Self:
@@ -159,6 +164,8 @@ class Settings:
             tier2_slots=given.read("tier2-slots", whole_number) or _slots(cpus),
             allow_inconclusive=bool(given.read("allow-inconclusive", _switch)),
             shard=given.read("shard", _shard),
+            proxy=not given.read("no-proxy", _switch),
+            soak_s=given.read("soak", _seconds) or DEFAULT_SOAK_S,
             existing=existing,
             sources=sources,
         )
@@ -358,6 +365,13 @@ def _switch(text: str) -> bool:
     if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise ValueError("write true or false")
     return text.lower() in ("true", "yes", "on", "1")
+
+
+def _seconds(text: str) -> float:
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) *(s|m|min|h|d)", text.lower())
+    if not match or not float(match[1]):
+        raise ValueError("write a length of time with its unit, like 90s, 30m or 8h")
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2][0]]
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -9,11 +9,15 @@ import signal
 import sys
 from pathlib import Path
 
+from yarl import URL
+
 from stress.clients.kube import PODS, Kube
 from stress.clients.listwatch import ListWatch
 from stress.observer import node_sampler
 from stress.observer.cgroups import CgroupError, NodeTree
 from stress.observer.connection import Connection
+from stress.observer.protocol import API_SERVER_CA, PROXY_CERTIFICATE, PROXY_FOLDER, PROXY_PORT
+from stress.observer.proxy.server import Proxy
 from stress.observer.reader import CgroupReader
 from stress.observer.remote_reader import RemoteReader
 from stress.observer.shared import Shared
@@ -25,6 +29,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m stress.observer", description=__doc__)
     add = parser.add_argument
     add("--socket", required=True, help="where to listen")
+    add("--proxy-for", metavar="ACCOUNT", help="run the API proxy, for this service account")
+    add("--api-server", metavar="URL", help="where the proxy sends calls (default: as a pod would)")
     add = parser.add_argument_group("beside kind's nodes").add_argument
     add("--kubeconfig", type=Path)
     add("--cgroup-root", type=Path, help="the host's cgroup tree")
@@ -66,6 +72,17 @@ def as_pod(kube: Kube, samplers_namespace: str | None) -> Shared:
     return shared
 
 
+async def start_proxy(arguments: argparse.Namespace) -> Proxy:
+    server = arguments.api_server or URL.build(
+        scheme="https",
+        host=os.environ["KUBERNETES_SERVICE_HOST"],
+        port=int(os.environ["KUBERNETES_SERVICE_PORT"]),
+    )
+    proxy = Proxy(arguments.proxy_for, str(server), Path(PROXY_FOLDER, API_SERVER_CA))
+    await proxy.listen("", PROXY_PORT, Path(PROXY_FOLDER, PROXY_CERTIFICATE))
+    return proxy
+
+
 async def serve(arguments: argparse.Namespace) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -78,6 +95,9 @@ async def serve(arguments: argparse.Namespace) -> None:
             if arguments.in_cluster
             else beside_nodes(kube, arguments)
         )
+
+        if arguments.proxy_for:
+            shared.proxy = await start_proxy(arguments)
 
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             shared.tasks.spawn("a session", Connection(shared, reader, writer).serve())

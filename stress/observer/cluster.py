@@ -26,7 +26,7 @@ class WatchedCluster:
         self.keys = KeyWorkload(self.watcher, recorder, tally, session.seed)
         further = (make(self.watcher, recorder, session.seed) for make in FURTHER_WORKLOADS)
         self._workloads: list[Workload] = [self.keys, *further]
-        self._resource = ResourceWatcher(watch, self._namespace, shared.kube, shared.feed, recorder)
+        self.resource = ResourceWatcher(watch, self._namespace, shared.kube, shared.feed, recorder)
         self.follow_pods()
         self._wal = WalScraper(self.watcher, recorder, shared.http)
 
@@ -35,11 +35,11 @@ class WatchedCluster:
             self._tasks.spawn("reading the client certificate", self._load_credentials())
         self._tasks.keep("the quorum watcher", self.watcher.run)
         self._tasks.keep("the scraping of metrics", self._wal.run)
-        await self._resource.start(self._tasks)
+        await self.resource.start(self._tasks)
 
     def follow_pods(self) -> None:
         self.watcher.follow(self._shared.feed.within(self._namespace))
-        self._resource.record_budget()
+        self.resource.record_budget()
 
     async def start_load(self) -> None:
         await asyncio.gather(*(each.start() for each in self._workloads))

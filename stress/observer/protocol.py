@@ -1,8 +1,10 @@
 """What the harness and the observer say to each other."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Literal
 
-from stress.record.events import Member, MemberStatus, Pod
+from stress.record.events import ApiCall, Member, MemberStatus, Pod
 
 TLS_KEYS = ("ca.crt", "tls.crt", "tls.key")
 HOG_LABELS = {"etcd-stress/role": "hog"}  # the sampler follows pods that carry these
@@ -52,6 +54,7 @@ class Watch:
     api_version: str  # these two are empty if there is no resource
     plural: str
     resource_name: str = ""  # if it is not `cluster`
+    earlier_pods: list[str] = field(default_factory=list)  # uids, of a namesake that was deleted
     container: str = "etcd"
     client_port: int = 2379
     tls_secret: str = ""  # holds ca.crt, tls.crt and tls.key
@@ -76,3 +79,60 @@ class View:
     members: list[Member]
     pods: dict[str, Pod]  # by name; none that has gone
     statuses: dict[str, MemberStatus]  # by pod; none from an earlier pod of that name
+
+
+PROXY_PORT = 6444
+PROXY_FOLDER = "/proxy"  # holds the next two
+PROXY_CERTIFICATE = "proxy.pem"  # with its key
+API_SERVER_CA = "ca.crt"
+
+
+@dataclass(slots=True, kw_only=True)
+class Call:
+    """One call of the operator to the API server, in the words of `ApiCall`."""
+
+    verb: str
+    kind: str
+    name: str = ""
+    namespace: str = ""
+    by: str = ""
+    content: str = ""  # of a write that a trap has caught
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Calls:
+    """Some calls. In a kind or a name, `*` stands for any text."""
+
+    verbs: list[str]
+    kinds: list[str] = field(default_factory=lambda: ["*"])
+    name: str = "*"
+
+    def matches(self, call: Call | ApiCall) -> bool:
+        return (
+            call.verb in self.verbs
+            and any(fnmatchcase(call.kind, kind) for kind in self.kinds)
+            and fnmatchcase(call.name, self.name)
+        )
+
+
+@dataclass(slots=True)
+class Rule:
+    """What the proxy does to some calls. A trap keeps one waiting until the rule is removed."""
+
+    does: Literal["trap before", "trap after", "refuse", "hold", "older view", "cut off"]
+    calls: Calls
+    fault: int = 0  # its id, for the calls that it disturbs
+    skip: int = 0  # matching calls that succeed first
+    times: int = 0  # 0: any number
+    stops_caller: bool = False  # a trap: the caller's later calls wait too
+    status: int = 0  # refuse
+    version: str = ""  # older view
+    pod: str = ""  # cut off
+
+
+@dataclass(slots=True, kw_only=True)
+class RuleState:
+    hits: int = 0  # the calls that it has met, or for a hold, the pieces of the scenario's news
+    caught: Call | None = None  # by a trap
+    status: int = 0  # with which that call ended
+    watches: int = 0  # that it held when it was removed

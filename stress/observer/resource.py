@@ -10,6 +10,7 @@ from stress.observer.protocol import Watch
 from stress.observer.recorder import Recorder
 from stress.observer.tasks import Tasks
 from stress.observer.wire import CallRefused
+from stress.record.events import ResourceEdit
 
 LIST_TIMEOUT_S = 15.0
 
@@ -18,6 +19,7 @@ class ResourceWatcher:
     def __init__(
         self, watch: Watch, namespace: str, kube: Kube, feed: PodFeed, recorder: Recorder
     ) -> None:
+        self.uid = ""  # of the resource, once it has been seen
         self._watch = watch
         self._namespace = namespace
         self._feed = feed
@@ -58,3 +60,10 @@ class ResourceWatcher:
         if resource and resource["metadata"]["name"] == (self._watch.resource_name or cluster):
             event = resource_status(new or {}, cluster, self._watch.status)
             self._recorder.emit_if_changed(cluster, event)
+            metadata = resource["metadata"]
+            self.uid = metadata["uid"]
+            deleted = not new or "deletionTimestamp" in metadata
+            edit = ResourceEdit(
+                cluster=cluster, generation=metadata.get("generation", 0), deleted=deleted
+            )
+            self._recorder.emit_if_changed(cluster, edit)

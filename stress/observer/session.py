@@ -13,7 +13,9 @@ from stress.observer.audit import audit
 from stress.observer.cluster import WatchedCluster
 from stress.observer.labels import parse_selector, selects
 from stress.observer.objects import labels_of, pod_event
-from stress.observer.protocol import HOG_LABELS, Session, View, Watch
+from stress.observer.protocol import HOG_LABELS, Rule, RuleState, Session, View, Watch
+from stress.observer.proxy.log import CallLog
+from stress.observer.proxy.rules import Rules
 from stress.observer.recorder import Recorder
 from stress.observer.roster import PodSet
 from stress.observer.shared import Shared
@@ -25,8 +27,10 @@ from stress.record.events import Cgroup, Pod
 CALLS = frozenset(
     {"now", "mark", "watch", "view", "probe", "start_load", "stop_load", "write_keys"}
     | {"audit", "move_leader", "http", "operator_pods", "close"}
+    | {"is_proxied", "add_rule", "await_rule", "remove_rule", "yet_to_list"}
 )
 CONTROL_PLANE_NAMESPACE = "kube-system"
+CALL_END_S = 10.0  # for the API server to answer a call that a trap has let go
 
 
 class LiveSession:
@@ -42,6 +46,16 @@ class LiveSession:
         self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._operator = PodSet(recorder)
         self._account = Account(recorder, shared.feed.everywhere())
+        self._calls = CallLog(
+            recorder,
+            session.namespace,
+            lambda: ((each.watch, each.resource.uid) for each in self._clusters.values()),
+        )
+        self._rules = Rules(
+            session.namespace,
+            self._calls,
+            lambda address: any(pod.ip == address for pod in self._operator.pods.values()),
+        )
 
     async def start(self) -> None:
         shared = self._shared
@@ -49,6 +63,8 @@ class LiveSession:
         shared.stalls.recorders.add(self._recorder)
         shared.feed.listeners.add(self._pods_changed)
         self._pods_changed(self._session.operator_namespace)
+        if shared.proxy:
+            shared.proxy.join(self._rules)
         await shared.sampler.add(self._account)
 
     async def release(self) -> None:
@@ -58,6 +74,8 @@ class LiveSession:
         shared.sampler.remove(self._account)
         shared.stalls.recorders.discard(self._recorder)
         shared.recorders.discard(self._recorder)
+        if shared.proxy:
+            await shared.proxy.leave(self._rules)
         while self._clusters:
             await self._clusters.popitem()[1].close()
 
@@ -139,7 +157,38 @@ class LiveSession:
     async def operator_pods(self) -> list[Pod]:
         return list(self._operator.pods.values())
 
+    async def is_proxied(self) -> bool:
+        """Whether any call has come. An operator may have found its own way to the API server."""
+        return bool(self._shared.proxy and self._shared.proxy.has_served)
+
+    async def add_rule(self, rule: dict[str, Any]) -> int:
+        if not self._shared.proxy:
+            raise CallRefused("this run has no API proxy")
+        return self._rules.add(from_dict(Rule, rule))
+
+    async def await_rule(self, number: int, timeout: float) -> RuleState:
+        """Wait until it has met a call, or has been removed."""
+        if not (active := self._rules.active.get(number)):
+            return RuleState()
+        await active.wait(active.sprung, timeout)
+        return active.state
+
+    async def remove_rule(self, number: int, drop: bool, await_end: bool) -> RuleState:
+        if not self._shared.proxy or number not in self._rules.active:
+            raise CallRefused(f"there is no rule {number}")
+        active = await self._shared.proxy.remove(self._rules, number, drop)
+        if await_end:
+            await active.wait(active.ended, CALL_END_S)
+        return active.state
+
+    async def yet_to_list(self) -> list[str]:
+        """The kinds whose broken watches a running operator has not replaced."""
+        broken = self._shared.proxy.yet_to_list() if self._shared.proxy else []
+        return sorted({call.kind for call in broken if call.by in self._operator.pods})
+
     async def close(self) -> None:
+        if self._shared.proxy:
+            self._calls.tell_reads()
         await asyncio.gather(*(cluster.finish() for cluster in self._clusters.values()))
         await self._shared.sampler.finish(self._account)
         self._shared.stalls.finish(self._recorder)

@@ -6,6 +6,7 @@ import aiohttp
 
 from stress.clients.kube import Kube
 from stress.observer.pods import PodFeed
+from stress.observer.proxy.server import Proxy
 from stress.observer.recorder import FLUSH_PERIOD_S, Recorder
 from stress.observer.sampler import ReadCgroups, Sampler
 from stress.observer.stalls import StallProbes
@@ -17,6 +18,7 @@ class Shared:
         self, kube: Kube, read_cgroups: ReadCgroups, probe_dir: Path | None, whole_cluster: bool
     ) -> None:
         self.kube = kube
+        self.proxy: Proxy | None = None
         self.recorders: set[Recorder] = set()
         self.sampler = Sampler(read_cgroups)
         self.tasks = Tasks(self._fail_all)
@@ -32,6 +34,8 @@ class Shared:
     async def close(self) -> None:
         await self.tasks.stop()
         await self.http.close()
+        if self.proxy:
+            await self.proxy.close()
 
     async def _flush(self) -> None:
         async for _ in ticks(FLUSH_PERIOD_S):

@@ -60,6 +60,7 @@ class Watcher:
     def follow(self, namespace_pods: list[Object]) -> None:
         watch, earlier = self._watch, dict(self.roster.pods)
         pods = [pod for pod in namespace_pods if watch.labels.items() <= labels_of(pod).items()]
+        pods = [pod for pod in pods if pod["metadata"]["uid"] not in watch.earlier_pods]
         changed = self.roster.update([pod_event(p, self.cluster, watch.container) for p in pods])
         finished = {pod["metadata"]["uid"] for pod in pods if has_finished(pod)}
         wanted = {

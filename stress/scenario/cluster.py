@@ -60,13 +60,20 @@ class Cluster(MemberFaults):
         return self._stuck
 
     def start(
-        self, storage: bool, profile: str | None, wait: bool, spec: Mapping[str, Any] | None = None
+        self,
+        storage: bool,
+        profile: str | None,
+        wait: bool,
+        spec: Mapping[str, Any] | None = None,
+        earlier_pods: Sequence[str] = (),
     ) -> None:
         context, goal = self._context, self._goal
         goal.sets_version = context.target.sets_version
         self._on_volumes = storage and "volumes" in context.target.features
         with context.journal.step(f"create {goal.size}", self.name):
-            context.link.watch(context.target.watch(self.name, context.namespace))
+            watch = context.target.watch(self.name, context.namespace)
+            watch.earlier_pods = list(earlier_pods)
+            context.link.watch(watch)
             self._declare(steps=goal.size)
             self.resource.create(goal.size, goal.version, storage, profile, spec)
             if wait:

@@ -48,6 +48,17 @@ class ScenarioContext:
         return custom_kinds_of(self.testbed, self.target)
 
     @cached_property
+    def namespaced_kinds(self) -> list[Kind]:
+        """All that can be listed and deleted."""
+        groups = self.kube.request("GET", "/apis")["groups"]
+        return [
+            Kind(version, resource["name"])
+            for version in ("v1", *(each["preferredVersion"]["groupVersion"] for each in groups))
+            for resource in self.kube.request("GET", Kind(version, "").path())["resources"]
+            if resource["namespaced"] and {"list", "delete"} <= set(resource["verbs"])
+        ]
+
+    @cached_property
     def surroundings(self) -> Surroundings:
         return Surroundings(self.target, self.namespace)
 

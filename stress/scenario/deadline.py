@@ -1,11 +1,12 @@
-"""A deadline that counts only the time that the machine gave the cluster."""
+"""A deadline that counts only the time that the machine, and the API server, gave the cluster."""
 
 import time
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+from stress.model.faults import fault_spans
 from stress.model.machine import machine_of
-from stress.model.time import Span
+from stress.model.time import Span, covered_s
 from stress.record.events import Expectation, Timing
 from stress.scenario.context import ScenarioContext
 from stress.scenario.journal import Stopped
@@ -24,19 +25,29 @@ class Deadline:
         self._context = context
         self._started = time.monotonic()
         self._due_s = seconds
+        self._hindered_s = 0.0  # by faults in the operator's calls
 
     def has_passed(self) -> bool:
         self._context.link.require_open()
         waited_s = time.monotonic() - self._started
         if waited_s >= self._due_s:
             now = self._context.link.now()
-            lost_s = machine_of(self._context.record()).lost_s(Span(now - waited_s, now))
-            self._due_s = min(self.seconds + lost_s + MARGIN_S, self.seconds * MOST_STRETCH)
+            record, span = self._context.record(), Span(now - waited_s, now)
+            hindering = [f for f in fault_spans(record) if f.effects.calls and not f.refused]
+            self._hindered_s = covered_s(span, (fault.span for fault in hindering))
+            lost_s = machine_of(record).lost_s(span) + self._hindered_s
+            # A fault that the scenario forgot to heal must not make the wait endless.
+            over_s = covered_s(span, (fault.span for fault in hindering if fault.ended))
+            most_s = self.seconds * MOST_STRETCH + over_s
+            self._due_s = min(self.seconds + lost_s + MARGIN_S, most_s)
         return waited_s >= self._due_s
 
     def timing(self) -> Timing:
         waited_s = time.monotonic() - self._started
-        return Timing(over_s=waited_s, excess_s=waited_s - self.seconds)
+        excess_s = waited_s - self.seconds
+        if self._hindered_s:
+            excess_s = max(excess_s - self._hindered_s, MARGIN_S)
+        return Timing(over_s=waited_s, excess_s=excess_s)
 
     def poll(self, probe: Callable[[], T | None], every_s: float = 0.1) -> T | None:
         """Return the first true value that `probe` gives, or None when the time is up."""

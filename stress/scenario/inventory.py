@@ -1,7 +1,7 @@
 """What an operator has made in a scenario's namespace, and how busy it is."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from stress.clients.kube import CLAIMS, Kind, Object
@@ -45,12 +45,12 @@ def activity(context: ScenarioContext, seconds: float) -> Activity:
     return Activity((calls - calls_before) / (ended - began), cpu_s / (after.t - before.t))
 
 
-def made_for_clusters(context: ScenarioContext, kinds: list[Kind] | None = None) -> list[str]:
+def made_for_clusters(context: ScenarioContext) -> list[str]:
     """As `plural/name`. Claims count only if the target says that it cleans them up."""
     keeps_claims = "volume-cleanup" not in context.target.features
     found = (
         f"{kind.plural}/{item['metadata']['name']}"
-        for kind in kinds or _namespaced_kinds(context)
+        for kind in context.namespaced_kinds
         if not (keeps_claims and kind == CLAIMS)
         for item in context.kube.list(kind, context.namespace)
         if not _made_by_the_harness(item)
@@ -60,10 +60,13 @@ def made_for_clusters(context: ScenarioContext, kinds: list[Kind] | None = None)
 
 def await_removal(context: ScenarioContext) -> list[str]:
     """Give all of that a step's time to go, and return what is left."""
-    kinds = list(_namespaced_kinds(context))
     deadline = Deadline(context, context.target.limits.step_s)
-    deadline.poll(lambda: not made_for_clusters(context, kinds), 1)
-    return made_for_clusters(context, kinds)
+    deadline.poll(lambda: not made_for_clusters(context), 1)
+    return made_for_clusters(context)
+
+
+def kinds_named(context: ScenarioContext, plurals: Collection[str]) -> list[Kind]:
+    return [kind for kind in context.namespaced_kinds if kind.plural in plurals]
 
 
 def _made_by_the_harness(item: Object) -> bool:
@@ -71,11 +74,3 @@ def _made_by_the_harness(item: Object) -> bool:
     managers = item["metadata"].get("managedFields") or []
     going = item["metadata"].get("deletionTimestamp")
     return not going and any(each["manager"] == MANAGER for each in managers)
-
-
-def _namespaced_kinds(context: ScenarioContext) -> Iterator[Kind]:
-    groups = context.kube.request("GET", "/apis")["groups"]
-    for version in ("v1", *(each["preferredVersion"]["groupVersion"] for each in groups)):
-        for resource in context.kube.request("GET", Kind(version, "").path())["resources"]:
-            if resource["namespaced"] and {"list", "delete"} <= set(resource["verbs"]):
-                yield Kind(version, resource["name"])

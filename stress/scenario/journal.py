@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import NoReturn, Self
 
@@ -24,19 +24,23 @@ class ActiveFault:
     event: Fault
     undo: Callable[[], object] = lambda: None
     over: bool = False
+    confirmed: bool = False
+    refused: bool = False
 
     def confirm(self, detail: str = "") -> None:
+        self.confirmed = True
         self.link.mark(replace(self.event, phase="confirmed", detail=detail))
 
     def refuse(self, detail: str) -> None:
-        self.over = True
+        self.over = self.refused = True
         self.link.mark(replace(self.event, phase="refused", detail=detail))
 
     def heal(self) -> None:
         if not self.over:
             self.over = True
             self.undo()
-            self.link.mark(replace(self.event, phase="end", detail=""))
+            if not self.refused:
+                self.link.mark(replace(self.event, phase="end", detail=""))
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +54,14 @@ class Journal:
         self.link = link
         self._ids = itertools.count(1)
         self._faults: list[ActiveFault] = []
+        self._first: list[Callable[[], None]] = []
+
+    def new_id(self) -> int:
+        return next(self._ids)
+
+    def heal_first(self, heal: Callable[[], None]) -> None:
+        """For what begins and ends faults of its own, beside the scenario."""
+        self._first.append(heal)
 
     @contextmanager
     def step(self, name: str, cluster: str = "", effects: Effects | None = None) -> Iterator[None]:
@@ -62,10 +74,15 @@ class Journal:
             self.link.mark(replace(begin, phase="end"))
 
     def begin_fault(
-        self, kind: FaultKind, cluster: str = "", pods: Sequence[str] = (), detail: str = ""
+        self,
+        kind: FaultKind,
+        cluster: str = "",
+        pods: Sequence[str] = (),
+        detail: str = "",
+        id: int = 0,
     ) -> ActiveFault:
         event = Fault(
-            id=next(self._ids),
+            id=id or self.new_id(),
             phase="begin",
             kind=kind,
             cluster=cluster,
@@ -74,8 +91,8 @@ class Journal:
             effects=FAULTS[kind],
         )
         self.link.mark(event)
-        self._faults.append(ActiveFault(self.link, event))
-        return self._faults[-1]
+        self._faults.append(fault := ActiveFault(self.link, event))
+        return fault
 
     def stop_unproven(self, premise: str) -> NoReturn:
         detail = f"the scenario proves nothing unless {premise}"
@@ -84,8 +101,13 @@ class Journal:
 
     def heal_all(self) -> None:
         """One fault that won't heal doesn't keep the others in force."""
-        if self._faults:
-            try:
-                self._faults.pop().heal()
-            finally:
-                self.heal_all()
+        with ExitStack() as stack:
+            stack.callback(self._heal_faults)
+            while self._first:
+                stack.callback(self._first.pop())
+
+    def _heal_faults(self) -> None:
+        with ExitStack() as stack:  # which takes the latest first
+            faults, self._faults = self._faults, []
+            for fault in faults:
+                stack.callback(fault.heal)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from stress.observer import wire
-from stress.observer.protocol import Session, View, Watch
+from stress.observer.protocol import Rule, RuleState, Session, View, Watch
 from stress.record.codec import decode, dumps, encode, from_dict
 from stress.record.events import Event, Pod
 from stress.record.redaction import redact_record
@@ -133,6 +133,27 @@ class Link:
 
     def operator_pods(self) -> list[Pod]:
         return [from_dict(Pod, pod) for pod in self._call("operator_pods")]
+
+    def is_proxied(self) -> bool:
+        """Whether a call of the operator has ever come to the API proxy."""
+        return bool(self._call("is_proxied"))
+
+    def add_rule(self, rule: Rule) -> int:
+        return int(self._call("add_rule", rule=rule))
+
+    def await_rule(self, number: int, timeout: float) -> RuleState:
+        """Wait up to `timeout` until it has met a call, or has been removed."""
+        state = self._call("await_rule", CALL_TIMEOUT_S + timeout, number=number, timeout=timeout)
+        return from_dict(RuleState, state)
+
+    def remove_rule(self, number: int, drop: bool = False, await_end: bool = False) -> RuleState:
+        """With `drop`, what it has kept back is lost. `await_end` waits for a trap's call."""
+        state = self._call("remove_rule", number=number, drop=drop, await_end=await_end)
+        return from_dict(RuleState, state)
+
+    def yet_to_list(self) -> list[str]:
+        """The kinds whose broken watches the operator has not replaced."""
+        return list(self._call("yet_to_list"))
 
     @property
     def is_open(self) -> bool:

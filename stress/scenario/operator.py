@@ -3,14 +3,15 @@
 All scenarios share one operator, so only one that runs alone may change or crash it.
 """
 
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import pytest
 
 import failpoints
-from stress.clients.kube import PODS, Object
+from stress.clients.kube import LEASES, PODS, Object
 from stress.cluster import deploy, manifests
 from stress.errors import StressError
 from stress.record.effects import REDEPLOYMENT
@@ -24,6 +25,7 @@ from stress.waiting import poll
 
 # A panic may be recovered. So the operator is held at the site, and killed there from outside.
 _HOLD = 'sleep("30m")'
+OVERLAP_S = 2.0  # in which a replica that has lost its Lease could work beside the new leader
 _RECONCILES = "controller_runtime_reconcile_total"
 
 
@@ -36,6 +38,9 @@ class Operator:
         self._args: Sequence[str] = ()
         self._env: Mapping[str, str] = {}
         self._armed: set[str] = set()  # by HTTP, in the process that runs now
+        self._has_standby = False
+        self._killing = threading.Lock()
+        self._killed: set[str] = set()
 
     def configure(self, **settings: object) -> None:
         """Restart it with these of the target's `settings`, until the scenario ends."""
@@ -119,20 +124,68 @@ class Operator:
         """SIGKILL it, and return when its pod is gone and a new process works."""
         self.require()
         self.require_alone()
-        context, victim = self._context, self._pod()
-        old, strike = victim["metadata"]["name"], crashing.aim_at(context, victim)
+        victim = self.leader()
+        strike = self._aim_at(victim)
+        with self._context.journal.begin_fault("operator_crash", detail=detail) as fault:
+            self._kill(victim, strike, fault)
+        deploy.wait_until_working(self._context.kube, self._context.target)
+
+    def kill(self, pod: str, fault: ActiveFault, once_dead: Callable[[], object]) -> None:
+        """Deliver a crash that has been begun. Two writes of one process may both ask for it."""
+        with self._killing:
+            pod = pod or self.leader()
+            if pod in self._killed:
+                once_dead()
+                fault.confirm("in the same crash as another write")
+            else:
+                self._kill(pod, self._aim_at(pod), fault, once_dead)
+
+    def keep_down(self) -> ActiveFault:
+        """Run no operator until this is healed."""
+        self.require()
+        self.require_alone()
+        context = self._context
         evidence.save_operator_logs(context)
+        fault = context.journal.begin_fault("operator_down")
+        fault.undo = lambda: self._run_replicas(1 + self._has_standby)
+        self._armed.clear()
+        self._run_replicas(0)
+        fault.confirm()
+        return fault
 
-        def successor_started() -> bool:
-            return any(pod.name != old and pod.running for pod in context.link.operator_pods())
+    def add_standby(self) -> None:
+        """Run a second replica until the scenario ends. Skips it if the target names no Lease."""
+        self.require_alone()
+        if not self._facts.lease:
+            pytest.skip("the target does not give operator.lease, so two replicas would both work")
+        with self._context.journal.step("add a standby replica"):
+            self._has_standby = True
+            self._run_replicas(2)
 
-        with context.journal.begin_fault("operator_crash", detail=detail) as fault:
-            strike()
-            self._armed.clear()
-            deploy.free_stale_lease(context.kube, context.target, live_pods=[])
-            if poll(successor_started, deploy.READY_TIMEOUT_S):
-                fault.confirm("a new process started")
-        deploy.wait_until_working(context.kube, context.target)
+    def leader(self) -> str:
+        """The pod that does the work."""
+        names = [pod["metadata"]["name"] for pod in self._live_pods()]
+        if self._has_standby:
+            names = poll(self._holding_the_lease, deploy.READY_TIMEOUT_S) or []
+        if len(names) != 1:
+            raise StressError(f"the operator has {len(names)} pods: run it with one replica")
+        return str(names[0])
+
+    def await_takeover(self, pod: str) -> None:
+        """If there is a standby, it must take the Lease from this pod."""
+        if self._has_standby:
+            deadline = Deadline(self._context, self._context.target.limits.step_s)
+            if not deadline.poll(lambda: self._holding_the_lease() not in ([], [pod]), 0.25):
+                deadline.fail("takeover", "the standby takes the Lease")
+            time.sleep(OVERLAP_S)
+
+    def replace_if_exited(self, name: str) -> None:
+        """A new pod has no CrashLoopBackOff to wait out."""
+        context = self._context
+        for pod in context.link.operator_pods():
+            if pod.name == name and (pod.restarts or not pod.running):
+                evidence.save_operator_logs(context)
+                context.kube.delete(PODS, self._facts.namespace, name)
 
     def release(self) -> None:
         """Leave no failpoint armed, and no worker held at one."""
@@ -140,7 +193,48 @@ class Operator:
 
     def restore(self) -> None:
         """Put back the operator that the run installed."""
+        if self._has_standby:
+            self._has_standby = False
+            self._run_replicas(1)
         self._disarm_with(())
+
+    def _aim_at(self, name: str) -> Callable[[], None]:
+        context = self._context
+        victim = context.kube.get(PODS, self._facts.namespace, name)
+        if not victim:
+            raise StressError(f"the operator's pod {name} has gone")
+        strike = crashing.aim_at(context, victim)
+        evidence.save_operator_logs(context)
+        return strike
+
+    def _kill(
+        self,
+        name: str,
+        strike: Callable[[], None],
+        fault: ActiveFault,
+        once_dead: Callable[[], object] = lambda: None,
+    ) -> None:
+        context = self._context
+
+        def successor_started() -> bool:
+            return any(pod.name != name and pod.running for pod in context.link.operator_pods())
+
+        strike()
+        self._killed.add(name)
+        self._armed.clear()
+        once_dead()
+        deploy.free_stale_lease(context.kube, context.target, live_pods=[])
+        if poll(successor_started, deploy.READY_TIMEOUT_S):
+            fault.confirm("a new process started")
+
+    def _run_replicas(self, replicas: int) -> None:
+        deploy.scale(self._context.kube, self._context.target, replicas)
+
+    def _holding_the_lease(self) -> list[str]:
+        lease = self._context.kube.get(LEASES, self._facts.namespace, self._facts.lease) or {}
+        holder = lease.get("spec", {}).get("holderIdentity") or ""
+        names = (pod["metadata"]["name"] for pod in self._live_pods())
+        return [name for name in names if holder.startswith(name)]
 
     def _disarm_with(self, args: Sequence[str]) -> None:
         if self._env or list(args) != list(self._args):
@@ -170,7 +264,7 @@ class Operator:
         evidence.save_operator_logs(context)
         self._armed.clear()
         with self._redeploying():
-            context.kube.delete(PODS, self._facts.namespace, self._pod()["metadata"]["name"])
+            context.kube.delete(PODS, self._facts.namespace, self.leader())
             deploy.wait_until_working(context.kube, context.target)
 
     def _redeploying(self) -> AbstractContextManager[None]:
@@ -214,9 +308,6 @@ class Operator:
 
         return poll(answered, 10) or (0, f"no answer from the operator on port {port}")
 
-    def _pod(self) -> Object:
+    def _live_pods(self) -> list[Object]:
         pods = deploy.operator_pods(self._context.kube, self._context.target)
-        live = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
-        if len(live) != 1:
-            raise StressError(f"the operator has {len(live)} pods: run it with one replica")
-        return live[0]
+        return [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]

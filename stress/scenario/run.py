@@ -40,6 +40,7 @@ from stress.scenario.scenario import Scenario
 from stress.waiting import poll
 
 DEATH_NOTICE_S = 3.0
+FIRST_CALL_S = 3.0  # an operator with no Lease may be Ready before it has made one
 
 _CUT_SHORT = CheckResult(name="evidence", verdict="inconclusive", detail="it was cut short")
 
@@ -188,6 +189,7 @@ class ScenarioRun:
                 seed=settings.seed,
                 features=sorted(target.features),
                 has_operator=operator is not None,
+                proxied="proxy" not in testbed.lacks and bool(poll(link.is_proxied, FIRST_CALL_S)),
                 strategy=target.strategy.as_recorded(),
                 **limits,
             )
@@ -260,12 +262,13 @@ def run_scenario(
     unjudged: ScenarioResult,
     act: Callable[[Scenario], None],
     on_failed_clean_up: Callable[[KubeError], None] | None = None,
+    alone: bool = True,
 ) -> ScenarioResult:
     """For a command that has the cluster to itself, outside pytest."""
     if death := testbed.breakdown():
         raise _stopped_by(death)
     with ExitStack() as stack:
-        scenario_run = stack.enter_context(ScenarioRun(testbed, settings, run, unjudged, True))
+        scenario_run = stack.enter_context(ScenarioRun(testbed, settings, run, unjudged, alone))
         error = None
         try:
             act(scenario_run.scenario)

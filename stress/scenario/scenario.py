@@ -15,6 +15,7 @@ from stress.config.settings import Settings, normalise_etcd_version
 from stress.errors import StressError
 from stress.record.events import STALL_S, Expectation, Measure, Timing, Verdict
 from stress.scenario import applying, node_faults, processes
+from stress.scenario.api import Api
 from stress.scenario.cluster import Cluster
 from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
@@ -41,6 +42,7 @@ class Scenario:
         self.settings = settings
         self.target = context.target
         self.operator = Operator(context, alone)
+        self.api = Api(context, self.operator)
         # By id too, so that a scenario makes the same choices whatever runs with it.
         self.random = random.Random(f"{settings.seed} {scenario_id.rpartition('::')[2]}")
         self.clusters: list[Cluster] = []
@@ -48,6 +50,7 @@ class Scenario:
         self.expected_failures: dict[str, str] = {}
         self.cordoned: set[str] = set()
         self._names: set[str] = set()
+        self._unwatched: dict[str, Resource] = {}
 
     @property
     def stage(self) -> ScenarioContext:
@@ -73,15 +76,22 @@ class Scenario:
         profile = profile or self.settings.profile
         version = normalise_etcd_version(version) if version else self.context.testbed.etcd_version
         goal = Goal(size, version, self.target.election_timeout_ms(profile))
+        earlier_pods = self._free_name(name)
         cluster = Cluster(self.context, self._take_name(name), goal)
         self.clusters.append(cluster)
-        cluster.start(storage, profile, wait, spec)
+        cluster.start(storage, profile, wait, spec, earlier_pods)
         return cluster
 
-    def unwatched_resource(self, name: str, size: int = 1, profile: str | None = None) -> Resource:
-        """Give the operator a cluster to work on that gets no load and is not judged."""
+    def unwatched_resource(
+        self, name: str, size: int = 1, profile: str | None = None, *, storage: bool = False
+    ) -> Resource:
+        """Give the operator a cluster to work on that gets no load and is not judged.
+
+        Once it has been deleted, `create` may take its name.
+        """
         resource = Resource(self.context, self._take_name(name))
-        resource.create(size, self.context.testbed.etcd_version, storage=False, profile=profile)
+        self._unwatched[name] = resource
+        resource.create(size, self.context.testbed.etcd_version, storage=storage, profile=profile)
         return resource
 
     def apply(self, *sources: applying.Source) -> list[Object]:
@@ -187,6 +197,14 @@ class Scenario:
     def uncordon(self) -> None:
         while self.cordoned:
             node_faults.uncordon(self.context, self.cordoned.pop())
+
+    def _free_name(self, name: str | None) -> list[str]:
+        """If its unwatched resource has gone. Return the uids of the pods that it has left."""
+        earlier = self._unwatched.get(name) if isinstance(name, str) else None
+        if not earlier or earlier.get():
+            return []
+        self._names.remove(self._unwatched.pop(earlier.name).name)
+        return [pod["metadata"]["uid"] for pod in earlier.pods()]
 
     def _take_name(self, name: str | None) -> str:
         if name is None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from stress import progress
 from stress.clients.kube import KubeError
-from stress.cluster import cleanup, deploy, engine, manifests, per_cluster, tools
-from stress.cluster.existing import observing, ownership, pods, registry, survey, warm_up
+from stress.cluster import cleanup, deploy, engine, manifests, per_cluster, proxying, tools
+from stress.cluster.existing import observing, ownership, pods, proxy, registry, survey, warm_up
 from stress.cluster.existing.testbed import ExistingTestbed
 from stress.cluster.kind.lifecycle import new_name, reaped
 from stress.cluster.preparation import Prepared, prepare
@@ -63,14 +63,21 @@ def _equip(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluste
     prepared, observer_image = _publish(testbed, settings, cluster.registry)
     testbed.python_image = observer_image
     creator = ownership.Creator(kube, testbed.name)
+    deployment, account = prepared.deployment, ""
+    if objection := proxy.objection(settings, deployment):
+        testbed.lacks["proxy"] = objection
+    else:
+        account = proxying.account_of(deployment, target)
     if operator := target.operator:
         with progress.step(f"starting the operator ({target.name}) and the observer"):
             # Its namespace comes first, so of two runs that start together only one goes on.
             for item in deploy.in_order(target, prepared.objects):
                 creator.create(item, operator.namespace)
             deploy.discover(kube, target.resource.api_version, target.resource.kind)
-            observing.start(testbed, creator, observer_image, operator.namespace)
+            address = observing.start(testbed, creator, observer_image, operator.namespace, account)
             deploy.wait_until_working(kube, target)
+            if address:
+                deployment = proxy.turn_operator_to(testbed, target, deployment, address)
     else:
         per_cluster.require_namespaced(kube, prepared.samples)
         with progress.step("starting the observer"):
@@ -85,7 +92,7 @@ def _equip(testbed: ExistingTestbed, settings: Settings, cluster: ExistingCluste
     else:
         testbed.lacks["scheduling_holds"] = NO_HOLDS
     testbed.etcd_version = prepared.etcd_version
-    testbed.deployment = prepared.deployment
+    testbed.deployment = deployment
     testbed.custom_kinds = manifests.custom_kinds(prepared.objects)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from stress.clients.blocking import BlockingKube
 from stress.clients.kube import PODS, SERVICE_ACCOUNTS, Kind, KubeError, Object
 from stress.cluster import deploy
-from stress.cluster.existing import pods
+from stress.cluster.existing import pods, proxy
 from stress.cluster.existing.ownership import Creator
 from stress.cluster.existing.testbed import ExistingTestbed
 from stress.errors import StressError
@@ -15,7 +15,14 @@ from stress.waiting import poll
 _DAEMON_SETS = Kind("apps/v1", "daemonsets")
 
 
-def start(testbed: ExistingTestbed, creator: Creator, image: str, operator_namespace: str) -> None:
+def start(
+    testbed: ExistingTestbed,
+    creator: Creator,
+    image: str,
+    operator_namespace: str,
+    proxy_for: str = "",
+) -> str:
+    """`proxy_for` is the operator's account, if the API proxy is to run. Return its address."""
     kube, run = testbed.kube, testbed.name
     creator.create(pods.manifest("v1", "Namespace", run), run)
     creator.create(pods.manifest("v1", "ServiceAccount", pods.OBSERVER), run)
@@ -31,13 +38,15 @@ def start(testbed: ExistingTestbed, creator: Creator, image: str, operator_names
         why = " ".join(str(error).split())
         testbed.lacks["cgroups"] = f"it reads cgroups, and the sampler cannot run here: {why}"
         testbed.warnings.append(f"CPU and memory are null, as the sampler cannot run here: {why}")
-    creator.create(pods.observer(run, image, "cgroups" not in testbed.lacks), run)
+    address = proxy.provide(testbed, creator, operator_namespace) if proxy_for else ""
+    creator.create(pods.observer(run, image, "cgroups" not in testbed.lacks, proxy_for), run)
     _await(kube, run, pods.OBSERVER, lambda found: any(map(deploy.is_ready, found)))
     try:
         testbed.greet_observer()
     except StressError as error:
         log = kube.request_text("GET", PODS.path(run, pods.OBSERVER, "log"))
         raise StressError(f"cannot reach the observer: {error}\n{log[-2000:]}") from None
+    return address
 
 
 def _start_samplers(testbed: ExistingTestbed, creator: Creator, image: str) -> None:

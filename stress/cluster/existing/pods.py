@@ -3,11 +3,14 @@
 from stress.clients.kube import Object
 from stress.cluster import manifests
 from stress.observer import node_sampler
+from stress.observer.protocol import PROXY_FOLDER
 from stress.targets.target import Target
 
 OBSERVER = "observer"
 SAMPLER = "sampler"
 FREEZER = "etcd-stress-freezer"
+PROXY = "proxy"
+OBSERVER_LABELS = {"etcd-stress/role": OBSERVER}
 SOCKET = "/tmp/observer.sock"
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -59,9 +62,9 @@ def observer_rights(run: str, rules: list[Object]) -> list[Object]:
     ]
 
 
-def observer(run: str, image: str, with_samplers: bool) -> Object:
-    """It listens on no port, so only those who may exec into it can drive it."""
-    container = {
+def observer(run: str, image: str, with_samplers: bool, proxy_for: str = "") -> Object:
+    """Only those who may exec into it can drive it. Its one port is the API proxy's."""
+    container: Object = {
         "name": OBSERVER,
         "image": image,
         "args": [f"--socket={SOCKET}", "--in-cluster", *[f"--samplers={run}"] * with_samplers],
@@ -70,14 +73,19 @@ def observer(run: str, image: str, with_samplers: bool) -> Object:
         "securityContext": UNPRIVILEGED,
         "volumeMounts": [{"name": "socket", "mountPath": "/tmp"}],
     }
-    spec = {
+    spec: Object = {
         "serviceAccountName": OBSERVER,
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": 1,
         "containers": [container],
         "volumes": [{"name": "socket", "emptyDir": {}}],
     }
+    if proxy_for:
+        container["args"].append(f"--proxy-for={proxy_for}")
+        container["volumeMounts"].append({"name": PROXY, "mountPath": PROXY_FOLDER})
+        spec["volumes"].append({"name": PROXY, "secret": {"secretName": PROXY}})
     pod = manifest("v1", "Pod", OBSERVER, spec=spec)
+    pod["metadata"]["labels"] = dict(OBSERVER_LABELS)
     pod["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     return pod
 

@@ -9,6 +9,7 @@ from stress.cluster.existing import pods, registry
 from stress.cluster.existing.ownership import Creator
 from stress.cluster.images.source import Images
 from stress.cluster.testbed import Testbed
+from stress.errors import StressError
 from stress.observer.objects import pod_event
 
 EXEC_TIMEOUT_S = 60
@@ -63,6 +64,16 @@ class ExistingTestbed(Testbed):
         (status,) = (s for s in pod["status"]["containerStatuses"] if s["name"] == container)
         command = self._exec(meta["namespace"], meta["name"], pods.FREEZER, "freeze.py")
         programs.run(*command, status["containerID"].rpartition("/")[2], timeout_s=EXEC_TIMEOUT_S)
+
+    def reaches(self, pod: Object, address: str, port: int) -> bool:
+        """Whether the operator's pod can connect there."""
+        meta = pod["metadata"]
+        command = self._exec(meta["namespace"], meta["name"], pods.FREEZER, "reach.py")
+        try:
+            programs.run(*command, address, str(port), timeout_s=EXEC_TIMEOUT_S)
+        except StressError:
+            return False
+        return True
 
     def _bridge(self) -> list[str]:
         return [*self._exec(self.name, pods.OBSERVER, pods.OBSERVER, "bridge.py"), pods.SOCKET]

@@ -13,7 +13,7 @@ import docker
 
 from stress import progress
 from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
-from stress.cluster import cache, cleanup, deploy, engine, manifests, per_cluster
+from stress.cluster import cache, cleanup, deploy, engine, manifests, per_cluster, proxying
 from stress.cluster.kind import (
     cpu_budget,
     cpu_weight,
@@ -35,6 +35,7 @@ from stress.waiting import poll
 
 LENT_VARIABLE = "ETCD_STRESS_CLUSTER"
 
+_RUN_VARIABLE = "ETCD_STRESS_RUN"
 _PROCESSOR = r"sed -n '/^model name/{s/^[^:]*: //p;q}' /proc/cpuinfo"  # arm64 names none
 
 # Files in a cluster's state folder.
@@ -66,7 +67,7 @@ def reaped(name: str, *, borrowed: bool = False) -> Iterator[None]:
 @contextmanager
 def lent(settings: Settings) -> Iterator[str]:
     """A cluster for child runs, which take it by `--stress-reuse` and its name in LENT_VARIABLE."""
-    with running(replace(settings, keep=False, reuse=False), claim=False) as testbed:
+    with running(replace(settings, keep=False, reuse=False, proxy=False), claim=False) as testbed:
         yield testbed.name
 
 
@@ -94,8 +95,17 @@ def running(
         in_use = cleanup.state_folder(name) / _IN_USE
         if claim:
             in_use.touch()
+        if "proxy" not in testbed.lacks and name in cleanup.kept_clusters():
+            stack.callback(_leave_unproxied, testbed, settings, prepared)
         yield testbed
         in_use.unlink(missing_ok=True)
+
+
+def _leave_unproxied(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
+    """The proxy ends with the run, and the operator of a kept cluster must go on working."""
+    if not testbed.breakdown():
+        with suppress(StressError, KubeError):  # the next run installs it again
+            deploy.reconfigure(testbed.kube, settings.target, prepared.deployment, (), {})
 
 
 def set_budget(testbed: Testbed, cpus: float, mode: str) -> None:
@@ -186,17 +196,30 @@ def _heal_leftover_faults(testbed: Testbed, settings: Settings) -> None:
 def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     kube, nodes, target = testbed.kube, testbed.nodes, settings.target
     state = cleanup.state_folder(testbed.name)
+    deployment, account = prepared.deployment, ""
+    if objection := proxying.objection(settings, deployment):
+        testbed.lacks["proxy"] = objection
+    else:
+        account = proxying.account_of(deployment, target)
+        # A new pod for each run: one that an earlier run's proxy left behind may be backing off.
+        variables = {**proxying.variables_for(nodes[0].address), _RUN_VARIABLE: new_name()}
+        deployment = manifests.configured(deployment, target, (), variables)
+    objects = [deployment if each is prepared.deployment else each for each in prepared.objects]
     what = "the operator" if target.operator else "the observer"
     with progress.step(f"starting {what} ({target.name})"), ThreadPoolExecutor(1) as pool:
         loading = pool.submit(node_images.load, testbed.engine, nodes, prepared.pod_images)
         if settings.keep:
             (state / cleanup.KEPT).touch()
-        observer_container.start(testbed.engine, testbed.name, nodes, prepared.observer_image)
+        observer_container.start(
+            testbed.engine, testbed.name, nodes, prepared.observer_image, account
+        )
         storage.start_provisioner(testbed.engine, testbed.name, nodes[0], prepared.observer_image)
         loading.result()
         per_cluster.require_namespaced(kube, prepared.samples)
         if target.operator:
-            deploy.install(kube, target, prepared.objects)
+            if account:
+                observer_container.await_start(testbed.engine, testbed.name)
+            deploy.install(kube, target, objects)
         network.wait_for_dns(kube)
         storage.wait_for_volumes(kube, testbed.name)
         if target.operator:
@@ -204,7 +227,7 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     set_budget(testbed, settings.cpus, settings.cpu_mode)
     testbed.etcd_version = prepared.etcd_version
     testbed.python_image = prepared.python_image
-    testbed.deployment = prepared.deployment
+    testbed.deployment = deployment
     testbed.custom_kinds = manifests.custom_kinds(prepared.objects)
 
 

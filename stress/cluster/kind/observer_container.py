@@ -1,38 +1,51 @@
 """Starts the observer beside the control-plane node: in its network, outside its CPU budget."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from docker.types import Mount
 
-from stress.cluster import cleanup
+from stress.cluster import cleanup, programs, proxying
+from stress.cluster.certificates import Issued
 from stress.cluster.engine import Engine
 from stress.cluster.images.archive import write_layer
 from stress.cluster.kind import cpu_weight
 from stress.cluster.node import Node
+from stress.observer.protocol import PROXY_FOLDER
 
 SOCKET = "/observer.sock"
 VOLUMES = "/volumes"
+_CLUSTER_CA = "/etc/kubernetes/pki/ca"
 
 
 def container_name(cluster_name: str) -> str:
     return f"{cluster_name}-observer"
 
 
-def start(engine: Engine, cluster_name: str, nodes: Sequence[Node], image: str) -> None:
+def start(
+    engine: Engine, cluster_name: str, nodes: Sequence[Node], image: str, proxy_for: str = ""
+) -> None:
+    """`proxy_for` is the operator's account, if the API proxy is to run."""
+    files, flags = {}, []
+    if proxy_for:
+        ca, key = (nodes[0].shell('cat "$1"', f"{_CLUSTER_CA}.{end}") for end in ("crt", "key"))
+        files = proxying.files_for(nodes[0].address, Issued.from_pem(ca, key), ca)
+        flags = [f"--proxy-for={proxy_for}", f"--api-server=https://{nodes[0].address}:6443"]
     start_beside(
         engine,
         cluster_name,
         nodes[0],
         image,
         Mount("/host/cgroup", "/sys/fs/cgroup", type="bind", read_only=True),
+        files={f"{PROXY_FOLDER[1:]}/{name}": text for name, text in files.items()},
         name=container_name(cluster_name),
         command=[
             *(f"--socket={SOCKET}", "--kubeconfig=/kubeconfig"),
             *("--cgroup-root=/host/cgroup", f"--probe-dir={VOLUMES}"),
             *(f"--node-id={node.container.id}" for node in nodes),
+            *flags,
         ],
         labels={cleanup.LABEL: cluster_name},
         cgroupns="host",
@@ -45,6 +58,7 @@ def start_beside(
     control_plane: Node,
     image: str,
     *mounts: Mount,
+    files: Mapping[str, str] | None = None,
     **options: Any,
 ) -> None:
     """Start a container that has /kubeconfig, and the folder of the members' volumes."""
@@ -62,9 +76,16 @@ def start_beside(
     kubeconfig = control_plane.shell("cat /etc/kubernetes/admin.conf")
     kubeconfig = kubeconfig.replace(f"//{control_plane.name}:", f"//{control_plane.address}:")
     with tempfile.TemporaryDirectory() as work:
-        layer = write_layer(Path(work, "layer.tar"), {"kubeconfig": kubeconfig.encode()})
+        texts = {"kubeconfig": kubeconfig, **(files or {})}
+        contents = {path: text.encode() for path, text in texts.items()}
+        layer = write_layer(Path(work, "layer.tar"), contents)
         container.put_archive("/", layer.read_bytes())
     container.start()
+
+
+def await_start(engine: Engine, cluster_name: str) -> None:
+    """The proxy listens before the socket does. An operator that came sooner would exit."""
+    programs.run(*bridge_command(engine, cluster_name))
 
 
 def bridge_command(engine: Engine, cluster_name: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""The API proxy: it stands between the operator and the API server."""

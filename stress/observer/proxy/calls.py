@@ -1,0 +1,44 @@
+"""What a request asks of the API server, and who asks it."""
+
+import base64
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+
+from stress.observer.protocol import Call
+
+_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+# These are subresources of a namespace, and no kinds inside it.
+_OF_A_NAMESPACE = ("status", "finalize")
+
+
+def parse_call(method: str, path: str, query: Mapping[str, str], by: str) -> Call:
+    """As the API server's own RequestInfo reads it. Discovery is a `get` of no kind."""
+    parts = path.strip("/").split("/")
+    parts = parts[{"api": 2, "apis": 3}.get(parts[0], len(parts)) :]
+    watches = query.get("watch", "false").lower() not in ("false", "0")
+    if parts[:1] == ["watch"]:  # the older form
+        watches, parts = True, parts[1:]
+    namespace = ""
+    if len(parts) > 2 and parts[0] == "namespaces" and parts[2] not in _OF_A_NAMESPACE:
+        namespace, parts = parts[1], parts[2:]
+    name = parts[1] if len(parts) > 1 else ""
+    kind = "/".join([*parts[:1], *parts[2:3]])
+    verb = _VERBS.get(method, "get")
+    if verb == "get" and kind and (watches or not name):
+        verb = "watch" if watches else "list"
+    elif verb == "delete" and not name:
+        verb = "deletecollection"
+    return Call(verb=verb, kind=kind, name=name, namespace=namespace, by=by)
+
+
+@lru_cache(maxsize=64)
+def bearer_of(authorization: str) -> tuple[str, str]:
+    """The account and the pod that a token names. It is the API server that checks the token."""
+    try:
+        payload = authorization.split(".")[1]
+        claims = json.loads(base64.urlsafe_b64decode(payload + "=="))
+        pod = claims.get("kubernetes.io", {}).get("pod", {}).get("name", "")
+        return str(claims["sub"]), str(pod)
+    except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
+        return "", ""
