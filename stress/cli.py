@@ -59,6 +59,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             from stress.explore.command import explore, replay
 
             return (explore if args.command == "explore" else replay)(args, words)
+        if args.command == "sweep":
+            from stress.sweep.command import sweep
+
+            return sweep(args, words)
         return _with_records(args) if args.on_records else _with_clusters(args)
     except (StressError, OSError) as error:
         print(f"etcd-stress: {redact_values(str(error))}", file=sys.stderr)
@@ -161,6 +165,8 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument("file", type=Path, metavar="FILE")
     replay.add_argument("--times", metavar="N", help="how often to play it (default: 1)")
     replay.add_argument("--dry-run", action="store_true", help="only check the file, and print it")
+    does = "try each kind of API fault at each of the operator's writes"
+    _add_sweep_flags(add("sweep", does, "--minutes 20", (*_RUN, "shard")))
     check = add(
         "check",
         "judge a saved run again",
@@ -197,6 +203,18 @@ def _add_exploration_flags(explore: argparse.ArgumentParser) -> None:
         ("--max-size", "N", "the largest cluster (default: 5)"),
     ):
         explore.add_argument(flag, metavar=metavar, help=does)
+
+
+def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
+    for flag, metavar, does in (
+        ("--minutes", "M", "begin no run after this long, but to narrow a failure (default: 20)"),
+        ("--faults", "KIND,...", "only these kinds, like crash-after,error-500 (default: all)"),
+        ("--operations", "NAME,...", "only in these, like grow,shrink (default: all)"),
+        ("--narrow-runs", "N", "the most runs that narrow and confirm a failure (default: 6)"),
+        ("--findings", "N", "stop after this many (default: no limit)"),
+    ):
+        sweep.add_argument(flag, metavar=metavar, help=does)
+    sweep.add_argument("--resume", type=Path, metavar="DIR", help="go on with an earlier sweep")
 
 
 def _add_study_flags(qos: argparse.ArgumentParser) -> None:

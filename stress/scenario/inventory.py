@@ -12,7 +12,7 @@ from stress.scenario.deadline import Deadline
 from stress.scenario.prometheus import metric_in
 
 # Kubernetes makes these itself, and takes them away in its own time.
-_NOT_THE_OPERATORS = (
+NOT_THE_OPERATORS = (
     "events/",
     "endpoints/",
     "endpointslices/",
@@ -55,7 +55,7 @@ def made_for_clusters(context: ScenarioContext) -> list[str]:
         for item in context.kube.list(kind, context.namespace)
         if not _made_by_the_harness(item)
     )
-    return sorted(name for name in found if not name.startswith(_NOT_THE_OPERATORS))
+    return sorted(name for name in found if not name.startswith(NOT_THE_OPERATORS))
 
 
 def await_removal(context: ScenarioContext) -> list[str]:

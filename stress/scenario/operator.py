@@ -158,9 +158,10 @@ class Operator:
         self.require_alone()
         if not self._facts.lease:
             pytest.skip("the target does not give operator.lease, so two replicas would both work")
-        with self._context.journal.step("add a standby replica"):
-            self._has_standby = True
-            self._run_replicas(2)
+        if not self._has_standby:
+            with self._context.journal.step("add a standby replica"):
+                self._has_standby = True
+                self._run_replicas(2)
 
     def leader(self) -> str:
         """The pod that does the work."""

@@ -1,0 +1,151 @@
+"""Which faults there are to try, and which of them share the next runs. Pure."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from stress.sweep.faults import KINDS, OLDER_VIEW, plural_in
+from stress.sweep.operations import OPERATIONS, TOURS
+from stress.sweep.results import CleanRun, Point, SweepResults
+from stress.targets.target import Target
+
+CLEAN_RUNS = 2
+MOST_OF_ONE_WRITE = 8  # beyond that, it is a poll that writes
+SLOW_TOUR_S = 180.0  # such a one waits until each kind has been tried on the others
+
+
+@dataclass(frozen=True)
+class Run:
+    tour: tuple[str, ...]
+    points: tuple[Point, ...] = ()
+    compares: bool = True  # its end states with the clean runs'
+    dwells_in: str = ""
+
+    @property
+    def alone(self) -> bool:
+        return any(KINDS[point.kind].alone for point in self.points)
+
+
+def inapplicable(target: Target) -> dict[str, str]:
+    reason = f"the target {target.name} does not allow or claim it"
+    return {name: reason for name, each in OPERATIONS.items() if not each.applies(target)}
+
+
+def tour_of(operation: str, left_out: Collection[str]) -> tuple[str, ...]:
+    """Empty if the operation cannot be reached."""
+
+    def is_possible(name: str) -> bool:
+        needs = OPERATIONS[name].needs
+        return name not in left_out and (not needs or is_possible(needs))
+
+    tour = next(each for each in TOURS if operation in each)
+    return (
+        tuple(filter(is_possible, tour)) if is_possible(tour[0]) and is_possible(operation) else ()
+    )
+
+
+def clean_runs_due(results: SweepResults) -> list[Run]:
+    """Each tour, up to its last operation that is asked for, and the one that follows that."""
+    due: dict[tuple[str, ...], tuple[int, int]] = {}
+    for operation in results.operations:
+        if tour := tour_of(operation, results.left_out):
+            length, missing = due.get(tour, (0, 0))
+            end = tour.index(operation) + 1 + (OLDER_VIEW in results.kinds)
+            own = [name for name in tour[:end] if tour_of(name, results.left_out) == tour]
+            fewest = min(len(results.clean.get(name, ())) for name in own)
+            due[tour] = max(length, end), max(missing, CLEAN_RUNS - fewest)
+    return [
+        Run(tour[:length], compares=False)
+        for tour, (length, missing) in due.items()
+        for _ in range(missing)
+    ]
+
+
+def distinct_writes(runs: Sequence[CleanRun]) -> list[tuple[str, int]]:
+    """Those that every clean run made, in the order of the first, each with its number."""
+    counts, seen = [Counter(run.writes) for run in runs], Counter[str]()
+    found = []
+    for write in runs[0].writes:
+        seen[write] += 1
+        if seen[write] <= min(MOST_OF_ONE_WRITE, *(count[write] for count in counts)):
+            found.append((write, seen[write]))
+    return found
+
+
+def points_for(results: SweepResults) -> list[Point]:
+    learned = [
+        name
+        for name in results.operations
+        if tour_of(name, results.left_out) and len(results.clean.get(name, ())) >= CLEAN_RUNS
+    ]
+    writes = {name: distinct_writes(results.clean[name]) for name in learned}
+    plurals = {plural_in(write) for each in writes.values() for write, _ in each} - {"events"}
+    return [
+        point
+        for kind in results.kinds
+        for name in learned
+        for point in _points(kind, name, writes[name], sorted(plurals))
+    ]
+
+
+def _points(
+    name: str, operation: str, writes: list[tuple[str, int]], plurals: list[str]
+) -> Iterator[Point]:
+    kind, at_writes = KINDS[name], OPERATIONS[operation].at_writes
+    if name == OLDER_VIEW and operation == "delete":  # `create-again` has a cluster left to harm
+        return
+    if kind.at_start or (name == OLDER_VIEW and not at_writes):
+        yield Point(operation, name)
+    if kind.each_watch and not at_writes and not OPERATIONS[operation].optional:
+        yield from (Point(operation, name, f"watch {plural}") for plural in plurals)
+    seen = set()
+    for write, nth in writes if at_writes and (kind.at_write or name == OLDER_VIEW) else ():
+        verb, plural, _ = write.split()
+        is_repeat = kind.writes == "first" and ((verb, plural) in seen or plural == "events")
+        seen.add((verb, plural))
+        if not is_repeat and verb in (kind.verbs or [verb]):
+            yield Point(operation, name, write, nth)
+
+
+def run_for(points: Sequence[Point], results: SweepResults, reaching: str = "") -> Run:
+    """The shortest that has these, which must be of one tour, and the operation `reaching`."""
+    tour = tour_of(points[0].operation, results.left_out)
+    needed = {reaching, *(point.operation for point in points)}
+    for point in points:
+        following = tour[tour.index(point.operation) + 1 :][:1]
+        if point.kind == OLDER_VIEW and following != ("delete",):
+            needed.update(following)
+    end = max(index for index, name in enumerate(tour) if name in needed)
+    played = (name for name in tour[: end + 1] if name in needed or not OPERATIONS[name].optional)
+    return Run(tuple(played), tuple(points))
+
+
+def runs_due(results: SweepResults) -> list[Run]:
+    """Faults of one kind share a run. Those that have been tried once come after the rest."""
+    groups: dict[tuple[int, bool, int, tuple[str, ...]], list[Point]] = defaultdict(list)
+    for point in results.points:
+        if point.status == "waiting":
+            tour = tour_of(point.operation, results.left_out)
+            seconds = sum(results.clean[name][0].seconds for name in tour if name in results.clean)
+            rank = results.kinds.index(point.kind)
+            groups[point.tries, seconds > SLOW_TOUR_S, rank, tour].append(point)
+    return [run_for(_one_start_each(groups[key]), results) for key in sorted(groups)]
+
+
+def _one_start_each(points: list[Point]) -> list[Point]:
+    """The watches of each kind, all held at once, would be the watches of all kinds."""
+    starts: dict[str, Point] = {}
+    return [
+        point
+        for point in points
+        if point.fault.is_at_a_write or starts.setdefault(point.operation, point) is point
+    ]
+
+
+def parts_to_try(suspects: Sequence[Point]) -> Iterator[Sequence[Point]]:
+    """`suspects` are in the order of delivery. The last one is the likeliest to have stuck."""
+    half = len(suspects) // 2
+    yield suspects[-1:]
+    yield suspects[:half]
+    if len(suspects) > 2:
+        yield suspects[half:]

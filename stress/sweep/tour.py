@@ -1,0 +1,270 @@
+"""Takes one cluster through some operations, with faults at the operator's writes."""
+
+import time
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from stress.cluster import deploy
+from stress.config.userfile import suggest
+from stress.errors import StressError
+from stress.record.events import ApiCall
+from stress.record.names import shape_of
+from stress.scenario import ActiveFault, Scenario, Trap, inventory
+from stress.scenario.api import Version
+from stress.scenario.deadline import Deadline
+from stress.sweep.faults import BLIND_S, KINDS, OLDER_VIEW
+from stress.sweep.operations import OPERATIONS, Subject
+from stress.sweep.state import State, differences, in_words, state_of
+
+END_STATE = "end-state"
+QUIET_S = 1.0  # with no write, after which an operation is taken to be over
+LONGEST_TAIL_S = 10.0  # of an operator that never stops writing
+LOOK_EVERY_S = 0.25
+
+
+class Fault(NamedTuple):
+    kind: str
+    write: str = ""  # empty, or `watch KIND`: at the operation's start
+    nth: int = 1
+
+    @property
+    def is_at_a_write(self) -> bool:
+        return bool(self.write) and not self.write.startswith("watch ")
+
+    def __str__(self) -> str:
+        if not self.is_at_a_write:
+            return f"{self.kind} at the start" + f" ({self.write})" * bool(self.write)
+        return f"{self.kind} at {self.write}" + f" (number {self.nth})" * (self.nth > 1)
+
+
+@dataclass
+class Attempt:
+    operation: str
+    fault: Fault
+    injected: list[ActiveFault] = field(default_factory=list)
+    during: str = ""  # the operation in which it was injected, if that is a later one
+
+    @property
+    def delivered_id(self) -> int | None:
+        """Ids rise with time."""
+        return next((each.event.id for each in self.injected if each.confirmed), None)
+
+    @property
+    def had_no_effect(self) -> bool:
+        return bool(self.injected) and all(each.refused for each in self.injected)
+
+
+@dataclass
+class Leg:
+    operation: str
+    start: float
+    seconds: float = 0.0
+    writes: list[str] = field(default_factory=list)
+    state: State | None = None  # None if it did not come to an end
+
+
+class Tour:
+    def __init__(self, etcd: Scenario) -> None:
+        etcd.api.require()
+        self.legs: list[Leg] = []
+        self.attempts: list[Attempt] = []
+        self._etcd = etcd
+        self._subject = Subject(etcd, self._note_midway)
+        self._views: list[tuple[Attempt, Version]] = []
+        self._midway: list[Attempt] = []
+        self._refused_view: ActiveFault | None = None  # the operator lists only the latest state
+
+    def do(
+        self,
+        operation: str,
+        *faults: tuple[str] | tuple[str, str] | tuple[str, str, int],
+        ends_as: Mapping[str, str] | None = None,
+        ignoring: Collection[str] | None = None,
+        last: bool = False,
+        dwell: bool = False,
+    ) -> None:
+        """A fault is its kind, and optionally a write and which of its occurrences.
+
+        The objects must come to be as in `ends_as`: in all but `ignoring`, if that is given.
+        An older view is shown after the next operation, or after this one if it is the `last`.
+        With `dwell`, the end state is taken as late as a run with faults would give up on it.
+        """
+        etcd, attempts = self._etcd, [Attempt(operation, Fault(*each)) for each in faults]
+        _require_known(operation, OPERATIONS)
+        for attempt in attempts:
+            _require_known(attempt.fault.kind, KINDS)
+        self.legs.append(leg := Leg(operation, etcd.now()))
+        self.attempts += attempts
+        with etcd.step(operation):
+            OPERATIONS[operation].prepare(self._subject)
+            earlier_views, self._views = self._views, []
+            began = etcd.now()
+            self._disturb(operation, attempts)
+            leg.writes = self._writes_since(began)
+            if last:
+                earlier_views, self._views = [*earlier_views, *self._views], []
+            for attempt, version in earlier_views:
+                attempt.during = operation
+                self._show(attempt, version)
+            self._await_end_state(leg, ends_as, ignoring, dwell)
+        leg.seconds = etcd.now() - leg.start
+
+    def require_every_fault(self) -> None:
+        """Make the verdict inconclusive, at best, unless each fault was delivered."""
+        missed = ", ".join(str(each.fault) for each in self.attempts if not each.delivered_id)
+        self._etcd.presume(not missed, f"every fault is delivered ({missed})")
+
+    def _disturb(self, operation: str, attempts: list[Attempt]) -> None:
+        etcd = self._etcd
+        if any(KINDS[each.fault.kind].standby for each in attempts):
+            etcd.operator.add_standby()
+        with ExitStack() as stack:
+            timers = stack.enter_context(ThreadPoolExecutor(len(attempts) + 1))
+            traps, healings, self._midway = [], [], []
+            for attempt in attempts:
+                if attempt.fault.is_at_a_write:
+                    traps.append(stack.enter_context(self._set_trap(attempt)))
+                elif fault := self._inject_at_start(attempt):
+                    healings.append(timers.submit(_heal_later, fault))
+            OPERATIONS[operation].act(self._subject)
+            for healing in healings:
+                healing.result()
+            self._settle()
+            self._await_last_write(traps)
+        if any(each.injected for each in attempts):
+            if any(KINDS[each.fault.kind].alone for each in attempts):
+                deploy.wait_until_working(etcd.context.kube, etcd.target)
+            self._settle()
+
+    def _set_trap(self, attempt: Attempt) -> Trap:
+        api, (kind, write, nth) = self._etcd.api.optional, attempt.fault
+        if kind == OLDER_VIEW:
+            return api.at(write, partial(self._note_view, attempt), nth=nth, side="after")
+        if not (at_write := KINDS[kind].at_write):
+            raise StressError(f"{kind} comes at an operation's start: leave out the write")
+        trap = at_write(api, write, nth)
+        attempt.injected = trap.faults
+        return trap
+
+    def _inject_at_start(self, attempt: Attempt) -> ActiveFault | None:
+        kind, write, _ = attempt.fault
+        if kind == OLDER_VIEW:
+            self._note_view(attempt)
+            self._midway.append(attempt)
+            return None
+        if not (at_start := KINDS[kind].at_start):
+            raise StressError(f'{kind} needs a write, like ("{kind}", "create pods")')
+        attempt.injected.append(at_start(self._etcd, tuple(write.split()[1:])))
+        return attempt.injected[-1]
+
+    def _note_view(self, attempt: Attempt) -> None:
+        self._views.append((attempt, self._etcd.api.version()))
+
+    def _note_midway(self) -> None:
+        for attempt in self._midway:
+            self._note_view(attempt)
+
+    def _show(self, attempt: Attempt, version: Version) -> None:
+        if self._refused_view:
+            attempt.injected.append(self._refused_view)
+            return
+        with self._etcd.api.restart_on(version) as fault:
+            attempt.injected.append(fault)
+            time.sleep(0 if fault.over else BLIND_S)
+        if fault.refused:
+            self._refused_view = fault
+        self._settle()
+
+    def _settle(self) -> None:
+        if self.legs[-1].operation != "delete":
+            self._subject.cluster.settle()
+
+    def _await_last_write(self, traps: list[Trap]) -> None:
+        """An operator tidies up, and writes its status, after the cluster looks right."""
+        etcd = self._etcd
+        since = calm_since = etcd.now()
+        while True:
+            now = etcd.now()
+            if any(trap.is_acting for trap in traps):
+                since = calm_since = now
+            calls = (call.end for call in etcd.record().of(ApiCall) if not call.outside)
+            if now - max([since, *calls]) >= QUIET_S or now - calm_since >= LONGEST_TAIL_S:
+                return
+            time.sleep(LOOK_EVERY_S)
+
+    def _writes_since(self, t: float) -> list[str]:
+        return [
+            f"{call.verb} {call.kind} {shape_of(call.name) or '*'}"
+            for call in self._etcd.record().of(ApiCall)
+            if call.t >= t and call.is_write and call.succeeded and not call.outside
+        ]
+
+    def _await_end_state(
+        self,
+        leg: Leg,
+        wanted: Mapping[str, str] | None,
+        ignoring: Collection[str] | None,
+        dwell: bool,
+    ) -> None:
+        etcd = self._etcd
+        limits = etcd.target.limits
+        deadline = Deadline(etcd.context, max(limits.step_s, limits.status_lag_s))
+        if wanted is None:
+            if dwell:
+                deadline.poll(lambda: None, 1)
+            leg.state = self._state_at_rest(leg.operation)
+            return
+
+        def unlike() -> dict[str, tuple[str, str]]:
+            leg.state = self._state()
+            return differences(leg.state, wanted, ignoring)
+
+        if not deadline.poll(lambda: not unlike(), 2 * LOOK_EVERY_S) and (found := unlike()):
+            deadline.fail(END_STATE, f"it ends as with no fault, but {in_words(found)}")
+        etcd.expect(END_STATE, True, "it ended as with no fault")
+
+    def _state_at_rest(self, operation: str) -> State:
+        etcd = self._etcd
+        if operation == "delete":
+            inventory.await_removal(etcd.context)
+        else:
+            self._subject.cluster.await_status()
+        states = [self._state()]
+
+        def is_at_rest() -> bool:
+            time.sleep(2 * LOOK_EVERY_S)
+            states.append(self._state())
+            going = any(key.endswith(" metadata.terminating") for key in states[-1])
+            return states[-1] == states[-2] and not going
+
+        Deadline(etcd.context, etcd.target.limits.step_s).poll(is_at_rest)
+        return states[-1]
+
+    def _state(self) -> State:
+        """Of the kinds that the operator has written, and of those that follow from them."""
+        context = self._etcd.context
+        calls = (call for call in context.record().of(ApiCall) if not call.outside)
+        written = {call.kind.partition("/")[0] for call in calls if call.is_write} - {"events"}
+        plurals = {*written, "pods", "persistentvolumeclaims", context.resource_kind.plural}
+        custom = {kind.plural for kind in context.custom_kinds}
+        objects = (
+            (kind.plural, item, kind.plural in custom)
+            for kind in inventory.kinds_named(context, plurals)
+            for item in context.kube.list(kind, context.namespace)
+            if f"{kind.plural}/{item['metadata']['name']}" not in inventory.NOT_THE_OPERATORS
+        )
+        return state_of(objects, context.namespace)
+
+
+def _require_known(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise StressError(f"a tour knows no {name!r}: {suggest(name, list(known))}")
+
+
+def _heal_later(fault: ActiveFault) -> None:
+    time.sleep(BLIND_S)
+    fault.heal()
