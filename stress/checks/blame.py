@@ -27,10 +27,11 @@ def _breakdown(record: Record, kind: CheckKind | None, violation: Violation) -> 
     """Nothing excuses lost data, and pods that can't start excuse no unsafe change of members."""
     machine = machine_of(record)
     dead = machine.dead if kind != "data" else None
+    proxy = machine.proxy_broken if kind != "data" else None
     stuck = machine.kubernetes_broken if kind not in ("data", "membership") else None
     # What a scenario saw for itself needs nothing more to show.
     unseen = machine.cut_short if kind not in ("data", None) else None
-    for broken in filter(None, (dead, stuck, unseen)):
+    for broken in filter(None, (dead, proxy, stuck, unseen)):
         if broken.span.holds(violation.t) or _accounts_for(
             violation, broken.part_of, broken.part_of
         ):

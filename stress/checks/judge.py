@@ -19,22 +19,26 @@ from stress.checks.data.hashes import hashes
 from stress.checks.data.linearizable import linearizable
 from stress.checks.evidence.cpu import cpu_budget
 from stress.checks.evidence.faults import faults
+from stress.checks.evidence.proxy import proxy
 from stress.checks.evidence.record import evidence
 from stress.checks.membership.identity import identity
 from stress.checks.membership.learners import learners
 from stress.checks.membership.margin import quorum_margin
+from stress.checks.membership.ownership import ownership
 from stress.checks.membership.volumes import volumes
 from stress.checks.reporting.disruption import disruption_budget
+from stress.checks.reporting.quiet import quiet
 from stress.checks.reporting.status import status
 from stress.checks.results import Check, CheckKind, Violation, inconclusive, timed
 from stress.model.machine import machine_of
 from stress.model.record import Record
 from stress.model.time import Span
 from stress.record.events import Breakdown, Canary, Expectation, Verdict
-from stress.record.summary import KUBERNETES, PREMISE, TESTBED, CheckResult, worst
+from stress.record.summary import KUBERNETES, PREMISE, PROXY, TESTBED, CheckResult, worst
 
 # Causes stand before what follows from them, and reports keep this order.
 STANDING_CHECKS: Mapping[str, Check] = {
+    "ownership": ownership,
     "quorum-margin": quorum_margin,
     "identity": identity,
     "learners": learners,
@@ -52,6 +56,8 @@ STANDING_CHECKS: Mapping[str, Check] = {
     "requests": requests,
     "members-match-pods": members_match_pods,
     "status": status,
+    "quiet": quiet,
+    PROXY: proxy,
     "evidence": evidence,
     "faults": faults,
     "cpu-budget": cpu_budget,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 
 from stress.checks.data.durability import audit
+from stress.model.calls import is_lease_call
 from stress.model.cpu import busy_cores
 from stress.model.elections import elections
 from stress.model.faults import fault_spans
@@ -11,7 +12,7 @@ from stress.model.gaps import longest_gap_s
 from stress.model.history import history_of
 from stress.model.operations import operations
 from stress.model.record import Record
-from stress.record.events import Cgroup, Measure, Settled, Usage
+from stress.record.events import ApiCall, ApiReads, Cgroup, Measure, Settled, Usage
 
 Metrics = dict[str, float | None]
 
@@ -22,6 +23,7 @@ def measure(record: Record) -> Metrics:
         **_writes(record),
         **_elections(record),
         **_crashes(record),
+        **_calls(record),
         **_resources(record),
     }
     rounded = {name: None if value is None else round(value, 4) for name, value in metrics.items()}
@@ -78,7 +80,7 @@ def _elections(record: Record) -> Metrics:
 
 def _crashes(record: Record) -> Metrics:
     spans = fault_spans(record)
-    crashes = [f for f in spans if f.effects.operator == "kills" and f.confirmed is not None]
+    crashes = [f for f in spans if f.is_crash and f.confirmed is not None]
     recoveries: list[float | None] = []
     for crash in crashes:
         progress: list[float] = []
@@ -97,6 +99,17 @@ def _crashes(record: Record) -> Metrics:
         "crashes_delivered": len(crashes) if record.duration else None,
         "crash_recovery_s": None if None in recoveries else _largest(recoveries),
     }
+
+
+def _calls(record: Record) -> Metrics:
+    calls = [call for call in record.of(ApiCall) if not is_lease_call(call)]
+    counts: Metrics = {
+        # Those outside may be for any scenario that ran at the time.
+        "api_writes": sum(c.is_write and c.succeeded and not c.outside for c in calls),
+        "api_failed_calls": sum(not c.succeeded and not c.fault for c in calls),
+        "api_reads": max((each.count for each in record.of(ApiReads)), default=0),
+    }
+    return counts if record.begin.proxied else dict.fromkeys(counts)
 
 
 def _resources(record: Record) -> Metrics:

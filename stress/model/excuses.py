@@ -8,7 +8,7 @@ from typing import Literal
 
 from stress.model import lag
 from stress.model.data_loss import data_losses
-from stress.model.faults import fault_spans, faults_on, harness_acts
+from stress.model.faults import LEASE_S, fault_spans, faults_on, harness_acts
 from stress.model.history import History, history_of, quorum, voters_among
 from stress.model.outages import Outage, outages
 from stress.model.quorum import budget_deletions, leader_losses, quorum_denied, slowed_commits
@@ -45,8 +45,6 @@ Allows = Literal[
 CLUSTER = ""  # as a subject
 # etcd gives up on a peer's connection after this long. Until then it may hand over to that peer.
 PEER_TIMEOUT_S = 5.0
-# An operator that lost its Lease in a fault exits when it finds out, which may be afterwards.
-LEASE_S = 15.0
 # As the member goes, as it returns, and one for a vote that was split.
 TERMS_PER_FAULT = 3
 # The load turns away from a member within 100 ms, so few requests are on their way at a time.
@@ -117,10 +115,11 @@ def left_unexcused(things: Iterable[tuple[str, Span]], offered: list[Excuse]) ->
 def for_operator_restarts(record: Record) -> Iterator[Excuse]:
     """A slow reconcile or a member out of reach costs an operator neither process nor Lease."""
     for fault in fault_spans(record):
-        if fault.effects.operator == "kills" or fault.effects.stops_api:
+        cut_off = fault.effects.stops_api or (fault.keeps_operator_away and not fault.refused)
+        if fault.effects.operator == "kills" or cut_off:
             span = Span(fault.start, fault.end + LEASE_S)
             # With no API server it may fail to start again and again.
-            times = inf if fault.effects.stops_api else 2
+            times = inf if cut_off else 2
             yield Excuse("operator restart", CLUSTER, span, f"the {fault.label}", times)
 
 

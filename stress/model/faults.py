@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stress.model.record import Record, once_per_record
-from stress.model.time import Span
+from stress.model.time import Span, without
 from stress.record.effects import FAULTS, TRANSFER, Effects
 from stress.record.events import Fault, FaultKind, Pod, Step
+
+# An operator that lost its Lease exits when it finds out, and a standby takes over, this late.
+LEASE_S = 15.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,6 +26,7 @@ class FaultSpan:
     ended: bool
     detail: str
     effects: Effects = Effects()  # noqa: RUF009 (it is frozen)
+    refusal: str = ""  # why it was refused
 
     @property
     def span(self) -> Span:
@@ -31,6 +35,16 @@ class FaultSpan:
     @property
     def label(self) -> str:
         return f"{self.kind} of {', '.join(self.pods)}" if self.pods else self.kind
+
+    @property
+    def is_crash(self) -> bool:
+        """Whether it killed an operator that was free to come back at once, and to see all."""
+        return self.effects.operator == "kills" and not (self.effects.calls and self.effects.lasts)
+
+    @property
+    def keeps_operator_away(self) -> bool:
+        """Whether no call of the operator's gets through until it is healed."""
+        return self.effects.calls == "stops" and self.effects.lasts
 
     def deleted(self, plural: str) -> str | None:
         """The name of the object of this kind that it deleted."""
@@ -73,6 +87,7 @@ def _fault_span(record: Record, events: list[Fault]) -> FaultSpan:
         ended="end" in when,
         detail="; ".join(dict.fromkeys(event.detail for event in events if event.detail)),
         effects=effects,
+        refusal=next((event.detail for event in events if event.phase == "refused"), ""),
     )
 
 
@@ -99,16 +114,28 @@ def _effects_of(step: Step) -> Effects | None:
 
 
 def operator_absences(record: Record) -> list[Span]:
-    """From when the operator's pod went until another was Ready."""
-    return [act.span for act in _operator_replacements(record)]
+    """From when the operator's last pod went until another was Ready, unless a fault held it."""
+    held = [fault.span for fault in fault_spans(record) if fault.keeps_operator_away]
+    absences = (span for span, relieved in _operator_departures(record) if not relieved)
+    return [left for span in absences for left in without([span], held)]
 
 
 def _operator_replacements(record: Record) -> Iterator[HarnessAct]:
     """An operator does not delete its own pod: the harness or a drain replaced it."""
+    for span, _ in _operator_departures(record):
+        yield HarnessAct("replace the operator's pod", "", span, Effects(operator="kills"))
+
+
+def _operator_departures(record: Record) -> Iterator[tuple[Span, bool]]:
+    """For each pod that went, the time until another could act, and whether one stood by."""
     pods, gone = record.of(Pod, ""), set()
+    ready: dict[str, bool] = {}
     for pod in pods:
+        ready[pod.uid] = pod.ready
         if (pod.terminating or pod.gone) and pod.uid not in gone:
             gone.add(pod.uid)
-            successors = (p.t for p in pods if p.t >= pod.t and p.uid not in gone and p.ready)
-            span = Span(pod.t, next(successors, record.duration))
-            yield HarnessAct("replace the operator's pod", "", span, Effects(operator="kills"))
+            if record.begin.proxied and any(ready[uid] for uid in ready.keys() - gone):
+                yield Span(pod.t, pod.t + LEASE_S), True
+            else:
+                successors = (p.t for p in pods if p.t >= pod.t and p.uid not in gone and p.ready)
+                yield Span(pod.t, next(successors, record.duration)), False

@@ -9,6 +9,7 @@ from itertools import pairwise
 from math import inf
 
 from stress.model import lag
+from stress.model.faults import faults_on
 from stress.model.record import E, Record, once_per_cluster
 from stress.model.time import Span, Timeline, When, in_both
 from stress.record.events import (
@@ -301,8 +302,20 @@ class History:
         restful = (t for t in moments if set(self.sizes_heeded(When(t, t))) == {members})
         return next(filter(within.holds, restful), None)
 
+    @cached_property
+    def _calls_disturbed(self) -> list[Span]:
+        return sorted(f.span for f in faults_on(self.record, self.cluster) if f.effects.calls)
+
+    def _known_from(self, edit: Desired) -> float:
+        """From when no fault of its calls kept the operator from learning of the edit."""
+        t = edit.t
+        for span in self._calls_disturbed:
+            if span.overlaps(Span(t, lag.shown_by(t))):
+                t = span.end
+        return t
+
     def _heeded_until(self, edit: Desired, later: Desired) -> float:
-        until = later.t + lag.IN_FLIGHT_S
+        until = self._known_from(later) + lag.IN_FLIGHT_S
         if self.record.begin.strategy.finishes_edits:
             sizes = ((t, len(voters_among(members))) for t, members in self.members.changes)
             reached = next((t for t, size in sizes if t >= edit.t and size == edit.size), inf)
@@ -324,7 +337,7 @@ class History:
         if self.record.begin.strategy.finishes_edits and self.overtaken_by(edit):
             return Span(edit.t, self.end)  # the cluster can look settled between the two
         # The wait knows nothing of one that was on its way, with the old settings.
-        was_on_its_way = edit.t < born <= min(settled, edit.t + lag.IN_FLIGHT_S)
+        was_on_its_way = edit.t < born <= min(settled, self._known_from(edit) + lag.IN_FLIGHT_S)
         return Span(edit.t, settled + (lag.IN_FLIGHT_S if was_on_its_way else 0.0))
 
     @cached_property

@@ -6,6 +6,8 @@ from stress.model.time import When
 SEEN_S = 2.0
 # The kubelet counts a restart some time after the new container has started.
 RESTART_COUNT_S = 10.0
+# The kubelet stops a container this long at most after its pod was edited in place.
+IN_PLACE_S = 10.0
 # A member that is well again is Ready after its next probe, which by default is 10 s away.
 READINESS_S = 10.0 + SEEN_S
 # Writes leave 50 ms apart, so an outage reads up to that much longer at each of its ends.

@@ -28,11 +28,14 @@ from stress.record.events import (
     Usage,
     WalFsync,
 )
+from stress.record.summary import PROXY
 
 # Kubernetes never rests for this long, so a node that does has been frozen.
 FROZEN_S = 1.0
 # Samples come five times a second for as long as the nodes exist.
 VANISHED_S = 5.0
+# An operator whose calls were held up for longer than this may have acted on that.
+PROXY_STALL_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +129,21 @@ class Machine:
         stuck = {wait.cluster for wait in waits if not wait.ok}
         since = max((wait.t for wait in waits if wait.ok and wait.cluster in stuck), default=0.0)
         return Broken(Span(since, inf), "Kubernetes was broken")
+
+    @cached_property
+    def proxy_stalls(self) -> list[Span]:
+        """The API proxy runs on the observer's loop."""
+        stalls = self._record.of(Stall) if self._record.begin.proxied else ()
+        spans = (Span(each.t, each.end) for each in stalls if each.source == "observer")
+        return [span for span in spans if span.seconds > PROXY_STALL_S]
+
+    @cached_property
+    def proxy_broken(self) -> Broken | None:
+        """From when the operator may have been without the API server, through no fault."""
+        for each in self._record.of(Expectation) if self._record.begin.proxied else ():
+            if each.name == PROXY and each.verdict == "inconclusive":
+                return Broken(Span(each.t, inf), "the API proxy was broken")
+        return None
 
     @cached_property
     def dead(self) -> Broken | None:

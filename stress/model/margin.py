@@ -40,10 +40,8 @@ def taken_voters(history: History) -> Iterator[TakenVoter]:
     for stop in member_stops(history.record, history.cluster):
         t = stop.when.latest
         if _is_the_operators(history, stop) and (member := history.member_at(stop.pod.name, t)):
-            # A restart in place shows only once the kubelet has acted on the operator's edit.
-            decided = t if stop.deleted else stop.when.earliest
             lists = history.possible_voters(When(t, t))
-            yield from _if_healthy(history, "stopped", member, When(decided, t), lists)
+            yield from _if_healthy(history, "stopped", member, When(stop.decided, t), lists)
     for removal in history.removals:
         t = removal.t
         yield from _if_healthy(

@@ -7,12 +7,13 @@ from math import inf
 from typing import Literal
 
 from stress.model import lag
+from stress.model.calls import PODS, changes_by_object, creates, deletes, sent_in
 from stress.model.faults import faults_on
 from stress.model.history import History, Silence, history_of
 from stress.model.outages import Outage, back_at, gone_at, outages
 from stress.model.record import Record, once_per_cluster
 from stress.model.time import Span, When
-from stress.record.events import Pod
+from stress.record.events import ApiCall, Pod
 
 Cause = Literal["fault", "removal", "joining", "rollout"]
 
@@ -26,10 +27,19 @@ class Stop:
     downtime: Span  # from the earliest that it may have stopped, until it answered or was removed
     dated: bool  # a quick restart shows no silence, and only the kubelet's late count tells of it
     cause: Cause | None = None
+    call: ApiCall | None = None  # by which the operator did it
 
     @property
     def t(self) -> float:
         return self.pod.t
+
+    @property
+    def decided(self) -> float:
+        """When the operator decided on it, if it did."""
+        if self.call:
+            return self.call.t
+        # A restart in place shows only once the kubelet has acted on the operator's edit.
+        return self.when.latest if self.deleted else self.when.earliest
 
 
 def pod_stops(events: Iterable[Pod], *, count_earlier_restarts: bool) -> Iterator[Stop]:
@@ -83,7 +93,8 @@ def member_stops(record: Record, cluster: str) -> list[Stop]:
     rolled: set[tuple[str, float]] = set()
     stumbled: set[str] = set()
     for number, stop in enumerate(stops):
-        _date(history, stop, [each for each in stops[:number] if each.pod.name == stop.pod.name])
+        earlier = [each for each in stops[:number] if each.pod.name == stop.pod.name]
+        _date(history, stop, earlier)
         if _follows_fault(history, stop):
             stop.cause = "fault"
         elif _follows_removal(history, stop):
@@ -98,6 +109,8 @@ def member_stops(record: Record, cluster: str) -> list[Stop]:
         elif turn := next((each for each in _turns(history, stop) if each not in rolled), None):
             rolled.add(turn)
             stop.cause = "rollout"
+            # Outside a rollout, a patch before a restart is as likely to be of a label.
+            stop.call = stop.call if stop.deleted else _restarting_call(history, stop, earlier)
     return stops
 
 
@@ -113,10 +126,43 @@ def _date(history: History, stop: Stop, earlier: list[Stop]) -> None:
     name, t = stop.pod.name, stop.t
     if stop.deleted:
         back = back_at(history, name, Span(t, gone_at(history, name, t)))
-        stop.downtime = Span(stop.when.earliest, back)
+        stop.call = call = _deleting_call(history, stop)
+        stop.downtime = Span(min(stop.when.earliest, stop.decided), back)
+        if call:
+            stop.when = When(call.t, min(call.end, t))
     elif silence := _restart_silence(history, stop, earlier):
         stop.when, stop.dated = silence.began, True
         stop.downtime = Span(silence.began.earliest, min(silence.ended.latest, history.end))
+
+
+def _changes_of(history: History, stop: Stop) -> list[ApiCall]:
+    return changes_by_object(history.record).get((PODS, stop.pod.name), [])
+
+
+def _deleting_call(history: History, stop: Stop) -> ApiCall | None:
+    """Deleting a pod that is already on its way out succeeds too, and does nothing."""
+    calls = sent_in(_changes_of(history, stop), Span(stop.born, stop.t))
+    call = next(filter(deletes, calls), None)
+    if call and any(
+        fault.effects.deletes_pod
+        and stop.pod.name in fault.pods
+        and stop.born <= fault.start <= call.end
+        for fault in faults_on(history.record, history.cluster)
+    ):
+        return None
+    return call
+
+
+def _restarting_call(history: History, stop: Stop, earlier: list[Stop]) -> ApiCall | None:
+    """Of several that may have done it, the first, when the operator knew least."""
+    since = max(stop.born, stop.when.earliest - lag.IN_PLACE_S, *(s.when.latest for s in earlier))
+    content = ""
+    for call in _changes_of(history, stop):
+        before, content = content, call.content
+        edits = call.kind == PODS and not creates(call) and not deletes(call)
+        if edits and since <= call.t <= stop.when.latest and not (before and before == content):
+            return call
+    return None
 
 
 def _restart_silence(history: History, stop: Stop, earlier: list[Stop]) -> Silence | None:
@@ -165,8 +211,10 @@ def _follows_fault(history: History, stop: Stop) -> bool:
 
 
 def _came_first(history: History, stop: Stop, outage: Outage) -> bool:
-    """Whether a restart that was counted during a fault is of a silence from before it."""
+    """Whether a stop that showed during a fault is of a call or a silence from before it."""
     does, began = outage.fault.effects, outage.span.start
+    if stop.call:
+        return stop.when.latest < began
     if stop.deleted or stop.when.latest >= began or does.destroys_data:
         return False
     before = history.pods[stop.pod.name].during(stop.when.latest, began)

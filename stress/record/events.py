@@ -58,6 +58,7 @@ class Begin(Event):
     unready_s: float = 10.0
     budget_lag_s: float = 3.0
     slow_request_ms: float = 500.0
+    quiet_gap_s: float = 5.0  # calls that are further apart than this are no stream
     # Totals: in any stretch, the bound for one occurrence and this share of the stretch.
     gap_share: float = 0.1
     silence_share: float = 0.1

@@ -132,6 +132,7 @@ class Limits(Section):
     unready_s: Positive = _DEFAULTS.unready_s
     budget_lag_s: Positive = _DEFAULTS.budget_lag_s
     slow_request_ms: Positive = _DEFAULTS.slow_request_ms
+    quiet_gap_s: Positive = _DEFAULTS.quiet_gap_s
     gap_share: Share = _DEFAULTS.gap_share
     silence_share: Share = _DEFAULTS.silence_share
     unready_share: Share = _DEFAULTS.unready_share

@@ -165,6 +165,21 @@ class Story:
         self.events[0] = replace(self.events[0], **limits)
         return self
 
+    def proxied(self):
+        """The operator's calls are recorded, of which the first renews its Lease."""
+        renewal = ev.ApiCall(end=0.01, verb="update", kind="leases", status=200, outside=True)
+        self.events.append(renewal)
+        return self.limited(proxied=True)
+
+    def call(self, verb, kind, name="", status=200, **fields):
+        fields = {"cluster": self.cluster, "end": self.now + 0.005, **fields}
+        return self.emit(ev.ApiCall(verb=verb, kind=kind, name=name, status=status, **fields))
+
+    def api_fault(self, kind, phase="confirmed", detail=""):
+        fault = ev.Fault(id=next(self.serial), phase="begin", kind=kind)
+        self.emit(fault).emit(replace(fault, phase=phase, detail=detail))
+        return fault
+
     def add(self, index, *, learner=True):
         self.new_member(index, learner=learner, started=False)
         return self.down(index).new_pod(index)

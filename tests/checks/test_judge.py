@@ -8,7 +8,8 @@ from tests.checks.story import Story, alarms, only, results, without
 
 
 def test_a_correct_operator_passes_every_check_through_churn_and_a_fault():
-    story = Story(1).scale(3).scale(7).scale(3)
+    story = Story(1, idle_s=20).proxied().call("create", "services", "c").scale(3).scale(7).scale(3)
+    story.emit(ev.ResourceEdit(cluster="unwatched", generation=1))
     story.heal(story.fault("hog"))
     found = results(story.scale(1).scale(3))
     assert {name: r.verdict for name, r in found.items()} == dict.fromkeys(STANDING_CHECKS, "pass")
@@ -16,7 +17,8 @@ def test_a_correct_operator_passes_every_check_through_churn_and_a_fault():
 
 def test_checks_that_do_not_apply_are_left_out():
     found = results(Story(features=[], claims=False))
-    assert STANDING_CHECKS.keys() - found == {"faults", "volumes", "status", "disruption-budget"}
+    unclaimed = {"faults", "volumes", "status", "disruption-budget"}
+    assert STANDING_CHECKS.keys() - found == unclaimed | {"ownership", "quiet", "proxy"}
 
 
 @pytest.mark.parametrize("kind", [ev.Begin, ev.End, ev.Load, ev.Op, ev.Contents, ev.Usage])

@@ -13,6 +13,7 @@ from stress.checks.results import (
     passed,
 )
 from stress.checks.totals import too_much_time
+from stress.model.calls import change_before, title_of
 from stress.model.elections import elections
 from stress.model.gaps import NOTICEABLE_S, BudgetedGap, budgeted, gap_spans, longest_gap_s
 from stress.model.history import History, history_of
@@ -32,6 +33,7 @@ class Gap:
     step: str | None
     verdict: Verdict
     stall: str | None = None  # the evidence that made it inconclusive
+    last_write: str | None = None  # the operator's, just before it
 
     @property
     def ms(self) -> float:
@@ -51,8 +53,11 @@ def write_gaps(record: Record, cluster: str, at_least_ms: float = 0.0) -> list[G
                 budget_ms=gap.budget_s * 1000,
                 reason=gap.reason,
                 step=_step_of(record, span),
-                verdict=weighed(record, "availability", _over(gap)).verdict if is_over else "pass",
+                verdict=weighed(record, "availability", _over(record, cluster, gap)).verdict
+                if is_over
+                else "pass",
                 stall=machine_of(record).took(span, gap.excess_s) if is_over else None,
+                last_write=_last_write(record, cluster, span),
             )
         )
     return found
@@ -71,7 +76,9 @@ def write_gap(record: Record, cluster: str) -> Findings:
     gaps = [budgeted(history, span) for span in gap_spans(record, cluster, least_s - 1e-6)]
     for gap in gaps:
         if gap.excess_s > 0:
-            yield replace(_over(gap), doubt=ops.doubt, step=_step_of(record, gap.span))
+            yield replace(
+                _over(record, cluster, gap), doubt=ops.doubt, step=_step_of(record, gap.span)
+            )
     # One gap has its own budget, however short the scenario.
     if len(counted := _counted(history, gaps)) > 1:
         spare_s = 2 * max(timers) * record.begin.planned_gap_timeouts
@@ -86,11 +93,18 @@ def write_gap(record: Record, cluster: str) -> Findings:
     )
 
 
-def _over(gap: BudgetedGap) -> Violation:
+def _last_write(record: Record, cluster: str, gap: Span) -> str | None:
+    call = change_before(record, cluster, gap)
+    return f"the operator's last write was {title_of(call)}, at {call.t:.2f} s" if call else None
+
+
+def _over(record: Record, cluster: str, gap: BudgetedGap) -> Violation:
     what = (
         f"no write was acknowledged for {gap.span.seconds * 1000:,.0f} ms; "
         f"the budget was {gap.budget_s * 1000:,.0f} ms ({gap.reason})"
     )
+    if write := _last_write(record, cluster, gap.span):
+        what += f"; {write}"
     return Violation.late(what, gap.span, gap.excess_s)
 
 

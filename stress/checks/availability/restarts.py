@@ -11,8 +11,8 @@ from stress.checks.results import (
     passed,
 )
 from stress.checks.totals import too_many
-from stress.model.excuses import CLUSTER, LEASE_S, excuses, for_operator_restarts, left_unexcused
-from stress.model.faults import operator_absences
+from stress.model.excuses import CLUSTER, excuses, for_operator_restarts, left_unexcused
+from stress.model.faults import LEASE_S, operator_absences
 from stress.model.history import history_of
 from stress.model.record import Record
 from stress.model.stops import Stop, member_stops, operator_restarts
@@ -31,6 +31,9 @@ def restarts(record: Record) -> Findings:
 
 
 def _violation(stop: Stop, subject: str, why: str) -> Violation:
+    if stop.deleted and stop.call:
+        verb = "deleted" if stop.call.verb.startswith("delete") else "evicted"
+        return Violation(f"pod {subject} was {verb} by the operator {why}", stop.call.t)
     if stop.deleted:
         return Violation(f"pod {subject} was deleted {why}", stop.t)
     code = stop.pod.last_exit_code

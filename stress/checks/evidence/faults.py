@@ -18,16 +18,23 @@ def faults(record: Record) -> Results:
         return
     refused = sum(fault.refused for fault in spans)
     if refused == len(spans) and not any(_refusal_is_a_result(record, each) for each in spans):
-        yield inconclusive(
-            f"no fault was delivered: the {spans[0].label} was refused with a voter to spare. "
-            "If the refusal is the point, follow it with `etcd.expect`",
-            spans[0].start,
-        )
+        yield inconclusive(f"no fault was delivered: {_refusal(spans[0])}", spans[0].start)
     yield passed(f"{count(len(spans) - refused, 'fault')} delivered, {refused} refused")
+
+
+def _refusal(fault: FaultSpan) -> str:
+    if fault.effects.calls:
+        return f"the {fault.label} was refused" + (f" ({fault.refusal})" if fault.refusal else "")
+    return (
+        f"the {fault.label} was refused with a voter to spare. "
+        "If the refusal is the point, follow it with `etcd.expect`"
+    )
 
 
 def _refusal_is_a_result(record: Record, fault: FaultSpan) -> bool:
     """Whether the scenario went on to judge it, or it kept a voter that quorum needed."""
+    if fault.effects.calls:  # the operator was put to no test
+        return False
     if any(each.t >= fault.start for each in record.of(Expectation)):
         return True
     history = history_of(record, fault.cluster)
