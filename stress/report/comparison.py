@@ -33,7 +33,12 @@ _COSTS = {
     "peak_busy_cores": 0.2,
     "etcd_peak_memory_bytes": 16.0 * 2**20,
     "operator_peak_memory_bytes": 16.0 * 2**20,
+    # A retry or a slow start adds a few calls, since an operator polls while it waits.
+    "api_writes": 20.0,
+    "api_failed_calls": 10.0,
+    "api_reads": 50.0,
 }
+_OF_THE_PROXY = ("api_writes", "api_failed_calls", "api_reads")
 _MEANT_TO_DIFFER = {"seed"}
 
 
@@ -116,6 +121,7 @@ def compare_runs(a: Sequence[Summary], b: Sequence[Summary]) -> Comparison:
             *_only_in("A", before, after),
             *_only_in("B", after, before),
             *_no_longer_measured(common, before, after),
+            *_calls_on_one_side(common, before, after),
         ],
     )
 
@@ -286,6 +292,16 @@ def _only_in(side: str, these: _Results, those: _Results) -> list[str]:
     return [f"not compared, because only {side} ran them: {', '.join(alone)}"] if alone else []
 
 
+def _calls_on_one_side(common: list[str], before: _Results, after: _Results) -> list[str]:
+    """A run without the proxy lacks them in every scenario, which takes only one line to say."""
+    a, b = (
+        any(r.metrics.get(_OF_THE_PROXY[0]) is not None for id in common for r in side[id].values())
+        for side in (before, after)
+    )
+    lacking = f"not compared, because {'B' if a else 'A'} ran without the API proxy"
+    return [f"{lacking}: {', '.join(_OF_THE_PROXY)}"] if a != b else []
+
+
 def _no_longer_measured(common: list[str], before: _Results, after: _Results) -> list[str]:
     """A percentile that falls on unfinished writes has no value, and so can't be seen to rise."""
     lost = [
@@ -293,6 +309,6 @@ def _no_longer_measured(common: list[str], before: _Results, after: _Results) ->
         for node_id in common
         if (measured := _figures(after[node_id]))
         for metric in _figures(before[node_id])
-        if metric in _COSTS and metric not in measured
+        if metric in _COSTS and metric not in measured and metric not in _OF_THE_PROXY
     ]
     return [f"not compared, because B has no value: {', '.join(lost)}"] if lost else []

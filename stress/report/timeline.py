@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import ceil
 from typing import Any
 
 from stress.checks import FaultSpan, Record, elections, fault_spans, member_lanes, write_gaps
+from stress.model.calls import is_lease_call, result_of, title_of
 from stress.model.cpu import busy_cores
 from stress.model.gaps import longest_gap_s
 from stress.model.machine import machine_of
 from stress.model.operations import operations
-from stress.record.events import Cgroup, Desired, Op, Pod, Stall, Step, Usage
+from stress.record.events import ApiCall, Cgroup, Desired, Op, Pod, Stall, Step, Usage
 from stress.record.summary import CheckResult
 from stress.report.wording import fit_to_publish
 
@@ -21,6 +22,8 @@ Data = dict[str, Any]
 SHORTEST_GAP_MS = 100.0
 # Over an hour's worth. Beyond it, the slowest of each few neighbours stands for them.
 MOST_WRITES = 120_000
+# Of one verb, kind and outcome, so that a hot loop hides no other call.
+MOST_CALLS_ALIKE = 1000
 
 
 def timeline(record: Record, findings: Sequence[CheckResult]) -> Data:
@@ -41,6 +44,7 @@ def timeline(record: Record, findings: Sequence[CheckResult]) -> Data:
             for stall in _stalls(record)
         ],
         "operator": _operator(record),
+        "calls": _calls(record),
         "clusters": [_cluster(record, name) for name in record.clusters],
         "cpu": _cpu(record),
     }
@@ -79,7 +83,7 @@ def _fault(fault: FaultSpan) -> Data:
     if fault.refused or fault.confirmed is None:
         label = f"{fault.label}, {'refused' if fault.refused else 'not confirmed'}"
         return _span(fault.start, fault.end, "undelivered", label, fault.detail)
-    style = "crash" if fault.effects.operator == "kills" else "fault"
+    style = "crash" if fault.is_crash else "fault"
     return _span(fault.start, fault.end, style, fault.label, fault.detail)
 
 
@@ -104,6 +108,38 @@ def _operator(record: Record) -> list[Data]:
                     _span(pod.t, end, state, state, f"{pod.name}, restarts: {pod.restarts}")
                 )
     return spans
+
+
+def _calls(record: Record) -> Data | None:
+    if not record.begin.proxied:
+        return None
+    alike: dict[tuple[str, str, str], list[ApiCall]] = defaultdict(list)
+    for call in record.of(ApiCall):
+        if call.fault or not (call.succeeded and is_lease_call(call)):
+            style = "injected" if call.fault else "written" if call.succeeded else "failed"
+            alike[style, call.verb, call.kind].append(call)
+    lanes: dict[str, list[list[ApiCall]]] = {"written": [], "failed": [], "injected": []}
+    for (style, *_), calls in alike.items():
+        lanes[style] += _grouped(calls)
+    return {style: _call_lane(groups) for style, groups in lanes.items()}
+
+
+def _grouped(calls: list[ApiCall]) -> list[list[ApiCall]]:
+    """By time and not by number, so that a lone call keeps its place beside a burst."""
+    if len(calls) <= MOST_CALLS_ALIKE:
+        return [[call] for call in calls]
+    width_s = (calls[-1].t - calls[0].t) / MOST_CALLS_ALIKE or 1.0
+    return [list(group) for _, group in groupby(calls, key=lambda call: call.t // width_s)]
+
+
+def _call_lane(groups: list[list[ApiCall]]) -> Data:
+    groups = sorted(groups, key=lambda group: group[0].t)
+    firsts = [group[0] for group in groups]
+    return {
+        "t": _increments(call.t for call in firsts),
+        "more": [len(group) - 1 for group in groups],
+        "detail": _interned(f"{title_of(call)}: {result_of(call)}" for call in firsts),
+    }
 
 
 def _cluster(record: Record, cluster: str) -> Data:
@@ -161,7 +197,9 @@ def _gaps(record: Record, cluster: str) -> Data:
     longest_ms = (longest_gap_s(record, cluster) or 0) * 1000
     gaps = write_gaps(record, cluster, min(SHORTEST_GAP_MS, least_budget_ms, longest_ms) - 1e-3)
     details = (
-        "\n".join(filter(None, [gap.step and f"during {gap.step}", gap.reason, gap.stall]))
+        "\n".join(
+            filter(None, [gap.step and f"during {gap.step}", gap.reason, gap.stall, gap.last_write])
+        )
         for gap in gaps
     )
     return {

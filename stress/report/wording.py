@@ -9,6 +9,7 @@ from stress.record.redaction import redact
 from stress.record.summary import (
     KUBERNETES,
     PREMISE,
+    PROXY,
     PYTEST,
     TESTBED,
     CheckResult,
@@ -18,7 +19,7 @@ from stress.record.summary import (
 
 UNMEASURED = "-"
 # When one of these is inconclusive, it is why the others are. The judge orders the rest.
-_CAUSES = (TESTBED, KUBERNETES, PREMISE, "observer", "record")
+_CAUSES = (TESTBED, KUBERNETES, PROXY, PREMISE, "observer", "record")
 NO_END = "the run has no end: it was cut short or is still going, so scenarios may be missing"
 
 # Control characters, those that reverse the text after them, and what UTF-8 or XML cannot hold.

@@ -31,6 +31,16 @@ def frozen(step="scale to 4"):
     return story.finish()
 
 
+def proxied(name="c-2"):
+    """A deletion at GAP_AT stops writes. A call fails, and a fault refuses another."""
+    story = Story().proxied().call("delete", "services", name).freeze(3).wait(4)
+    story.call("update", "etcdclusters/status", "c", 409).wait(1)
+    fault = story.api_fault("refuse_calls")
+    story.call("create", "pods", "c-3", 500, fault=fault.id).wait(2).heal(fault)
+    story.emit(ev.Pod(cluster="", name="standby", uid="op2", running=True, ready=True))
+    return story.scale(4).finish()
+
+
 def save(run, name, events, **overrides):
     events = [replace(e, started=STARTED) if isinstance(e, ev.Begin) else e for e in events]
     node_id = f"tiers/test_x.py::test_{name}"

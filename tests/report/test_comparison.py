@@ -138,3 +138,41 @@ def test_a_figure_that_lost_its_value_is_warned_of():
     assert compare_runs(a, b).warnings == [
         "not compared, because B has no value: write_p99_ms of s"
     ]
+
+
+def runs_with(metric, *values):
+    return [
+        Summary(
+            scenarios=[
+                ScenarioResult(id=name, tier=1, verdict="pass", metrics={metric: value})
+                for name in ("a", "b")
+            ]
+        )
+        for value in values
+    ]
+
+
+@pytest.mark.parametrize(
+    ("metric", "before", "a_little_more", "much_more"),
+    [
+        ("api_writes", (30, 31, 32), (42, 43, 44), (90, 93, 96)),
+        ("api_failed_calls", (0, 0, 0), (4, 4, 5), (40, 42, 45)),
+        ("api_reads", (100, 102, 104), (130, 132, 134), (400, 410, 420)),
+        ("operator_peak_memory_bytes", (30e6, 31e6, 32e6), (40e6,) * 3, (90e6, 91e6, 92e6)),
+    ],
+)
+def test_the_operators_calls_and_memory_are_followed(metric, before, a_little_more, much_more):
+    baseline = runs_with(metric, *before)
+    assert not compare_runs(baseline, runs_with(metric, *a_little_more)).regressions
+    assert ("a", metric) in worse(compare_runs(baseline, runs_with(metric, *much_more)))
+
+
+def test_a_side_without_the_proxy_gets_one_warning_and_is_no_regression():
+    counted, uncounted = runs_with("api_writes", 50, 51, 52), runs_with("api_writes", *[None] * 3)
+    for side, found in (
+        ("A", compare_runs(runs_with("acked_writes", 1, 1, 1), counted)),
+        ("B", compare_runs(counted, uncounted)),
+    ):
+        (warning,) = found.warnings
+        assert f"{side} ran without the API proxy" in warning
+        assert not found.regressions

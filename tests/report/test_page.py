@@ -9,7 +9,16 @@ from playwright.sync_api import sync_playwright
 
 from stress.record import events as ev
 from stress.report import write_reports
-from tests.report.saved_runs import GAP_AT, frozen, healthy, new_run, save, save_cut_short, save_log
+from tests.report.saved_runs import (
+    GAP_AT,
+    frozen,
+    healthy,
+    new_run,
+    proxied,
+    save,
+    save_cut_short,
+    save_log,
+)
 
 MARKUP = "</script><img src=x onerror=document.title='run'><!--<script>"
 
@@ -34,6 +43,7 @@ def report(tmp_path_factory):
     others = [replace(e, cluster="d") for e in healthy() if getattr(e, "cluster", "")]
     save(run, "two_clusters", [*healthy(), *others])
     save(run, "no_cluster", [healthy()[0], ev.End(t=2)], verdict="pass", checks=[])
+    save(run, "proxied", proxied(MARKUP), verdict="pass", checks=[])
     return write_reports(run)
 
 
@@ -76,9 +86,9 @@ def point_at(page, selector):
 
 def test_failures_come_first_and_every_scenario_is_drawn(page):
     badges = page.locator(".scenario h3 .badge").all_inner_texts()
-    assert badges == ["✕ fail", "? inconclusive", *["✓ pass"] * 3]
+    assert badges == ["✕ fail", "? inconclusive", *["✓ pass"] * 4]
     assert "write-gap failed at 17.0" in page.inner_text("section >> nth=0")
-    assert page.locator(".chart").count() == 5
+    assert page.locator(".chart").count() == 6
     assert page.locator('#s3 [data-row="write latency"]').count() == 2
 
 
@@ -133,6 +143,20 @@ def test_names_and_log_lines_stay_text(page):
     point_at(page, "#s0 .chart .step")
     assert MARKUP in page.inner_text("#tooltip")
     assert MARKUP in page.inner_text("#s0 h3")
+    assert page.locator("img").count() == 0
+
+
+def test_the_operators_calls_have_a_lane_and_a_gap_names_the_write_before_it(page):
+    assert page.locator('[data-row="API calls"]').count() == 1
+    for selector, told in {
+        ".call-written": f"17.00 s: delete services {MARKUP}: 200",
+        ".call-failed": "update etcdclusters/status c: 409, failed",
+        ".call-injected": "create pods c-3: 500, disturbed by a fault",
+        ".over": f"the operator's last write was delete services {MARKUP}, at 17.00 s",
+    }.items():
+        point_at(page, f"#s5 .chart {selector}")
+        assert told in page.inner_text("#tooltip")
+    assert page.locator("#s5 .chart .running").count() == 2
     assert page.locator("img").count() == 0
 
 

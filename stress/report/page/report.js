@@ -127,6 +127,32 @@ function electionRow(elections) {
   };
 }
 
+// Each outcome has a shape and a height of its own, so that none covers another.
+const CALL_SHAPES = { written: "m0 -4v8", failed: "m-3 -3l6 6m0 -6l-6 6", injected: "m-3 -3h6v6h-6z" };
+const CALL_NOTES = { written: "", failed: ", failed", injected: ", disturbed by a fault" };
+const MOST_CALLS_TOLD = 8;
+
+function callRow(calls) {
+  const lanes = Object.keys(CALL_SHAPES).map((style) => [style, unpack(calls[style])]);
+  return {
+    label: "API calls", height: 34,
+    draw(group, view) {
+      for (const [index, [style, items]] of lanes.entries()) {
+        const marks = view.peaks(items, (call) => call.more, index ? 3 : 1);
+        const d = marks.map((call) => `M${view.x(call.t)} ${7 + 10 * index}${CALL_SHAPES[style]}`).join("");
+        svg(group, "path", { class: `call-${style}`, d });
+      }
+    },
+    describe(t, view) {
+      const near = lanes.flatMap(([style, items]) => view.near(t, items).map((call) => ({ ...call, style })));
+      near.sort((a, b) => Math.abs(a.t - t) - Math.abs(b.t - t));
+      const lines = near.slice(0, MOST_CALLS_TOLD).sort((a, b) => a.t - b.t).map((call) =>
+        `${seconds(call.t)}: ${call.detail}${CALL_NOTES[call.style]}${call.more ? `, and ${call.more} like it` : ""}`);
+      return near.length > lines.length ? [...lines, "zoom in for more"] : lines;
+    },
+  };
+}
+
 function latencyRow({ acked, unacked }) {
   const [good, bad] = [acked, unacked].map(unpack);
   const slowness = (write) => write.ms;
@@ -256,6 +282,7 @@ function rowsOf(data) {
     ...packedRows("faults", data.faults),
     ...packedRows("stalls", data.stalls),
     ...packedRows("operator", data.operator),
+    ...(data.calls ? [callRow(data.calls)] : []),
     ...data.clusters.flatMap((cluster) => [
       ...(data.clusters.length > 1 ? [headingRow(`cluster ${cluster.name}`)] : []),
       ...cluster.lanes.sort(byName).map((lane) => spanRow(lane.name, lane.spans)),
@@ -271,6 +298,7 @@ function rowsOf(data) {
 const LEGEND = {
   leader: "leader", voter: "voter", learner: "learner", down: "down",
   fault: "fault", crash: "operator crash", undelivered: "fault not delivered", stall: "stall",
+  "call-written": "operator's write", "call-failed": "failed call", "call-injected": "call disturbed by a fault",
   election: "election", unplanned: "unplanned election",
   write: "acknowledged write", unacked: "failed or unknown write",
   gap: "gap", over: "gap over budget", budget: "budget",
@@ -282,6 +310,7 @@ function swatch(style) {
   if (style === "unplanned") return "M10 0l6 11h-12z";
   if (style === "write") return "M10 6h0";
   if (style === "unacked") return "M7 3l6 6m0 -6l-6 6";
+  if (style.startsWith("call-")) return `M10 6${CALL_SHAPES[style.slice(5)]}`;
   const isLine = style === "budget" || (style.startsWith("cpu-") && style !== "cpu-node");
   return isLine ? "M0 6h20" : "M1 1h18v10h-18z";
 }
