@@ -6,6 +6,7 @@ import pytest
 
 from stress.checks import Record, measure
 from stress.model import history_of
+from stress.model.stops import member_stops
 from stress.record import events as ev
 from tests.checks.story import Story, alarms, only, results
 
@@ -208,3 +209,11 @@ def test_a_gap_names_the_last_change_to_its_cluster_if_that_was_recent(before_s,
     detail = results(story)["write-gap"].detail
     assert detail.endswith("last write was patch services c, at 17.00 s") == named
     assert ("last write" in detail) == named
+
+
+def test_deleting_a_pod_that_a_fault_had_deleted_does_not_make_it_the_operators():
+    story = proxied()
+    fault = story.fault("delete_pod", 2)
+    story.wait(0.1).call("delete", "pods", "c-2").wait(0.1).replace_pod(2).heal(fault)
+    (stop,) = member_stops(Record(story.finish()), "c")
+    assert stop.call is None

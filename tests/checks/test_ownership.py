@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from stress.record import events as ev
@@ -161,3 +163,9 @@ def test_an_overtaken_edit_may_still_be_at_work():
 def test_a_rollout_may_reach_a_late_pod_after_the_cluster_settles():
     story = founded().desire(rollout=True).wait(1).replace_pod(2).wait(1).settle().wait(3)
     assert verdict(HARMS["made again: delete pods"](edit_neighbour(story))) == "pass"
+
+
+def test_an_edit_before_the_first_settling_is_an_edit_too():
+    story = founded()
+    story.events.append(replace(story.desired, t=0.5))
+    assert verdict(delete(edit_neighbour(story))) == "pass"

@@ -145,3 +145,7 @@ def test_it_fails_exactly_when_some_calls_in_a_row_make_a_stream(seed):
         for first in range(last)
     )
     assert alarms(story) == (NOISY if is_stream else {})
+
+
+def test_the_operator_may_see_a_sick_member_before_the_observer_does():
+    assert alarms(calling(settled().wait(10), 16).down(2).wait(1).up(2)) == {}
