@@ -21,6 +21,8 @@ OPS_PER_S = 200
 PAGE_KEYS = 1000
 PODS = {f"etcd-{index}": f"{index + 1:x}" for index in range(3)}
 FEATURES = ["learners", "volume-cleanup", "status", "disruption-budget"]
+# The others need the API proxy, and grow with the calls and not with the operations.
+APPLYING = [name for name in STANDING_CHECKS if name not in ("ownership", "quiet", "proxy")]
 
 
 def healthy_cluster() -> Iterator[ev.Event]:
@@ -96,7 +98,7 @@ def seconds_to_judge(operations: int) -> float:
     started = process_time()
     results = judge(Record(events))
     seconds = process_time() - started
-    if [(r.name, r.verdict) for r in results] != [(name, "pass") for name in STANDING_CHECKS]:
+    if [(r.name, r.verdict) for r in results] != [(name, "pass") for name in APPLYING]:
         sys.exit(f"every check should have run and passed: {results}")
     print(f"{operations:>9,} operations: {seconds:.2f} s of CPU")
     return seconds

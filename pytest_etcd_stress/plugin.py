@@ -18,6 +18,7 @@ MARKERS = (
     "tier2: large; takes one slot for every 2 cores of the budget",
     "tier3: crashes the operator; runs with nothing else in flight",
     "alone: runs with nothing else in flight, whatever its tier",
+    "beside: mostly waits, so it takes no slot of tier 2",
     "nightly: too slow for every run",
     "calibration: proves the observer on this machine",
     "needs(*features, keys=(), etcd=(), nodes=1, node_access=False, cgroups=False, "

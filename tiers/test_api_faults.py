@@ -8,10 +8,6 @@ pytestmark = pytest.mark.needs(operator=True, proxy=True)
 STALE_S = 5
 
 
-def larger(etcd, size):
-    return next(filter(etcd.target.strategy.allows_size, range(size + 1, 10)), size + 1)
-
-
 def members_of(cluster):
     return sorted((member.id, member.learner) for member in cluster.view().members)
 
@@ -21,7 +17,7 @@ def test_growth_outlasts_refused_calls_and_a_lost_reply(etcd):
     cluster = etcd.create(3)
     api = etcd.api
     with api.lose_reply(), api.refuse("any", 500, times=3), api.refuse("write", 429, times=2):
-        cluster.scale(larger(etcd, 3))
+        cluster.scale(etcd.target.strategy.next_size(3))
 
 
 @pytest.mark.tier3
@@ -29,15 +25,15 @@ def test_growth_outlasts_refused_calls_and_a_lost_reply(etcd):
 def test_crash_at_every_write_of_a_grow(etcd, side):
     cluster = etcd.create(3)
     with etcd.api.crash_at_every_write(side, lambda: members_of(cluster)):
-        cluster.scale(larger(etcd, 3))
+        cluster.scale(etcd.target.strategy.next_size(3))
 
 
 @pytest.mark.tier3
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_crash_at_every_write_of_a_shrink(etcd, side):
-    if reason := etcd.target.strategy.refusal(larger(etcd, 3), 3):
+    if reason := etcd.target.strategy.refusal(etcd.target.strategy.next_size(3), 3):
         pytest.skip(reason)
-    cluster = etcd.create(larger(etcd, 3))
+    cluster = etcd.create(etcd.target.strategy.next_size(3))
     with etcd.api.crash_at_every_write(side, lambda: members_of(cluster)):
         cluster.scale(3)
 
@@ -54,7 +50,7 @@ def test_deleted_pod_returns_though_its_news_is_lost(etcd):
 def test_growth_on_a_stale_cache(etcd):
     cluster = etcd.create(3)
     with etcd.api.at("write", etcd.api.hold_watches, STALE_S):
-        cluster.scale(larger(etcd, 3))
+        cluster.scale(etcd.target.strategy.next_size(3))
 
 
 @pytest.mark.tier3
@@ -63,7 +59,7 @@ def test_standby_takes_over_a_growth(etcd):
     cluster = etcd.create(3)
     etcd.operator.add_standby()
     with etcd.api.at("write", etcd.api.cut_off):
-        cluster.scale(larger(etcd, 3))
+        cluster.scale(etcd.target.strategy.next_size(3))
 
 
 @pytest.mark.tier3

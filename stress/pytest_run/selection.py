@@ -24,7 +24,7 @@ def tier_of(item: pytest.Item) -> int | None:
 def mode_of(item: pytest.Item) -> Mode:
     if tier_of(item) == 3 or item.get_closest_marker("alone"):
         return "alone"
-    return "slot" if tier_of(item) == 2 else "shared"
+    return "slot" if tier_of(item) == 2 and not item.get_closest_marker("beside") else "shared"
 
 
 def etcd_versions_of(item: pytest.Item) -> list[str]:

@@ -9,9 +9,9 @@ from stress.record.events import Verdict
 # Results that no check gives.
 TESTBED = "testbed"  # a node, the engine or the observer died
 KUBERNETES = "kubernetes"  # the canary failed
-PROXY = "proxy"  # the API proxy broke or lagged
 PREMISE = "premise"  # the scenario did not reach the state that it is about
 
+PROXY = "proxy"  # the check to which the observer adds what broke in the API proxy
 # The kind of a result that comes from pytest and not from the events, such as a fixture's error.
 PYTEST = "pytest"
 

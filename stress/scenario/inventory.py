@@ -1,18 +1,20 @@
 """What an operator has made in a scenario's namespace, and how busy it is."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from stress.clients.kube import CLAIMS, Kind, Object
 from stress.cluster.deploy import MANAGER
-from stress.record.events import Usage
+from stress.record.events import Expectation, Usage
 from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
 from stress.scenario.prometheus import metric_in
+from stress.scenario.state import Differences, State, in_words, state_of
 
+LOOK_EVERY_S = 0.5
 # Kubernetes makes these itself, and takes them away in its own time.
-NOT_THE_OPERATORS = (
+_NOT_THE_OPERATORS = (
     "events/",
     "endpoints/",
     "endpointslices/",
@@ -55,7 +57,7 @@ def made_for_clusters(context: ScenarioContext) -> list[str]:
         for item in context.kube.list(kind, context.namespace)
         if not _made_by_the_harness(item)
     )
-    return sorted(name for name in found if not name.startswith(NOT_THE_OPERATORS))
+    return sorted(name for name in found if not name.startswith(_NOT_THE_OPERATORS))
 
 
 def await_removal(context: ScenarioContext) -> list[str]:
@@ -63,6 +65,47 @@ def await_removal(context: ScenarioContext) -> list[str]:
     deadline = Deadline(context, context.target.limits.step_s)
     deadline.poll(lambda: not made_for_clusters(context), 1)
     return made_for_clusters(context)
+
+
+def state(context: ScenarioContext, kinds: Iterable[Kind], with_status: bool = True) -> State:
+    """Only a custom resource's status is the operator's."""
+    custom = {kind.plural for kind in context.custom_kinds} if with_status else ()
+    objects = (
+        (kind.plural, item, kind.plural in custom)
+        for kind in kinds
+        for item in context.kube.list(kind, context.namespace)
+        if not f"{kind.plural}/{item['metadata']['name']}".startswith(_NOT_THE_OPERATORS)
+    )
+    return state_of(objects, context.namespace)
+
+
+def state_at_rest(context: ScenarioContext, look: Callable[[], State]) -> State:
+    """Once nothing is being deleted, and two looks agree. Or else as it is after a step's time."""
+    states = [look()]
+
+    def is_at_rest() -> bool:
+        time.sleep(LOOK_EVERY_S)
+        states.append(look())
+        going = any(key.endswith(" metadata.terminating") for key in states[-1])
+        return states[-1] == states[-2] and not going
+
+    Deadline(context, context.target.limits.step_s).poll(is_at_rest, 0)
+    return states[-1]
+
+
+def await_state(
+    context: ScenarioContext, check: str, what: str, unlike: Callable[[], Differences]
+) -> None:
+    """If differences are left when the operator has had its time, fail the check and stop."""
+    deadline = patience_for_state(context)
+    if not deadline.poll(lambda: not unlike(), LOOK_EVERY_S) and (found := unlike()):
+        deadline.fail(check, f"{what}, but {in_words(found)}")
+    context.link.mark(Expectation(name=check, verdict="pass", detail=what))
+
+
+def patience_for_state(context: ScenarioContext) -> Deadline:
+    limits = context.target.limits
+    return Deadline(context, max(limits.step_s, limits.status_lag_s))
 
 
 def kinds_named(context: ScenarioContext, plurals: Collection[str]) -> list[Kind]:

@@ -66,6 +66,10 @@ class Resource:
     def get(self) -> Object:
         return self._form.get()
 
+    def value_of(self, field: str) -> Any:
+        """What one of the fields that the target names under `resource.paths` now holds."""
+        return dig(self.get(), getattr(self._context.target.resource.paths, field))
+
     def set(self, field: str, value: Any) -> None:
         """Set one of the fields that the target names under `resource.paths`."""
         path, written = self._context.target.resource.edit(field, value)

@@ -3,18 +3,20 @@
 import itertools
 import random
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import pytest
 
 from stress.checks import Check, Record
-from stress.clients.kube import Kind, Object
+from stress.clients.kube import CLAIMS, Kind, Object
 from stress.config.settings import Settings, normalise_etcd_version
 from stress.errors import StressError
-from stress.record.events import STALL_S, Expectation, Measure, Timing, Verdict
-from stress.scenario import applying, node_faults, processes
+from stress.record.events import STALL_S, Expectation, Measure, ResourceEdit, Timing, Verdict
+from stress.scenario import applying, inventory, node_faults, processes
 from stress.scenario.api import Api
 from stress.scenario.cluster import Cluster
 from stress.scenario.context import ScenarioContext
@@ -23,6 +25,7 @@ from stress.scenario.journal import ActiveFault
 from stress.scenario.operator import Operator
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal
+from stress.scenario.state import differences
 from stress.targets.objects import title
 from stress.targets.templates import fill
 
@@ -91,6 +94,7 @@ class Scenario:
         """
         resource = Resource(self.context, self._take_name(name))
         self._unwatched[name] = resource
+        self.context.link.mark(ResourceEdit(cluster=name, generation=1))
         resource.create(size, self.context.testbed.etcd_version, storage=storage, profile=profile)
         return resource
 
@@ -120,6 +124,30 @@ class Scenario:
     def step(self, name: str) -> AbstractContextManager[None]:
         """Name a span of the scenario, for the report and for failures."""
         return self.context.journal.step(name)
+
+    def rest(self, seconds: float) -> None:
+        """Do nothing, while the load and the watching go on."""
+        with self.step(f"rest for {seconds:g} s"):
+            end = time.monotonic() + seconds
+            while (left := end - time.monotonic()) > 0:
+                self.context.link.require_open()
+                time.sleep(min(left, 1))
+
+    @contextmanager
+    def ends_as_it_began(self) -> Iterator[None]:
+        """What the operator has made must be after the block as it was before it."""
+        context = self.context
+        # The resource is the scenario's own, and the others keep a history by design.
+        others = {context.resource_kind.plural, "events", "leases", "controllerrevisions"}
+        others |= set() if "volume-cleanup" in self.target.features else {CLAIMS.plural}
+        kinds = [kind for kind in context.namespaced_kinds if kind.plural not in others]
+        look = partial(inventory.state, context, kinds, with_status=False)
+        before = inventory.state_at_rest(context, look)
+        self.presume(before, "something was made for the cluster")
+        yield
+        inventory.await_state(
+            context, "undone", "it ends as it began", lambda: differences(look(), before, ())
+        )
 
     def hog(self, loops: int = 1, request: str = "500m") -> ActiveFault:
         """Run busy loops inside the CPU budget, each in a pod with this CPU request."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stress.sweep.state import State
+from stress.scenario.state import State
 from stress.sweep.tour import Fault
 
 FORMAT = 1

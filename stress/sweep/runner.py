@@ -13,10 +13,10 @@ from stress.record.summary import KUBERNETES, ScenarioResult
 from stress.report import wording
 from stress.scenario import Scenario
 from stress.scenario.run import run_scenario
+from stress.scenario.state import agreed
 from stress.sweep.planning import Run
 from stress.sweep.results import SweepResults
 from stress.sweep.search import Outcome
-from stress.sweep.state import agreed
 from stress.sweep.tour import Tour
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from stress import progress
 from stress.record.summary import CheckResult
+from stress.scenario.state import agreed, differences
 from stress.sweep import planning
 from stress.sweep.planning import Run
 from stress.sweep.results import CleanRun, Finding, Point, Status, SweepResults
-from stress.sweep.state import agreed, differences
 from stress.sweep.tour import END_STATE, Attempt, Leg
 
 MOST_TRIES = 2

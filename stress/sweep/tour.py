@@ -15,10 +15,9 @@ from stress.record.events import ApiCall
 from stress.record.names import shape_of
 from stress.scenario import ActiveFault, Scenario, Trap, inventory
 from stress.scenario.api import Version
-from stress.scenario.deadline import Deadline
+from stress.scenario.state import Differences, State, differences
 from stress.sweep.faults import BLIND_S, KINDS, OLDER_VIEW
 from stress.sweep.operations import OPERATIONS, Subject
-from stress.sweep.state import State, differences, in_words, state_of
 
 END_STATE = "end-state"
 QUIET_S = 1.0  # with no write, after which an operation is taken to be over
@@ -210,39 +209,22 @@ class Tour:
         ignoring: Collection[str] | None,
         dwell: bool,
     ) -> None:
-        etcd = self._etcd
-        limits = etcd.target.limits
-        deadline = Deadline(etcd.context, max(limits.step_s, limits.status_lag_s))
-        if wanted is None:
-            if dwell:
-                deadline.poll(lambda: None, 1)
-            leg.state = self._state_at_rest(leg.operation)
-            return
+        context = self._etcd.context
 
-        def unlike() -> dict[str, tuple[str, str]]:
+        def unlike() -> Differences:
             leg.state = self._state()
-            return differences(leg.state, wanted, ignoring)
+            return differences(leg.state, wanted or {}, ignoring)
 
-        if not deadline.poll(lambda: not unlike(), 2 * LOOK_EVERY_S) and (found := unlike()):
-            deadline.fail(END_STATE, f"it ends as with no fault, but {in_words(found)}")
-        etcd.expect(END_STATE, True, "it ended as with no fault")
-
-    def _state_at_rest(self, operation: str) -> State:
-        etcd = self._etcd
-        if operation == "delete":
-            inventory.await_removal(etcd.context)
+        if wanted is not None:
+            inventory.await_state(context, END_STATE, "it ends as with no fault", unlike)
+            return
+        if dwell:
+            inventory.patience_for_state(context).poll(lambda: None, 1)
+        if leg.operation == "delete":
+            inventory.await_removal(context)
         else:
             self._subject.cluster.await_status()
-        states = [self._state()]
-
-        def is_at_rest() -> bool:
-            time.sleep(2 * LOOK_EVERY_S)
-            states.append(self._state())
-            going = any(key.endswith(" metadata.terminating") for key in states[-1])
-            return states[-1] == states[-2] and not going
-
-        Deadline(etcd.context, etcd.target.limits.step_s).poll(is_at_rest)
-        return states[-1]
+        leg.state = inventory.state_at_rest(context, self._state)
 
     def _state(self) -> State:
         """Of the kinds that the operator has written, and of those that follow from them."""
@@ -250,14 +232,7 @@ class Tour:
         calls = (call for call in context.record().of(ApiCall) if not call.outside)
         written = {call.kind.partition("/")[0] for call in calls if call.is_write} - {"events"}
         plurals = {*written, "pods", "persistentvolumeclaims", context.resource_kind.plural}
-        custom = {kind.plural for kind in context.custom_kinds}
-        objects = (
-            (kind.plural, item, kind.plural in custom)
-            for kind in inventory.kinds_named(context, plurals)
-            for item in context.kube.list(kind, context.namespace)
-            if f"{kind.plural}/{item['metadata']['name']}" not in inventory.NOT_THE_OPERATORS
-        )
-        return state_of(objects, context.namespace)
+        return inventory.state(context, inventory.kinds_named(context, plurals))
 
 
 def _require_known(name: str, known: Collection[str]) -> None:

@@ -169,6 +169,10 @@ class StrategySection(Section):
             return size in self.sizes
         return self.sizes == "any" or size % 2 == 1
 
+    def next_size(self, size: int) -> int:
+        """The next larger that it allows, or if there is none, one that `refusal` tells of."""
+        return next(filter(self.allows_size, range(size + 1, 3 * size + 3)), size + 1)
+
     def refusal(self, *sizes: int) -> str | None:
         """Why a cluster cannot go through these sizes in turn, if it cannot."""
         if refused := [size for size in sizes if not self.allows_size(size)]:

@@ -11,7 +11,8 @@ from stress.cluster.kind import lifecycle
 from stress.config import options
 from stress.config.settings import Settings
 from stress.errors import StressError
-from tests.mutants import hunts, image
+from tests.mutants import hunts, image, sweeps
+from tests.mutants.api_defects import API_DEFECTS
 from tests.mutants.defects import DEFECTS, Defect
 from tests.mutants.outcomes import CAUGHT, Outcome, table
 from tests.mutants.runs import LOG, Runs, write_impatient_target
@@ -22,7 +23,8 @@ _OPTIONS = "cpus cpu-mode profile etcd-version seed node-image kind-config reuse
 
 def main(argv: Sequence[str]) -> int:
     args = _parse(argv)
-    defects = [DEFECTS[name] for name in dict.fromkeys(args.names or DEFECTS)]
+    known = _known(args.sweep)
+    defects = [known[name] for name in dict.fromkeys(args.names or known)]
     try:
         settings = Settings.from_args(args)
         folder = settings.reports / "mutants"
@@ -31,7 +33,10 @@ def main(argv: Sequence[str]) -> int:
         with nullcontext() if settings.reuse else lifecycle.lent(settings) as cluster:
             runs = Runs(settings, target, folder, cluster)
             if args.explore:
-                return hunts.hunt_all(runs, tag, defects, args.minutes, not args.no_control)
+                return hunts.hunt_all(runs, tag, defects, args.minutes or 10, not args.no_control)
+            if args.sweep:
+                flags = [f"--minutes={args.minutes or 20}"]
+                return sweeps.sweep_all(runs, tag, defects, flags, not args.no_control)
             unsound = set() if args.no_control else _failures_of_the_control(runs, defects)
             outcomes = [_try(runs, tag, each, each.scenario in unsound) for each in defects]
     except (StressError, KubeError) as error:
@@ -46,6 +51,10 @@ def main(argv: Sequence[str]) -> int:
     return 0 if caught == len(outcomes) else 1
 
 
+def _known(sweep: bool) -> dict[str, Defect]:
+    return {defect.name: defect for defect in API_DEFECTS} if sweep else DEFECTS
+
+
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tests.mutants", description=__doc__)
     known = ", ".join(DEFECTS)
@@ -57,11 +66,17 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         "--explore", action="store_true", help="use `etcd-stress explore`, and no written scenario"
     )
     parser.add_argument(
-        "--minutes", type=float, default=10, help="to explore each defect for (default: 10)"
+        "--sweep", action="store_true", help="use `etcd-stress sweep`, on the defects in API calls"
+    )
+    parser.add_argument(
+        "--minutes", type=float, help="for each defect (default: 10 to explore, 20 to sweep)"
     )
     options.add_to_argparse(parser, _OPTIONS.split())
     args = parser.parse_intermixed_args(argv)
-    if unknown := [name for name in args.names if name not in DEFECTS]:
+    if args.sweep and args.explore:
+        parser.error("give --sweep or --explore, not both")
+    if unknown := [name for name in args.names if name not in _known(args.sweep)]:
+        known = ", ".join(_known(args.sweep))
         parser.error(f"no defect is named {', '.join(unknown)}; choose from {known}")
     return args
 

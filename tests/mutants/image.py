@@ -10,7 +10,10 @@ from stress.cluster.kind import lifecycle
 ENTRY_POINT = "tests.mutants.defective_operator"
 SOURCES = {
     f"tests/mutants/{name}": Path(__file__).with_name(name)
-    for name in ("defective_operator.py", "defects.py", "mistakes.py")
+    for name in (
+        *("defective_operator.py", "defects.py", "mistakes.py"),
+        *("api_defects.py", "api_mistakes.py"),
+    )
 }
 
 

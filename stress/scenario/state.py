@@ -12,6 +12,7 @@ from stress.record.redaction import redact, redact_object
 
 # `pods/etcd-0` to how many there are, and `pods/etcd-N spec.subdomain` to the values, sorted.
 State = dict[str, str]
+Differences = dict[str, tuple[str, str]]  # by key, what was found and what was wanted
 ABSENT = "absent"
 LONGEST_VALUE = 2000
 _UNIQUE = re.compile(
@@ -24,6 +25,8 @@ _ORDINAL = re.compile(r"(?<=[a-z]-)\d{1,2}\b")
 _OF_THE_OBJECT = ("labels", "annotations", "finalizers")
 # Notes that Kubernetes or the harness leaves.
 _NOT_THE_OPERATORS = re.compile(r"etcd-stress/|(pv|volume(\.beta)?)\.kubernetes\.io/")
+# etcd reads these only on a member's first start, so they tell how it came to join.
+_BOOTSTRAP = re.compile(r"^\S*ETCD_INITIAL_CLUSTER|^\S* --initial-cluster")
 # These tell of the way that the operator took, and not of where it ended.
 _HISTORY = ("message", "description", "reason")
 
@@ -55,8 +58,8 @@ def agreed(states: Sequence[State]) -> tuple[State, set[str]]:
 
 def differences(
     found: State, wanted: Mapping[str, str], ignored: Collection[str] | None
-) -> dict[str, tuple[str, str]]:
-    """By key, what was found and what was wanted. With `ignored` None, only wanted keys count.
+) -> Differences:
+    """With `ignored` None, only wanted keys count.
 
     If whole objects are missing or left over, their fields are not listed.
     """
@@ -66,7 +69,7 @@ def differences(
     return {key: pair for key, pair in unlike.items() if " " not in key} or unlike
 
 
-def in_words(unlike: Mapping[str, tuple[str, str]], most: int = 3) -> str:
+def in_words(unlike: Differences, most: int = 3) -> str:
     said = [f"{key} is {_from_the_split(*pair)}" for key, pair in list(unlike.items())[:most]]
     return "; ".join(said) + (f"; and {len(unlike) - most} more" if len(unlike) > most else "")
 
@@ -115,7 +118,7 @@ def _leaves(path: str, part: Any) -> Iterator[tuple[str, object]]:
         for each in part:
             label = each.get("name") or each.get("type") if isinstance(each, dict) else None
             yield from _leaves(f"{path}[{label or ''}]", each)
-    elif part is not None:
+    elif part is not None and not _BOOTSTRAP.search(f"{path} {part}"[:300]):
         yield path, part
 
 
