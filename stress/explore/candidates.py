@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from stress.explore import fairness
-from stress.explore.schedule import Schedule, Start, Step, keys_of
+from stress.explore.schedule import API_FAULTS, Schedule, Start, Step, keys_of
 from stress.explore.worst_case import WorstCaseState
 from stress.targets.sections import StrategySection
 from stress.targets.target import Target
@@ -50,6 +50,9 @@ def _fewer_steps(schedule: Schedule, begun: int, skipped: Collection[int]) -> It
         alone = _from_step(start, steps[: index + 1], index)
         if steps[index].do not in ("heal", "move_leader"):
             yield alone[0], [*alone[1], *heal]
+        if steps[index].do in API_FAULTS:  # it does nothing without the work that it disturbs
+            ending = [step for step in steps[index + 2 :] if step.do == "heal"][:1]
+            yield _from_step(start, [*steps[: index + 2], *ending], index)
     if len(steps) > 3:
         yield start, steps[: len(steps) // 2]
         yield _from_step(start, steps, len(steps) // 2)
@@ -108,9 +111,13 @@ def _smaller_sizes(schedule: Schedule, strategy: StrategySection) -> Iterator[_D
 
 def _fewer_details(schedule: Schedule) -> Iterator[_Draft]:
     start, steps = schedule.start, schedule.steps
-    for plain in ({"crash_at": None}, {"when": None, "after_s": 0.0}):
+    for plain in ({"crash_at": None}, {"nth": None}, {"when": None, "after_s": 0.0}):
         for index, step in enumerate(steps):
             yield start, [*steps[:index], step.model_copy(update=plain), *steps[index + 1 :]]
+    for index, step in enumerate(steps):
+        if step.view:  # the crash alone may do the harm
+            crash = step.model_copy(update={"do": "crash_operator", "view": None})
+            yield start, [*steps[:index], crash, *steps[index + 1 :]]
     yield start.model_copy(update={"profile": None, "version": None}), steps
     yield start.model_copy(update={"storage": True}), steps
     yield start.model_copy(update={"leader": "first"}), steps

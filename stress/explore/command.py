@@ -48,7 +48,7 @@ def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
     max_size = _whole("--max-size", args.max_size, 2, MAX_SIZE) or DEFAULT_MAX_SIZE
     # A run that names a release is about that release.
     upgrades = {"upgrades", "volumes"} <= settings.target.features and not settings.etcd_version
-    generator = Generator(settings.target, settings.seed, max_size, upgrades)
+    generator = Generator(settings.target, settings.seed, max_size, upgrades, settings.proxy)
     progress.say(f"exploring with seed {settings.seed}")
     versions = [ETCD_RELEASES["3.5"], ETCD_RELEASES["3.6"]] if upgrades else []
     with _recorded(settings, words, versions) as (runner, run):

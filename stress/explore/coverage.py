@@ -31,6 +31,8 @@ def state_name(*, voters: int, down: int, wanted: int, learner: bool, rolling: b
 
 
 def action_name(step: Step, size_before: int) -> str:
+    if step.status:
+        return f"{step.do}, {step.status}"
     if not step.size:
         return f"{step.do}, {AIMS[step.member]}" if step.member in AIMS else step.do
     direction = "grow" if step.size > size_before else "shrink"

@@ -6,6 +6,7 @@ Each objection says what is wrong and how to mend it. `victims` looks again at p
 from dataclasses import dataclass
 
 from stress.config.userfile import Location, suggest
+from stress.explore import api_fairness
 from stress.explore.schedule import CUTS, MEMBER_FAULTS, ROLLOUTS, Schedule, Start, Step, effects_of
 from stress.explore.worst_case import WorstCaseState, destroys_data, spare
 from stress.targets.target import Target
@@ -38,7 +39,9 @@ def objection(schedule: Schedule, target: Target) -> Objection | None:
     for index, step in enumerate(schedule.steps):
         if problem := to_wait(worst_case, step, target):
             return Objection(("steps", index, "when" if step.when else "after_s"), problem)
-        if problem := to_action(worst_case.after_wait(step), step, target):
+        then, following = worst_case.after_wait(step), next(iter(schedule.steps[index + 1 :]), None)
+        problem = to_action(then, step, target) or api_fairness.to_idle_trap(then, step, following)
+        if problem:
             return Objection(("steps", index), problem)
         worst_case = worst_case.after(step)
     return None
@@ -57,6 +60,8 @@ def to_wait(worst_case: WorstCaseState, step: Step, target: Target) -> str | Non
         return f"faults would be in force for over {MAX_IN_FORCE_S} s; `heal` sooner"
     if step.when in (None, "settled"):
         return None
+    if worst_case.hindrance:
+        return f"`{step.when}` may never show under `{worst_case.hindrance}`; `heal` first"
     if step.when == "learner" and "learners" not in target.features:
         return _unclaimed(target, "learners")
     if step.when == "restarting" and worst_case.renewing:
@@ -73,7 +78,11 @@ def to_wait(worst_case: WorstCaseState, step: Step, target: Target) -> str | Non
 
 def to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | None:
     """`worst_case` is the one that follows the step's wait."""
-    if step.strikes_operator and not target.gives("operator"):
+    return _to_action(worst_case, step, target) or api_fairness.to_action(worst_case, step, target)
+
+
+def _to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | None:
+    if (step.do == "crash_operator" or step.crash_at) and not target.operator:
         what = "`crash_at`" if step.crash_at else "this step"
         return f"the target {target.name} has no operator to crash; remove {what}"
     for feature in _features(step, worst_case.storage):

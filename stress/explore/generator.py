@@ -6,15 +6,16 @@ It steers by what it has planned, never by what happened, so a seed always gives
 import itertools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, get_args
 
 from stress.config.settings import ETCD_RELEASES
 from stress.errors import StressError
-from stress.explore import fairness
+from stress.explore import api_choices, fairness
 from stress.explore.coverage import Pair, action_name, state_name
 from stress.explore.schedule import (
+    API_FAULTS,
     MAX_DELAY_S,
     MAX_SIZE,
     MEMBER_FAULTS,
@@ -41,6 +42,7 @@ _DELAYS_S = (0.0, 0.0, 0.0, 0.5, 1.0, 3.0)
 _FAULT_LENGTHS_S = (2.0, 4.0, 8.0)
 # Resizes are the operator's main work, and lead to most of the other states.
 _ACTION_WEIGHTS = {"grow": 8.0, "shrink": 8.0, "move_leader": 0.3, "heal": 0.3}
+_RELIEF_WEIGHT = 8.0  # of a heal under a hindrance, which rules out most other steps
 _SITE_WEIGHT = 3.0  # that one action stands for many sites
 _AIM_WEIGHTS = {"founder": 0.5, "cut_off": 4.0}  # the chance to strike inside a partition is rare
 # Chance alone seldom lines up a partition, a fault inside it and a long wait, so some begin so.
@@ -56,7 +58,11 @@ class GeneratorPlan:
 
 
 class Generator:
-    def __init__(self, target: Target, seed: int, max_size: int, upgrades: bool) -> None:
+    """Without `proxy` it draws no API fault, and spends no random number on one."""
+
+    def __init__(
+        self, target: Target, seed: int, max_size: int, upgrades: bool, proxy: bool = False
+    ) -> None:
         self._target = target
         self._random = random.Random(f"explore {seed}")
         self._sizes = list(filter(target.strategy.allows_size, range(1, max_size + 1)))
@@ -66,6 +72,7 @@ class Generator:
                 f"fewer: raise --max-size, which goes up to {MAX_SIZE}, or add to `strategy.sizes`"
             )
         self._upgrades = upgrades
+        self._api_faults = list(api_choices.actions()) if proxy and target.operator else []
         self._drawn = 0
         self._openings = itertools.cycle(self._cut_off_openings())
         self._pairs: Counter[Pair] = Counter()
@@ -79,10 +86,12 @@ class Generator:
         self._drawn += 1
         opening = next(self._openings, None) if self._drawn % _CUT_OFF_EVERY == 2 else None
         start, steps = (opening.start, list(opening.steps)) if opening else (self._start(), [])
-        worst_case, pairs = WorstCaseState.at(start, self._target.strategy), []
-        for index in range(max(length, len(steps))):
+        worst_case = WorstCaseState.at(start, self._target.strategy)
+        pairs: list[Pair] = []
+        while (index := len(pairs)) < max(length, len(steps)):
             if index == len(steps):
-                steps.append(self._next_step(worst_case))
+                api_fault = self._api_fault(worst_case, steps[-1] if steps else None)
+                steps += api_fault or [self._next_step(worst_case)]
             pairs.append(_expected_pair(worst_case, steps[index]))
             self._pairs[pairs[-1]] += 1
             worst_case = worst_case.after(steps[index])
@@ -129,16 +138,35 @@ class Generator:
         return sorted(profiles.election_timeouts_ms) if profiles else []
 
     def _next_step(self, worst_case: WorstCaseState) -> Step:
+        fair = self._fair_steps(worst_case, self._actions(worst_case))
+        return self._timed(worst_case, self._choose(worst_case, fair))
+
+    def _api_fault(self, worst_case: WorstCaseState, previous: Step | None) -> list[Step]:
+        """By chance: one, and the step that gives it work to disturb if it needs that."""
+        if not self._api_faults or self._random.random() >= api_choices.CHANCE:
+            return []
+        if not (faults := list(self._fair_steps(worst_case, self._api_faults))):
+            return []
+        fault = self._choose(worst_case, faults)
+        if not api_choices.needs_cause(fault, previous):
+            return [fault]
+        then = worst_case.after(fault)
+        fair = self._fair_steps(then, self._actions(then))
+        causes = [step for step in fair if api_choices.is_cause(step, fault, then.size)]
+        return [fault, self._choose(then, causes)] if causes else []
+
+    def _choose(self, worst_case: WorstCaseState, choices: Iterable[Step]) -> Step:
         by_pair: dict[Pair, list[Step]] = defaultdict(list)
-        for step in self._fair_steps(worst_case):
+        for step in choices:
             by_pair[_expected_pair(worst_case, step)].append(step)
         weights = [
-            _weight(each, steps[0]) / (1 + self._pairs[each]) ** 2
+            _weight(worst_case, each, steps[0]) / (1 + self._pairs[each]) ** 2
             for each, steps in by_pair.items()
         ]
         (pair,) = self._random.choices(list(by_pair), weights)
-        step = self._least_used(by_pair[pair], lambda s: s.crash_at or (pair.action, s.member))
-        return self._timed(worst_case, step)
+        return self._least_used(
+            by_pair[pair], lambda s: s.crash_at or (pair.action, s.member or s.nth or s.view)
+        )
 
     def _least_used(self, choices: Sequence[T], variant: Callable[[T], object]) -> T:
         least = min(self._variants[variant(each)] for each in choices)
@@ -146,8 +174,8 @@ class Generator:
         self._variants[variant(chosen)] += 1
         return chosen
 
-    def _fair_steps(self, worst_case: WorstCaseState) -> Iterator[Step]:
-        actions = list(self._actions(worst_case))
+    def _fair_steps(self, worst_case: WorstCaseState, among: Iterable[Step]) -> Iterator[Step]:
+        actions = list(among)
         for wait in (None, *filter(lambda wait: _worth_waiting(worst_case, wait), get_args(Wait))):
             waiting = Step(do="heal", when=wait)
             if fairness.to_wait(worst_case, waiting, self._target):
@@ -180,6 +208,8 @@ class Generator:
             yield Step.model_validate({"do": action})
 
     def _timed(self, worst_case: WorstCaseState, step: Step) -> Step:
+        if step.do == "heal" and worst_case.only_trapped:
+            return step  # it waits for the trap's write
         if step.do == "heal":
             lengths: tuple[float, ...] = _FAULT_LENGTHS_S
             quorate = worst_case.away <= spare(worst_case.fewest)
@@ -202,7 +232,11 @@ class Generator:
         return step if unfair else timed
 
 
-def _weight(pair: Pair, step: Step) -> float:
+def _weight(worst_case: WorstCaseState, pair: Pair, step: Step) -> float:
+    if step.do in API_FAULTS:
+        return api_choices.WEIGHTS.get(step.do, 1.0)
+    if step.do == "heal" and worst_case.hindrance:
+        return _RELIEF_WEIGHT
     if step.crash_at:
         return _SITE_WEIGHT
     return _AIM_WEIGHTS.get(step.member or "") or _ACTION_WEIGHTS.get(pair.action, 1.0)
@@ -211,7 +245,7 @@ def _weight(pair: Pair, step: Step) -> float:
 def _worth_waiting(worst_case: WorstCaseState, wait: Wait) -> bool:
     """A state that is unlikely to show costs a whole wait, and then the step."""
     if wait == "settled":
-        return worst_case.busy and not worst_case.in_force
+        return worst_case.busy and (worst_case.only_trapped or not worst_case.in_force)
     if worst_case.held or (worst_case.growing and worst_case.shrinking):
         return False
     if worst_case.queued or worst_case.overdue:
@@ -225,6 +259,8 @@ def _worth_waiting(worst_case: WorstCaseState, wait: Wait) -> bool:
 
 def _can_land(worst_case: WorstCaseState, step: Step, wait: Wait | None) -> bool:
     """Whether a fair step is also likely to find its victim or its site."""
+    if step.do in API_FAULTS:
+        return api_choices.can_land(step, wait)
     if step.crash_at:
         behind = worst_case.rolling and worst_case.strategy.finishes_edits
         return not (worst_case.in_force or worst_case.growing or worst_case.shrinking or behind)

@@ -34,9 +34,8 @@ class Lineup:
 
     def leavers(self, worst_case: WorstCaseState) -> list[Member]:
         # It may yet go down to a size that a later edit has taken back.
-        staying = (
-            worst_case.least if worst_case.queued and worst_case.shrinking else worst_case.size
-        )
+        lags = worst_case.queued or worst_case.behind
+        staying = worst_case.least if lags and worst_case.shrinking else worst_case.size
         if worst_case.renewing and sum(not each.learner for each in self.members) > staying:
             return self.members  # a successor has its vote, and any old member may be next
         if worst_case.anyone_may_leave and len(self.members) > staying:

@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,9 +9,11 @@ from stress.checks import judge
 from stress.clients.kube import KubeError
 from stress.errors import StressError
 from stress.explore import fairness
+from stress.explore.api_player import ApiPlayer
 from stress.explore.coverage import Pair, action_name, state_name
 from stress.explore.lineup import Lineup
-from stress.explore.schedule import ROLLOUTS, STATE_WAIT_S, Start, Step
+from stress.explore.played import Injected, Played, as_delivered
+from stress.explore.schedule import API_FAULTS, EDITS, ROLLOUTS, STATE_WAIT_S, Start, Step
 from stress.explore.victims import Unfit, Victims
 from stress.explore.worst_case import WorstCaseState
 from stress.observer.protocol import View
@@ -31,14 +32,6 @@ NEXT_EDIT_S = 3.0  # for an operator that has finished one edit to begin the nex
 HOG_REQUEST = "100m"  # leaves the scheduler room for the members on 2 cores
 
 
-@dataclass(frozen=True, slots=True)
-class Played:
-    step: Step
-    t: float  # when it acted, or was given up
-    pair: Pair | None  # what really happened; None if it was skipped
-    missed: str = ""  # why it was skipped, or went otherwise than written
-
-
 class Player:
     """Takes the keys of a schedule's `start`, and `do` those of a step. It must run alone."""
 
@@ -51,6 +44,8 @@ class Player:
         self._etcd = etcd
         self._worst_case = WorstCaseState.at(start, etcd.target.strategy)
         self._victims = Victims()
+        self._api = ApiPlayer(etcd)
+        self._unhealed: dict[int, tuple[Played, Injected]] = {}  # API faults, by place in `played`
         self._snapshot_counts = itertools.count(5000)  # never the same twice, so each restarts all
         self._failed_check = ""
         self.cluster = etcd.create(
@@ -59,6 +54,7 @@ class Player:
         members = Lineup.of(self.cluster, etcd.target.strategy, None).members
         self.cluster.move_leader(members[0 if start.leader == "first" else -1].pod)
         self._before_edit = self.cluster.view()
+        self._api.note("last_settling")
         time.sleep(WARM_UP_S)
 
     def do(self, action: str, **keys: Any) -> None:
@@ -70,14 +66,25 @@ class Player:
             except Unfit as why:
                 played = Played(step, self._etcd.now(), None, str(why))
         self.played.append(played)
-        if played.missed:
-            with self._etcd.step(f"{'missed' if played.pair else 'skipped'}: {played.missed}"):
-                pass
+        if len(self.played) - 1 not in self._unhealed:
+            self._mark_if_missed(played)
+
+    def finish(self) -> None:
+        """Heal, if an API fault is in force: only then is it known whether that was delivered."""
+        if self._unhealed:
+            self._heal()
+            self._worst_case = self._worst_case.after_action(Step(do="heal"))
 
     def require_every_step(self) -> None:
         """Make the verdict inconclusive, at best, unless each step went as written."""
+        self.finish()
         missed = "; ".join(f"{each.step}: {each.missed}" for each in self.played if each.missed)
         self._etcd.presume(not missed, f"every step is taken ({missed})")
+
+    def _mark_if_missed(self, played: Played) -> None:
+        if played.missed:
+            with self._etcd.step(f"{'missed' if played.pair else 'skipped'}: {played.missed}"):
+                pass
 
     def _wait(self, step: Step) -> None:
         if step.when == "settled" and not self._failed_check:
@@ -98,6 +105,7 @@ class Player:
             self._outlast_queued_edits()
         self._victims.lost.clear()
         self._before_edit = self.cluster.view()
+        self._api.note("last_settling")
         # Only here, where the time that judging takes cannot change what the next step meets.
         record, target = self._etcd.record(), self._etcd.target
         known = partial(target.known_failure, record.begin.scenario)
@@ -129,9 +137,14 @@ class Player:
         if problem := fairness.to_action(worst_case, step, self._etcd.target):
             raise Unfit(problem)
         view, victim = self._find_victim(step) if step.member else (self.cluster.view(), None)
+        if step.do in EDITS:
+            self._api.note("last_edit")
         t, state, done, missed = self._etcd.now(), self._state(view), step, ""
+        injected = None
         if victim:
             self._strike(view, step, victim)
+        elif step.do in API_FAULTS:
+            injected = self._api.inject(step)
         elif step.size:
             self._before_edit = view
             if not self._resize(step.size, step.crash_at):
@@ -144,7 +157,11 @@ class Player:
                 self._before_edit = view
             self._act_on_all(step)
         self._worst_case = worst_case.after_action(step)
-        return Played(step, t, Pair(state, action_name(done, worst_case.size)), missed)
+        played = Played(step, t, Pair(state, action_name(done, worst_case.size)), missed)
+        if injected:
+            self._unhealed[len(self.played)] = played, injected
+            return as_delivered(played, injected)
+        return played
 
     def _state(self, view: View) -> str:
         voters = [member for member in view.members if not member.learner]
@@ -214,8 +231,20 @@ class Player:
             self._heal()
 
     def _heal(self) -> None:
+        worst_case = self._worst_case
         released = self._victims.release()
-        self._etcd.context.journal.heal_all()
+        room_s = 0.0 if worst_case.hindrance else fairness.MAX_IN_FORCE_S - worst_case.in_force_s
+        try:
+            self._api.await_trap(self.cluster, room_s)
+            self._etcd.context.journal.heal_all()
+        finally:  # a heal can stop the scenario, and the shrinker must know what led to that
+            healed, self._unhealed = self._unhealed, {}
+            for index, (played, injected) in healed.items():
+                self.played[index] = as_delivered(played, injected)
+        for index in healed:
+            self._mark_if_missed(self.played[index])
+        if worst_case.hindrance and worst_case.edits > 1:
+            time.sleep(IN_FLIGHT_S)
 
         def rejoined() -> bool:
             errors = self.cluster.probe()
@@ -223,7 +252,7 @@ class Player:
             return not any(errors.get(voter.pod) for voter in voters if voter.id in released)
 
         # A member that was cut off answers before it can vote, and the checks would count on it.
-        if self._worst_case.cut:
+        if worst_case.cut:
             poll(rejoined, REJOIN_WAIT_S)
 
 

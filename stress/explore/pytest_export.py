@@ -15,7 +15,13 @@ def as_pytest(schedule: Schedule, check: str, remark: str) -> str:
         re.findall("[a-z0-9]+", f"test {check} holds after {' '.join(actions)}".lower())
     )
     operator = ["operator"] if any(step.strikes_operator for step in schedule.steps) else []
-    keywords = {"keys": operator, "sizes": schedule.sizes(), "etcd": schedule.versions()}
+    lease = ["operator.lease"] if "cut_off_operator" in actions else []
+    keywords = {
+        "keys": operator + lease,
+        "sizes": schedule.sizes(),
+        "etcd": schedule.versions(),
+        "proxy": any(step.needs_proxy for step in schedule.steps),
+    }
     needs = _arguments(features_needed(schedule), {key: v for key, v in keywords.items() if v})
     lines = ["import pytest", "", "from stress.explore import Player", "", "", "@pytest.mark.alone"]
     lines.append(f"@pytest.mark.needs({needs})")

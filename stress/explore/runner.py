@@ -7,7 +7,8 @@ from stress import progress
 from stress.cluster.testbed import Testbed
 from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.explore.player import Played, Player
+from stress.explore.played import Played
+from stress.explore.player import Player
 from stress.explore.schedule import Schedule, keys_of
 from stress.explore.shrinker import Failure
 from stress.record.redaction import redact
@@ -55,6 +56,7 @@ def act_out(etcd: Scenario, schedule: Schedule, played: list[Played], strict: bo
         for step in schedule.steps:
             keys = keys_of(step)
             player.do(keys.pop("do"), **keys)
+        player.finish()
     finally:
         played += player.played
     if strict:

@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 
 from stress.explore.schedule import (
     CUTS,
+    HEALING_S,
+    HINDRANCES,
     LASTING,
     MEMBER_FAULTS,
     ROLLOUTS,
     STATE_WAIT_S,
+    TRAPS,
     Role,
     Start,
     Step,
@@ -18,6 +21,7 @@ from stress.targets.sections import StrategySection
 
 ACTION_S = 2.0  # to find a victim, strike it and confirm that
 RETURN_S = 10.0  # for a member that is free to come back to answer again
+OPERATOR_S = 10.0  # for a pod of the operator to start, or to end
 
 
 def spare(voters: int) -> int:
@@ -57,6 +61,10 @@ class WorstCaseState:
     overdue: bool = False  # the operator may have given a member up for dead
     cut_off: Role | None = None  # of the last partition's member, while it is surely inside
     resized_under_cut: bool = False
+    settled_size: int | None = None
+    size_before_edit: int | None = None  # if the last edit was a resize; it outlasts a settling
+    behind: bool = False  # the operator may be working towards a size that was taken back
+    standby: bool = False  # it runs until the scenario ends
 
     @classmethod
     def at(cls, start: Start, strategy: StrategySection) -> "WorstCaseState":
@@ -66,6 +74,7 @@ class WorstCaseState:
             size=start.size,
             least=start.size,
             most=start.size,
+            settled_size=start.size,
             profiles=(start.profile,) if start.profile else (),
             versions=(start.version,) if start.version else (),
         )
@@ -111,6 +120,20 @@ class WorstCaseState:
         return any(fault in CUTS for fault in self.in_force)
 
     @property
+    def hindrance(self) -> str | None:
+        return next((fault for fault in self.in_force if fault in HINDRANCES), None)
+
+    @property
+    def trap(self) -> str | None:
+        """Only a heal shows that it no longer waits."""
+        return next((fault for fault in self.in_force if fault in TRAPS), None)
+
+    @property
+    def only_trapped(self) -> bool:
+        """Whether nothing but a trap is in force."""
+        return self.in_force == (self.trap,)
+
+    @property
     def holds_new_pods(self) -> bool:
         """A successor whose name is unknown can be held down only with every other new pod."""
         unnamed = "hold_down" in self.in_force and not self.strategy.keeps_names
@@ -119,6 +142,12 @@ class WorstCaseState:
     @property
     def busy(self) -> bool:
         return self.growing or self.shrinking or self.rolling or self.away > 0
+
+    def size_in(self, step: Step) -> int | None:
+        """What the step's older view asks for. None if there is none, or it undoes a rollout."""
+        if step.view == "last_edit":
+            return self.size_before_edit
+        return None if self.rolling else self.settled_size
 
     def longest_wait_s(self, step: Step) -> float:
         """For the step's state to show. A replacement has a deadline of its own."""
@@ -139,7 +168,10 @@ class WorstCaseState:
                 most=self.size,
                 profiles=self.profiles[-1:],
                 versions=self.versions[-1:],
-                founder_stays=self._after_time(RETURN_S).founder_stays,
+                founder_stays=self._after_heal().founder_stays,
+                settled_size=self.size,
+                size_before_edit=self.size_before_edit,
+                standby=self.standby,
             )
         second_voter = step.when == "promoted" and not (self.shrinking or self.renewing)
         wait_s = self.longest_wait_s(step)
@@ -155,7 +187,9 @@ class WorstCaseState:
         if step.do == "heal":
             return self._after_heal()
         if step.size:
-            then = self._after_resize(step.size)
+            then = replace(self._after_resize(step.size), size_before_edit=self.size)
+        elif step.do in HINDRANCES:
+            then = self._after_hindrance(step)
         elif step.do in ROLLOUTS:
             then = self._after_rollout(step)
         else:
@@ -168,14 +202,16 @@ class WorstCaseState:
         patience_s = self.strategy.replaces_dead_after_s
         if patience_s is None or not self.away:
             return self
-        down_s = self.down_s + seconds if self.held or self.holds_new_pods else 0.0
+        kept_down = self.held or self.holds_new_pods or self.hindrance
+        down_s = self.down_s + seconds if kept_down else 0.0
         if max(down_s, RETURN_S * bool(self.returning)) < patience_s:
             return replace(self, down_s=down_s)
         return replace(self, down_s=down_s, overdue=True, founder_stays=False, cut_off=None)
 
     def _after_heal(self) -> "WorstCaseState":
+        healing_s = sum(HEALING_S.get(fault, 0.0) for fault in self.in_force)
         return replace(
-            self._after_time(RETURN_S),
+            self._after_time(healing_s + RETURN_S),
             returning=self.returning + self.held - self.lost_while_held,
             held=0,
             lost_while_held=0,
@@ -202,10 +238,19 @@ class WorstCaseState:
         return replace(
             self,
             rolling=True,
+            size_before_edit=None,
             edits=self.edits + 1,
             profiles=(*self.profiles, step.profile) if step.profile else self.profiles,
             versions=(*self.versions, step.version) if step.version else self.versions,
         )
+
+    def _after_hindrance(self, step: Step) -> "WorstCaseState":
+        then = self._after_fault(step)
+        if step.view and (shown := self.size_in(step)) and shown != self.size:
+            then = then._after_resize(shown)._after_resize(self.size)
+        if step.do in ("restart_on", "cut_off_operator", "keep_operator_down"):
+            then = then._after_time(OPERATOR_S)
+        return replace(then, behind=True, standby=self.standby or step.do == "cut_off_operator")
 
     def _after_fault(self, step: Step) -> "WorstCaseState":
         destroys, lasts = destroys_data(step, self.storage), step.do in LASTING

@@ -11,12 +11,37 @@ STOPS = {"kill", "wipe", "delete_pod", "evict", "hold_down"}
 FREEZES = {"pause", "partition"}
 LASTS = FREEZES | {"hold_down", "hold_new_pods", "hog"}
 ROLLS = {"set_profile", "upgrade", "change_option"}
+CRASH_TRAPS = {"crash_before_write", "crash_after_write"}
+TRAPS = CRASH_TRAPS | {"conflict", "lose_reply"}
+HINDERS = {"refuse_calls", "hold_watches", "break_watches", "restart_on"}
+HINDERS |= {"cut_off_operator", "keep_operator_down"}
 
 
 def assert_fair(schedule, strategy=USUAL):
     _assert_sizes_allowed(schedule, strategy)
     _assert_victims_are_there(schedule, strategy)
     _assert_quorum_can_return(schedule, strategy)
+    _assert_operator_can_act(schedule)
+
+
+def _assert_operator_can_act(schedule):
+    in_force, has_work, standby = set(), False, False
+    for step, following in zip(schedule.steps, [*schedule.steps[1:], None], strict=True):
+        if step.when == "settled":
+            in_force, has_work = set(), False
+        if in_force & HINDERS:
+            assert not step.when, schedule
+            assert not _destroys(step, schedule.start), schedule
+        if step.crash_at or step.do in {"crash_operator", *TRAPS, *HINDERS}:
+            assert not in_force & (HINDERS | CRASH_TRAPS), schedule
+        assert not (standby and (step.crash_at or step.view)), schedule
+        work = {"scale", *ROLLS, *STOPS, *FREEZES}
+        if step.do in TRAPS:
+            assert not in_force & TRAPS, schedule
+            assert has_work or (following and following.do in work and not following.when), schedule
+        has_work |= step.do in {*work, "restart_on"}
+        standby |= step.do == "cut_off_operator"
+        in_force = set() if step.do == "heal" else in_force | {step.do}
 
 
 def _assert_sizes_allowed(schedule, strategy):
@@ -60,16 +85,26 @@ def _assert_quorum_can_return(schedule, strategy):
     start, struck = schedule.start, 0
     size, profile, version = start.size, start.profile, start.version
     since_settling, worlds, profiles, in_force = [], {size}, {profile}, []
+    views = {"last_settling": size}
     for step in schedule.steps:
         if step.when == "settled":
-            struck = 0
+            struck, views["last_settling"] = 0, size
             since_settling, worlds, profiles, in_force = [], {size}, {profile}, []
         # In a rollout that replaces members, a lone voter's successor is promoted too.
         may_leave = {"shrink"} if strategy.rollout == "restart" else {"shrink", *ROLLS}
         if step.when == "promoted" and not may_leave & set(since_settling):
             worlds.discard(1)
         done = step.do
+        if step.do in ROLLS:
+            views = {}
+        if step.view:
+            shown = views.get(step.view)
+            assert shown, schedule
+            assert strategy.scales_in or shown == size, schedule
+            worlds = set(range(min(*worlds, shown), max(*worlds, shown) + 1))
+            since_settling += ["grow", "shrink"] * (shown != size)
         if step.do == "scale":
+            views["last_edit"] = size
             assert step.size != size, schedule
             done, size = "grow" if step.size > size else "shrink", step.size
             worlds = set(range(min(*worlds, size), max(*worlds, size) + 1))
@@ -85,13 +120,18 @@ def _assert_quorum_can_return(schedule, strategy):
             assert all(2 * (voters - struck) > voters for voters in sizes), schedule
         if takes_a_vote and (renewing or "grow" in since_settling) and step.member != "learner":
             assert all(voters > struck for voters in sizes), schedule
-        in_force = [] if step.do == "heal" else in_force + [step.do] * (step.do in LASTS)
+        lasts = step.do in LASTS | HINDERS
+        in_force = [] if step.do == "heal" else in_force + [step.do] * lasts
+        if HINDERS & set(in_force):
+            down = struck + bool(ROLLS & set(since_settling))
+            assert all(2 * (voters - down) > voters for voters in sizes), schedule
         if ROLLS & set(since_settling):
             assert start.storage or renewing, schedule
             assert done != "loss", schedule
             assert not FREEZES & set(in_force), schedule
         if step.do == "move_leader":
-            assert set(since_settling) <= {done, "hog", "hold_new_pods", "crash_operator", "heal"}
+            harmless = {done, "hog", "hold_new_pods", "crash_operator", "heal", *TRAPS, *HINDERS}
+            assert set(since_settling) <= harmless, schedule
         if step.do == "set_profile":
             assert step.profile not in profiles, schedule
             profiles.add(profile := step.profile)

@@ -10,8 +10,10 @@ from stress.explore.schedule import Schedule
 from stress.observer.protocol import View
 from stress.record.events import Member, MemberStatus, Pod
 from stress.scenario import Cluster, Scenario
-from stress.scenario.journal import Journal
+from stress.scenario.api import Api, Version
+from stress.scenario.journal import ActiveFault, Journal
 from stress.scenario.operator import Operator
+from stress.scenario.traps import Trap
 from stress.targets import load_target
 from stress.targets.sections import StrategySection
 
@@ -26,8 +28,8 @@ def schedule(size, *steps, **start):
     return Schedule.model_validate({"start": {"size": size, **start}, "steps": list(steps)})
 
 
-def drawn(seed, count, target=REFERENCE):
-    generator = Generator(target, seed, max_size=5, upgrades=True)
+def drawn(seed, count, target=REFERENCE, proxy=True):
+    generator = Generator(target, seed, max_size=5, upgrades=True, proxy=proxy)
     return [generator.draw().schedule for _ in range(count)]
 
 
@@ -99,16 +101,52 @@ class InstantCluster(Noting):
         self.calls.append(("move_leader", pod))
 
 
+class Injecting(Noting):
+    """As with the real verbs, a fault shows whether it was delivered only once it is healed."""
+
+    def __init__(self, real, etcd):
+        super().__init__(real, etcd.calls)
+        self._etcd = etcd
+
+    def __getattr__(self, name):
+        def call(*args, **keys):
+            Noting.__getattr__(self, name)(*args, **keys)
+            gives = inspect.signature(getattr(self._real, name)).return_annotation
+            if gives not in (ActiveFault, Trap):
+                return None
+            injected = gives.__new__(gives)
+            injected.faults, injected.caught_at = [], None
+            self._etcd.unhealed.append(injected)
+            return injected
+
+        return call
+
+
 class StandIn(Noting):
-    def __init__(self, hits=1, events=(), target=REFERENCE):
+    def __init__(self, hits=1, events=(), target=REFERENCE, delivers=True):
         super().__init__(Scenario, [])
         self.target, self.settings = target, SimpleNamespace(cpus=2)
-        self.operator = Noting(Operator, self.calls)
+        self.operator = Injecting(Operator, self)
         self.operator.hits = lambda site: hits
-        self.context = SimpleNamespace(journal=Noting(Journal, self.calls))
+        self.unhealed, self._delivers = [], delivers
+        self.api = SimpleNamespace(
+            optional=Injecting(Api, self), version=lambda: Version("1", self.now())
+        )
+        self.context = SimpleNamespace(
+            journal=SimpleNamespace(heal_all=self._heal_all),
+            testbed=SimpleNamespace(lacks={}),
+            link=SimpleNamespace(is_proxied=lambda: True),
+        )
         self.record = lambda: Record(events)
         self.now = lambda: len(self.calls)
         self.step = lambda name: nullcontext()
+
+    def _heal_all(self):
+        Noting(Journal, self.calls).heal_all()
+        while self.unhealed:
+            injected = self.unhealed.pop()
+            injected.confirmed, injected.refused = self._delivers, not self._delivers
+            injected.faults += [injected] * self._delivers
 
     def create(self, size, **keys):
         self.calls.append(("create", size, *keys.items()))

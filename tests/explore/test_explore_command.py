@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from stress import cli
-from stress.explore import command, player, runner
+from stress.explore import command, runner
 from stress.record.summary import CheckResult
 from tests.explore.stand_in import StandIn
 
@@ -18,7 +18,7 @@ EXAMPLE = str(Path(__file__).parents[2] / "examples/schedule.yaml")
 
 
 @pytest.fixture
-def bench(monkeypatch, tmp_path):
+def bench(monkeypatch, tmp_path, no_waiting):
     bench = SimpleNamespace(verdict="fail", otherwise="pass", known=None, runs=0, stop_at=None)
     bench.check, bench.more_checks = "volumes", lambda calls, shrinks: []
     bench.breaks = bench.broken = False  # after the first failure, no cluster comes up
@@ -42,8 +42,6 @@ def bench(monkeypatch, tmp_path):
     testbed = SimpleNamespace(environment={"seed": 1}, has_image=lambda _: True)
     monkeypatch.setattr(command.lifecycle, "running", lambda _: nullcontext(testbed))
     monkeypatch.setattr(runner, "run_scenario", perform)
-    monkeypatch.setattr(player.time, "sleep", lambda _: None)
-    monkeypatch.setattr(player, "VICTIM_WAIT_S", 0)
     exploration = command.Exploration
     monkeypatch.setattr(
         command, "Exploration", lambda **keys: exploration(**keys, clock=lambda: 10 * bench.runs)

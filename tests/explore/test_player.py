@@ -33,7 +33,7 @@ def test_the_pasted_scenario_makes_the_calls_that_replay_makes():
         assert "alone" in marks
         needs = marks["needs"].kwargs
         assert (needs.get("etcd", []), needs["sizes"]) == (each.versions(), each.sizes())
-        assert "crash" not in {call[0] for call in calls} or needs["keys"] == ["operator"]
+        assert "crash" not in {call[0] for call in calls} or "operator" in needs["keys"]
         verbs |= {call[0] for call in calls}
     assert verbs >= {"trap", "crash", "hog", "wipe", "upgrade", "set_options", "heal_all", "settle"}
 

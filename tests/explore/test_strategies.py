@@ -179,7 +179,7 @@ def test_a_replacement_is_awaited_for_as_long_as_it_may_take(monkeypatch):
 
 def test_with_no_operator_none_is_struck_or_asked():
     for each in drawn(0, 15, NO_OPERATOR):
-        assert not any(step.do == "crash_operator" or step.crash_at for step in each.steps)
+        assert not any(step.strikes_operator for step in each.steps)
         etcd = StandIn(target=NO_OPERATOR)
         etcd.operator = None
         act_out(etcd, each, [], strict=False)
