@@ -1,7 +1,6 @@
 """`etcd-stress explore` and `etcd-stress replay`."""
 
 import argparse
-import math
 import shlex
 import time
 from collections import Counter
@@ -13,8 +12,9 @@ from functools import cache, partial
 from stress import progress
 from stress.checks.results import count
 from stress.cluster.kind import lifecycle
+from stress.config.flags import read_minutes, read_whole
 from stress.config.settings import ETCD_RELEASES, Settings
-from stress.errors import StressError, read_flag
+from stress.errors import StressError
 from stress.explore.exploration import Exploration, ExplorationLimits
 from stress.explore.files import write_exploration
 from stress.explore.findings import ExplorationResults
@@ -22,7 +22,6 @@ from stress.explore.generator import DEFAULT_MAX_SIZE, Generator
 from stress.explore.reading import read_schedule
 from stress.explore.runner import ScheduleRunner
 from stress.explore.schedule import MAX_SIZE
-from stress.quantity import whole_number
 from stress.record.redaction import redact
 from stress.record.run_folder import SUMMARY, RunFolder
 from stress.record.summary import Summary
@@ -32,20 +31,19 @@ from stress.scenario.link import ObserverError
 
 DEFAULT_MINUTES = 10
 DEFAULT_SHRINK_MINUTES = 5
-MOST_MINUTES = 7 * 24 * 60
 MOST_TIMES = 1000
 SHRINKING = "shrinking"
 
 
 def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
     settings, results = Settings.from_args(args), ExplorationResults()
-    shrink_minutes = _minutes("--shrink-minutes", args.shrink_minutes, DEFAULT_SHRINK_MINUTES)
+    shrink_minutes = read_minutes("--shrink-minutes", args.shrink_minutes, DEFAULT_SHRINK_MINUTES)
     limits = ExplorationLimits(
-        explore_s=60 * _minutes("--minutes", args.minutes, DEFAULT_MINUTES),
+        explore_s=60 * read_minutes("--minutes", args.minutes, DEFAULT_MINUTES),
         shrink_s=60 * shrink_minutes,
-        findings=_whole("--findings", args.findings, 1, MOST_TIMES),
+        findings=read_whole("--findings", args.findings, 1, MOST_TIMES),
     )
-    max_size = _whole("--max-size", args.max_size, 2, MAX_SIZE) or DEFAULT_MAX_SIZE
+    max_size = read_whole("--max-size", args.max_size, 2, MAX_SIZE) or DEFAULT_MAX_SIZE
     # A run that names a release is about that release.
     upgrades = {"upgrades", "volumes"} <= settings.target.features and not settings.etcd_version
     generator = Generator(settings.target, settings.seed, max_size, upgrades, settings.proxy)
@@ -84,7 +82,7 @@ def explore(args: argparse.Namespace, words: Sequence[str]) -> int:
 
 def replay(args: argparse.Namespace, words: Sequence[str]) -> int:
     settings = Settings.from_args(args)
-    times = _whole("--times", args.times, 1, MOST_TIMES) or 1
+    times = read_whole("--times", args.times, 1, MOST_TIMES) or 1
     schedule = read_schedule(args.file, settings.target)
     if args.dry_run:
         print(f"{schedule.as_yaml()}# fair to the target {wording.one_line(settings.target.name)}")
@@ -130,18 +128,3 @@ def _exit_code(run: RunFolder, settings: Settings) -> int:
     if "fail" in outcomes or outcomes == {"inconclusive"}:
         return 1
     return int("inconclusive" in outcomes and not settings.allow_inconclusive)
-
-
-def _minutes(flag: str, text: str | None, default: float) -> float:
-    try:
-        minutes = default if text is None else float(text)
-    except ValueError:
-        minutes = math.nan
-    if not 0 <= minutes <= MOST_MINUTES:
-        raise StressError(f"{flag} is `{text}`: write a number from 0 to {MOST_MINUTES}, like 2.5")
-    return minutes
-
-
-def _whole(flag: str, text: str | None, least: int, most: int) -> int | None:
-    parse = partial(whole_number, least=least, most=most)
-    return None if text is None else read_flag(flag, text, parse)

@@ -300,9 +300,11 @@ class Operator:
         return failpoints.Client(lambda *request: self._ask(facts.port, *request))
 
     def _ask(self, port: int | None, method: str, path: str, body: str) -> tuple[int, str]:
+        leader = self.leader() if self._has_standby else None
+
         def answered() -> tuple[int, str] | None:
             for pod in self._context.link.operator_pods():
-                if pod.ip and pod.running and not pod.terminating:
+                if pod.ip and pod.running and not pod.terminating and leader in (None, pod.name):
                     reply = self._context.link.http(method, f"http://{pod.ip}:{port}{path}", body)
                     return reply if reply[0] else None
             return None
