@@ -26,7 +26,7 @@ class Described:
 
 
 def describe(body: bytes) -> list[Described]:
-    """The object, or the items of a list. Nothing for a Status, or a body in another form."""
+    """The object, the items of a list, or what a Status says was deleted. Or else nothing."""
     try:
         if body.startswith(PROTOBUF_MAGIC):
             return _of_protobuf(body.removeprefix(PROTOBUF_MAGIC))
@@ -38,7 +38,7 @@ def describe(body: bytes) -> list[Described]:
 def _of_json(whole: dict[str, Any]) -> list[Described]:
     kind = whole.get("kind", "")
     if kind == "Status":
-        return []
+        return [Described(str(whole["details"]["name"]), str(whole["details"]["uid"]))]
     found = []
     for item in (whole["items"] or []) if kind.endswith("List") and "items" in whole else [whole]:
         metadata = item["metadata"]
@@ -57,11 +57,12 @@ def _of_json(whole: dict[str, Any]) -> list[Described]:
 
 
 def _of_protobuf(envelope: bytes) -> list[Described]:
-    """The field numbers are those of runtime.Unknown, TypeMeta, ObjectMeta and OwnerReference."""
+    """By the numbers in runtime.Unknown, TypeMeta, Status, ObjectMeta and OwnerReference."""
     parts = _fields(envelope)
     kind, raw = _text(_fields(parts[1][0]), 2), parts[2][0]
     if kind == "Status":
-        return []
+        details = _fields(_fields(raw)[5][0])
+        return [Described(_text(details, 1), details[6][0].decode())]
     found = []
     for item in map(_fields, _fields(raw)[2] if kind.endswith("List") else [raw]):
         metadata = _fields(item[1][0])

@@ -16,17 +16,18 @@ def parse_call(method: str, path: str, query: Mapping[str, str], by: str) -> Cal
     """As the API server's own RequestInfo reads it. Discovery is a `get` of no kind."""
     parts = path.strip("/").split("/")
     parts = parts[{"api": 2, "apis": 3}.get(parts[0], len(parts)) :]
-    watches = query.get("watch", "false").lower() not in ("false", "0")
-    if parts[:1] == ["watch"]:  # the older form
-        watches, parts = True, parts[1:]
-    namespace = ""
-    if len(parts) > 2 and parts[0] == "namespaces" and parts[2] not in _OF_A_NAMESPACE:
-        namespace, parts = parts[1], parts[2:]
+    if watches_by_path := parts[:1] == ["watch"]:  # the older form
+        parts = parts[1:]
+    namespace = parts[1] if len(parts) > 1 and parts[0] == "namespaces" else ""
+    if namespace and len(parts) > 2 and parts[2] not in _OF_A_NAMESPACE:
+        parts = parts[2:]
     name = parts[1] if len(parts) > 1 else ""
     kind = "/".join([*parts[:1], *parts[2:3]])
     verb = _VERBS.get(method, "get")
-    if verb == "get" and kind and (watches or not name):
-        verb = "watch" if watches else "list"
+    if verb == "get" and kind and watches_by_path:
+        verb = "watch"
+    elif verb == "get" and kind and not name:
+        verb = "list" if query.get("watch", "false").lower() in ("false", "0") else "watch"
     elif verb == "delete" and not name:
         verb = "deletecollection"
     return Call(verb=verb, kind=kind, name=name, namespace=namespace, by=by)

@@ -78,11 +78,11 @@ class CallLog:
         known = self._cluster_by_uid
         found = [watch.cluster for watch, uid in watches if uid == item.uid]
         found += [known[uid] for uid in item.owners if uid in known]
-        if not item.owners:
+        if item.labels and not item.owners:
             found += [w.cluster for w, _ in watches if w.labels.items() <= item.labels.items()]
         if found:
             known[item.uid] = found[0]
-        return found[0] if found else ""
+        return known.get(item.uid, "")  # many deletions are answered with the uid alone
 
     def _content(self, call: Call, item: Described, answer: bytes) -> str:
         """Only in the encoding that the object was first seen in, since the other differs."""

@@ -67,16 +67,14 @@ class Stream:
         self._held = bytearray()
         self._emptied = asyncio.Event()
         self._ended = False
+        self._passed_last = b""
+        self._flushing: asyncio.Task[None] | None = None  # the loop alone would not keep it
 
     async def relay(self) -> None:
         try:
             async for chunk in self._source.content.iter_any():
-                self._held += chunk
-                for active, namespace in self._holds(self.call):
-                    # A namespace's name reads the same in every encoding.
-                    if active.rule.does == "hold" and namespace.encode() in chunk:
-                        active.hit()
-                await self.flush()
+                self._take(chunk)
+                await self._flush()
                 if self._ended or len(self._held) > MOST_HELD_BYTES:
                     return
         except aiohttp.ClientError:
@@ -86,16 +84,10 @@ class Stream:
             self._emptied.clear()
             await self._emptied.wait()
 
-    async def flush(self) -> None:
-        """A list that comes as a watch is not held, or no new process could start."""
-        if self._ended or not self._held or (any(self._holds(self.call)) and not self._listing):
-            return
-        data = bytes(self._held)
-        self._held.clear()
-        self._emptied.set()
-        self._listing = self._listing and _LIST_END not in data
-        with contextlib.suppress(ConnectionError):  # its handler is being cancelled
-            await self._reply.write(data)
+    async def release(self) -> None:
+        """Pass on what is no longer held, without waiting for a client that may be frozen."""
+        self._flushing = asyncio.create_task(self._flush())
+        await asyncio.sleep(0)
 
     def end(self) -> None:
         """What it holds is lost."""
@@ -103,3 +95,37 @@ class Stream:
         self._held.clear()
         self._emptied.set()
         self._source.close()
+
+    def _take(self, chunk: bytes) -> None:
+        self._held += chunk
+        for active, namespace in self._holding():
+            if active.rule.does == "hold" and self._mentions(namespace, len(chunk)):
+                active.hit()
+
+    def _mentions(self, namespace: str, new_bytes: int) -> bool:
+        """As a whole string of JSON or of protobuf, which may have begun in an earlier chunk."""
+        name = namespace.encode()
+        forms = b'"%s"' % name, b"\x1a%c%s" % (len(name), name)
+        return any(each in self._held[-(new_bytes + len(each) - 1) :] for each in forms)
+
+    def _holding(self) -> Iterator[tuple[ActiveRule, str]]:
+        """Only a cut holds a list that comes as a watch, or no new process could start."""
+        for active, namespace in self._holds(self.call):
+            if not self._listing or active.rule.does == "cut off":
+                yield active, namespace
+
+    async def _flush(self) -> None:
+        if self._ended or not self._held or any(self._holding()):
+            return
+        data = bytes(self._held)
+        self._held.clear()
+        self._emptied.set()
+        if self._listing:
+            self._listing = not self._ends_list(data)
+        with contextlib.suppress(ConnectionError):  # its handler is being cancelled
+            await self._reply.write(data)
+
+    def _ends_list(self, data: bytes) -> bool:
+        seen = self._passed_last + data
+        self._passed_last = seen[-len(_LIST_END) :]
+        return _LIST_END in seen
