@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Self
 
@@ -36,7 +36,7 @@ class Trap:
         self._lock = threading.Lock()
         self._numbers = [journal.link.add_rule(rule)]  # of the rule in force, and its successor
         self._acting_on: int | None = None
-        self._over = False
+        self._over = self._healed = False
         threads = ThreadPoolExecutor(1)
         self._done = threads.submit(self._run, act)
         threads.shutdown(wait=False)
@@ -68,24 +68,39 @@ class Trap:
     def let_go(self, *, drop: bool = False, await_end: bool = False) -> RuleState:
         """With `drop`, the call or its answer is lost."""
         with self._lock:
-            number = self._numbers.pop(0)
+            number = self._acting_on
+            if number is None or number not in self._numbers:
+                return RuleState()  # it has gone already, and its successor must stay
+            self._numbers.remove(number)
         return self._journal.link.remove_rule(number, drop, await_end)
 
     def heal(self) -> None:
+        self._disarm()
+        wait([self._done])
         with self._lock:
-            was_over, self._over = self._over, True
-            waiting = [each for each in self._numbers if each != self._acting_on]
-            self._numbers = [each for each in self._numbers if each == self._acting_on]
-        for number in waiting:
-            self._journal.link.remove_rule(number)
-        if was_over:
+            was_healed, self._healed = self._healed, True
+        if was_healed:
             return
         self._done.result()
         if self._missed and self.caught_at is None:
             detail = f"the operator never came to `{self._what}`"
             self._journal.begin_fault(self._missed, detail=detail).heal()
 
+    def _disarm(self) -> None:
+        with self._lock:
+            self._over = True
+            waiting = [each for each in self._numbers if each != self._acting_on]
+            self._numbers = [each for each in self._numbers if each == self._acting_on]
+        for number in waiting:
+            self._journal.link.remove_rule(number)
+
     def _run(self, act: Callable[["Trap", Call], object]) -> None:
+        try:
+            self._act_on_each(act)
+        finally:
+            self._disarm()  # after an error, nobody would let the next write go
+
+    def _act_on_each(self, act: Callable[["Trap", Call], object]) -> None:
         link = self._journal.link
         while numbers := self._numbers[:1]:
             call = link.await_rule(numbers[0], WAIT_S).caught
@@ -97,7 +112,11 @@ class Trap:
                 self.caught_at = link.now()
                 act(self, call)
             finally:
-                if numbers[0] in self._numbers:
-                    self.let_go()
-                self._acting_on = None
-                self._rule = self._next
+                self._end_act()
+
+    def _end_act(self) -> None:
+        try:
+            self.let_go()
+        finally:
+            self._acting_on = None
+            self._rule = self._next
