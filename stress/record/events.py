@@ -308,7 +308,7 @@ class ApiCall(Event):
     """A write or a failed call of the operator, from `t` to `end`; recorded when it ends."""
 
     end: float
-    verb: str  # as RBAC names it
+    verb: str  # as RBAC names it; or `connect`, as for an exec, or `dry-run`
     kind: str  # the plural, and any subresource: `pods`, `etcdclusters/status`
     name: str = ""
     status: int  # of the API server's answer, or of an injected refusal; 0 if there was none

@@ -6,10 +6,10 @@ from stress.observer.protocol import Calls
 from stress.record.events import WRITE_VERBS
 
 _VERBS = {
-    **{verb: [verb] for verb in (*WRITE_VERBS, "get", "list", "watch")},
+    **{verb: [verb] for verb in (*WRITE_VERBS, "get", "list", "watch", "connect")},
     "write": list(WRITE_VERBS),
     "read": ["get", "list"],
-    "any": [*WRITE_VERBS, "get", "list", "watch"],
+    "any": [*WRITE_VERBS, "get", "list", "watch", "connect", "dry-run"],
 }
 
 

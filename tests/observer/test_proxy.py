@@ -153,7 +153,7 @@ async def test_an_api_server_that_is_away_is_no_trouble(it):
         await it.aim_at(away.sockets[0].getsockname()[1])
         assert await it.call("DELETE", f"{PODS}/x") is None
         assert await it.call("GET", f"{PODS}/x/exec", headers={"Upgrade": "websocket"}) is None
-    assert it.scenario.calls("verb", "status", "fault") == [("delete", 0, 0), ("get", 0, 0)]
+    assert it.scenario.calls("verb", "status", "fault") == [("delete", 0, 0), ("connect", 0, 0)]
 
 
 @pytest.mark.parametrize("method", ["POST", "PUT", "PATCH", "DELETE"])

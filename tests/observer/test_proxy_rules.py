@@ -281,3 +281,11 @@ async def test_nothing_of_a_scenario_outlasts_it(it):
     assert (await it.call("DELETE", POD), kinds_yet_to_list(it)) == (200, [])
     assert await it.call("DELETE", "/api/v1/namespaces/ns-2/pods/x") == 500
     assert it.scenario.calls("verb") == []
+
+
+@through_proxy
+async def test_a_quota_refuses_no_eviction_and_a_dry_run_is_no_write(it):
+    it.scenario.add("refuse", "create", status=403)
+    assert await it.call("POST", f"{POD}/eviction", json=named("x")) == 200
+    assert await it.call("POST", f"{PODS}?dryRun=All", json=named("x")) == 200
+    assert it.scenario.calls("kind") == [("pods/eviction",)]

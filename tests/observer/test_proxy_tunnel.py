@@ -52,7 +52,7 @@ async def test_a_websocket_passes_both_ways(it):
 
 @pytest.mark.parametrize("framing", [EMPTY, "\r\n", "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"])
 @through_proxy
-async def test_spdy_passes_both_ways_and_is_recorded_as_it_opens(it, framing):
+async def test_spdy_passes_both_ways(it, framing):
     async with spdy(it, framing) as (head, client, api):
         assert head.startswith(f"POST {PODS}/x/exec?command=ls HTTP/1.1\r\n".encode())
         assert token().encode() in head
@@ -63,7 +63,7 @@ async def test_spdy_passes_both_ways_and_is_recorded_as_it_opens(it, framing):
         assert await api[0].readexactly(6) == b"\x80\x03ping"
         client[1].transport.abort()
         assert await api[0].read() == b""
-    assert it.scenario.calls("verb", "kind", "status") == [("create", "pods/exec", 101)]
+    assert it.scenario.calls("verb", "kind", "status") == [], "an exec is no write"
 
 
 @pytest.mark.parametrize("closer", ["client", "API server"])

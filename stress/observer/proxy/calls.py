@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from stress.observer.protocol import Call
+from stress.record.events import WRITE_VERBS
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 # These are subresources of a namespace, and no kinds inside it.
 _OF_A_NAMESPACE = ("status", "finalize")
+_CONNECTIONS = ("/exec", "/attach", "/portforward", "/proxy")
 
 
 def parse_call(method: str, path: str, query: Mapping[str, str], by: str) -> Call:
@@ -30,6 +32,11 @@ def parse_call(method: str, path: str, query: Mapping[str, str], by: str) -> Cal
         verb = "list" if query.get("watch", "false").lower() in ("false", "0") else "watch"
     elif verb == "delete" and not name:
         verb = "deletecollection"
+    # These write nothing, whatever their method.
+    if kind.endswith(_CONNECTIONS):
+        verb = "connect"
+    elif verb in WRITE_VERBS and query.get("dryRun"):
+        verb = "dry-run"
     return Call(verb=verb, kind=kind, name=name, namespace=namespace, by=by)
 
 

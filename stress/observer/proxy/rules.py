@@ -66,6 +66,7 @@ class Rules:
                 rule.does in does
                 and (call.namespace == self.namespace or spans_it)
                 and rule.calls.matches(call)
+                and not (rule.status == 403 and "/" in call.kind)  # a quota counts whole objects
                 and active.let_by >= rule.skip
                 and active.state.hits < (rule.times or math.inf)
             ):
