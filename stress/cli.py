@@ -210,7 +210,7 @@ def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
         ("--minutes", "M", "begin no run after this long, but to narrow a failure (default: 20)"),
         ("--faults", "KIND,...", "only these kinds, like crash-after,error-500 (default: all)"),
         ("--operations", "NAME,...", "only in these, like grow,shrink (default: all)"),
-        ("--narrow-runs", "N", "the most runs that narrow and confirm a failure (default: 6)"),
+        ("--narrow-runs", "N", "the most runs that narrow and confirm a failure (default: 10)"),
         ("--findings", "N", "stop after this many (default: no limit)"),
     ):
         sweep.add_argument(flag, metavar=metavar, help=does)

@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
 from stress import progress
 from stress.cluster.kind import lifecycle
@@ -12,6 +13,7 @@ from stress.config.flags import read_minutes, read_whole
 from stress.config.settings import Settings
 from stress.config.userfile import suggest
 from stress.errors import StressError
+from stress.record import RecordError
 from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
 from stress.record.summary import Summary
@@ -25,7 +27,7 @@ from stress.sweep.runner import SweepRunner
 from stress.sweep.search import Sweep, SweepLimits
 
 DEFAULT_MINUTES = 20
-DEFAULT_NARROWING_RUNS = 6
+DEFAULT_NARROWING_RUNS = 10  # enough to find and confirm one fault among 64
 MOST = 1000
 RUNS_PER_CORE = 1.5  # they spend most of their time waiting for etcd and the kubelet
 # A resumed sweep may have another of these, and nothing else.
@@ -45,7 +47,7 @@ def sweep(args: argparse.Namespace, words: Sequence[str]) -> int:
         narrowing_runs=DEFAULT_NARROWING_RUNS if narrowing_runs is None else narrowing_runs,
         findings=read_whole("--findings", args.findings, 1, MOST),
     )
-    resumed = RunFolder.open(args.resume) if args.resume else None
+    resumed = _opened(args.resume) if args.resume else None
     results = _resumed(resumed, settings, args) if resumed else _fresh(settings, args)
     started = time.time()
     with lifecycle.running(settings) as testbed:
@@ -84,6 +86,8 @@ def _fresh(settings: Settings, args: argparse.Namespace) -> SweepResults:
     kinds = _chosen("--faults", args.faults, KINDS)
     if not settings.target.gives("operator.lease"):
         kinds = [name for name in kinds if not KINDS[name].standby]
+    if not kinds:
+        raise StressError(f"--faults {args.faults} needs `operator.lease` in the target")
     number, shards = settings.shard or (1, 1)
     if shards > len(kinds):
         raise StressError(
@@ -94,7 +98,11 @@ def _fresh(settings: Settings, args: argparse.Namespace) -> SweepResults:
     left_out = planning.inapplicable(settings.target)
     if not any(planning.tour_of(name, left_out) for name in operations):
         raise StressError(f"the target {settings.target.name} allows none of these --operations")
+    part = [f"--faults={','.join(kinds)}"] * (args.faults is not None)
+    part += [f"--operations={','.join(operations)}"] * (len(operations) < len(OPERATIONS))
+    part += [f"--shard={number}/{shards}"] * (shards > 1)
     return SweepResults(
+        part=part,
         tested=_tested(settings),
         operations=operations,
         kinds=kinds[number - 1 :: shards],
@@ -102,8 +110,15 @@ def _fresh(settings: Settings, args: argparse.Namespace) -> SweepResults:
     )
 
 
+def _opened(path: Path) -> RunFolder:
+    try:
+        return RunFolder.open(path)
+    except RecordError as error:
+        raise StressError(str(error)) from None
+
+
 def _resumed(run: RunFolder, settings: Settings, args: argparse.Namespace) -> SweepResults:
-    if args.faults or args.operations or args.stress_shard:
+    if any(each is not None for each in (args.faults, args.operations, args.stress_shard)):
         raise StressError("--resume keeps the sweep's own --faults, --operations and --shard")
     results = files.read_results(run)
     if results.tested != _tested(settings):
@@ -126,5 +141,5 @@ def _exit_code(results: SweepResults, settings: Settings) -> int:
     if not results.count("passed", "failed") and not results.findings:
         progress.say("no fault was delivered and judged, so this sweep proves nothing")
         return 1
-    is_in_doubt = results.count("inconclusive") and not settings.allow_inconclusive
-    return int(bool(results.findings or is_in_doubt))
+    is_in_doubt = results.count("inconclusive") or planning.unlearned(results)
+    return int(bool(results.findings or (is_in_doubt and not settings.allow_inconclusive)))

@@ -1,6 +1,7 @@
 """A sweep's results as files and in words, with a scenario to paste for each finding."""
 
 import json
+import math
 import re
 import textwrap
 from dataclasses import asdict
@@ -10,14 +11,17 @@ from stress.checks.results import count
 from stress.errors import StressError
 from stress.record import RecordError
 from stress.record.codec import from_dict
+from stress.record.redaction import redact
 from stress.record.run_folder import RunFolder
 from stress.report import wording
 from stress.report.markdown import circumstances, document, escaped, fenced, text_table
-from stress.sweep.faults import KINDS
+from stress.sweep import planning
+from stress.sweep.faults import KINDS, OLDER_VIEW
 from stress.sweep.operations import OPERATIONS
 from stress.sweep.results import FORMAT, Finding, Point, Status, SweepResults
 
 DATA = "sweep.json"
+UNJUDGED: tuple[Status, ...] = ("suspected", "not reached", "inconclusive")
 LEGEND = (
     "Each cell is the faults that were delivered and judged, of those that there are to try. "
     "Faults that can have no effect on this operator are in neither number."
@@ -35,31 +39,61 @@ def read_results(run: RunFolder) -> SweepResults:
         raise StressError(f"{run.path} has no {DATA}: name the folder of a sweep") from None
     except (ValueError, KeyError, TypeError, RecursionError, RecordError) as error:
         raise StressError(f"{file} is damaged ({error}): start a new sweep") from None
-    operations = {*results.operations, *(point.operation for point in results.points)}
-    kinds = {point.kind for point in results.points}
-    if not operations <= set(OPERATIONS) or not kinds <= set(results.kinds) <= set(KINDS):
-        raise StressError(f"{file} names an unknown operation or fault: start a new sweep")
+    if flaw := _flaw(results):
+        raise StressError(f"{file} is damaged ({flaw}): start a new sweep")
     return results
+
+
+def _flaw(results: SweepResults) -> str | None:
+    """What the types allow, but would stop a sweep after its cluster has come up."""
+    points = [*results.points, *(point for each in results.findings for point in each.faults)]
+    operations = {*results.operations, *results.clean, *(point.operation for point in points)}
+    operations.update(name for each in results.findings for name in (each.operation, *each.tour))
+    if unknown := (operations - set(OPERATIONS)) | (set(results.kinds) - set(KINDS)):
+        return f"it names the unknown operation or fault {min(unknown)!r}"
+    if not results.operations or not results.kinds:
+        return "it names no operation or no fault"
+    for point in results.points:
+        is_learned = point.operation in results.clean
+        is_reached = planning.tour_of(point.operation, results.left_out)
+        if not (point.kind in results.kinds and is_learned and is_reached and point.nth > 0):
+            return f"{str(point)!r} is not a fault of this sweep"
+    writes = (write for runs in results.clean.values() for run in runs for write in run.writes)
+    if not all(results.clean.values()) or any(len(write.split()) < 3 for write in writes):
+        return "a clean run is incomplete"
+    return None if 0 <= results.seconds < math.inf else "`seconds` is no duration"
 
 
 def write_results(run: RunFolder, results: SweepResults) -> str:
     """Returns the account for the terminal."""
     run.write(DATA, json.dumps(asdict(results), indent=1) + "\n")
     summary, grid, headline = run.summary(), _grid(results), _headline(results)
-    lines, page = [], [f"## etcd-stress sweep: {headline}", escaped(summary.command)]
+    lines, page = [], [f"## etcd-stress sweep: {escaped(headline)}", escaped(summary.command)]
     page += circumstances(summary)
-    for number, finding in enumerate(results.findings, 1):
+    groups = results.distinct_findings()
+    for number, (finding, *alike) in enumerate(groups, 1):
         scenario = as_pytest(finding)
         file = run.write(f"finding-{number}.py", scenario)
-        title, detail = _title(finding), wording.one_line(finding.detail)
-        page += [f"### {escaped(title)}", escaped(detail), escaped(f"Evidence: {finding.evidence}")]
+        more = [f"also with {' and '.join(map(str, f.faults))}: see {f.evidence}" for f in alike]
+        also = {check: where for each in (*alike, finding) for check, where in each.also.items()}
+        more += [f"{check} failed too: see {where}" for check, where in also.items()]
+        page.append(f"### {escaped(finding.title)}")
+        page += [
+            _listed([f"what failed: {finding.detail}", f"evidence: {finding.evidence}", *more])
+        ]
         page.append(fenced(scenario.rstrip()))
-        body = [detail, f"evidence: {run.path / finding.evidence}", f"scenario: {file}"]
-        lines.append(f"FOUND {title}\n" + textwrap.indent("\n".join(body), "  "))
-    notes = [f"{name} is left out: {why}." for name, why in results.left_out.items()]
-    missed = [p for p in results.points if p.status in ("not reached", "inconclusive")]
+        body = [finding.detail, *more, f"evidence: {run.path / finding.evidence}"]
+        said = "\n".join(map(wording.one_line, [*body, f"scenario: {file}"]))
+        lines.append(f"FOUND {wording.one_line(finding.title)}\n{textwrap.indent(said, '  ')}")
+    # A finding that has been narrowed may have joined another.
+    number = len(groups) + 1
+    while (stale := run.path / f"finding-{number}.py").exists():
+        stale.unlink()
+        number += 1
+    notes = _notes(results)
+    missed = [f"{point}: {point.status}" for point in results.points if point.status in UNJUDGED]
     page += ["### Coverage", f"{_coverage(results)} {LEGEND}", text_table(grid, numbers_from=1)]
-    page.append("\n".join(f"- {escaped(each)}" for each in [*notes, *map(_missed, missed)]))
+    page.append(_listed([*notes, *missed]))
     run.write("sweep.md", document(page))
     coverage = [wording.aligned(grid, str.rjust), LEGEND, _coverage(results), *notes]
     ending = [wording.environment_line(summary), headline, f"Report: {run.path / 'sweep.md'}"]
@@ -73,41 +107,58 @@ def as_pytest(finding: Finding) -> str:
     )
     lines = ["import pytest", "", "from stress.sweep import Tour", "", "", "@pytest.mark.alone"]
     lines += ["@pytest.mark.needs(operator=True, proxy=True)", f"def {name}(etcd):"]
-    lines += [f"    # {wording.one_line(_title(finding))}", "    tour = Tour(etcd)"]
+    lines += [f"    # {wording.one_line(redact(finding.title))}", "    tour = Tour(etcd)"]
+    last_alive = [name for name in finding.tour if name != "delete"][-1:]
     for operation in finding.tour:
-        words = [json.dumps(operation)]
+        words = [_quoted(operation)]
         words += [_literal(point) for point in finding.faults if point.operation == operation]
-        if operation == finding.operation:
-            words += [f"ends_as={json.dumps(finding.ends_as)}"] if finding.ends_as else []
-            words += ["last=True"] if "older-view" in kinds else []
+        if operation == finding.operation and finding.ends_as:
+            pairs = (f"{_quoted(key)}: {_quoted(value)}" for key, value in finding.ends_as.items())
+            words.append(f"ends_as={{{', '.join(pairs)}}}")
+        if OLDER_VIEW in kinds and operation in last_alive:
+            words.append("last=True")
         lines.append(f"    tour.do({', '.join(words)})")
     return "\n".join([*lines, "    tour.require_every_fault()", ""])
 
 
 def _literal(point: Point) -> str:
     if not point.write:
-        return f"({json.dumps(point.kind)},)"
-    return f"({', '.join(map(json.dumps, point.fault[: 2 + (point.nth > 1)]))})"
+        return f"({_quoted(point.kind)},)"
+    nth = f", {point.nth}" * (point.nth > 1)
+    return f"({_quoted(point.kind)}, {_quoted(point.write)}{nth})"
 
 
-def _title(finding: Finding) -> str:
-    if not finding.faults:
-        return f"{finding.check} fails in {finding.operation} with no fault"
-    rate = (
-        f"in {finding.failed} of {count(finding.runs, 'run')}" if finding.runs else "not narrowed"
-    )
-    return f"{finding.check} fails with {' and '.join(map(str, finding.faults))}, {rate}"
+def _quoted(text: str) -> str:
+    """JSON has the usual quotes, but Python would not join its surrogate pairs."""
+    return json.dumps(text) if text.isascii() else ascii(text)
 
 
-def _missed(point: Point) -> str:
-    return f"{point}: {point.status}"
+def _listed(lines: list[str]) -> str:
+    return "\n".join(f"- {escaped(line)}" for line in lines)
+
+
+def _notes(results: SweepResults) -> list[str]:
+    reasons = dict(results.left_out)
+    for name in results.operations:
+        if not planning.tour_of(name, results.left_out):
+            reasons.setdefault(name, "it follows an operation that is")
+    if results.planned:
+        reasons |= dict.fromkeys(planning.unlearned(results), "its clean runs proved nothing")
+    return [wording.one_line(f"{name} is left out: {why}.") for name, why in reasons.items()]
 
 
 def _headline(results: SweepResults) -> str:
-    whole = results.planned and not results.count("waiting")
-    extent = "the whole sweep" if whole else "a part of the sweep, which --resume goes on with"
+    extent = "the whole sweep"
+    if not results.planned or results.count("waiting") or planning.unlearned(results):
+        extent = "a part of the sweep, which --resume goes on with"
+    elif planning.NEVER_ENDS in results.left_out.values():
+        extent = "a part of the sweep, since an operation does not end"
+    elif results.part:
+        extent = f"the part of the sweep with {wording.one_line(' '.join(results.part))}"
+    if unjudged := results.count(*UNJUDGED):
+        extent += f"; {count(unjudged, 'fault')} not judged"
     took = wording.duration(results.seconds)
-    return f"{count(len(results.findings), 'finding')} in {extent} ({took})"
+    return f"{count(len(results.distinct_findings()), 'finding')} in {extent} ({took})"
 
 
 def _coverage(results: SweepResults) -> str:

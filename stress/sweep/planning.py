@@ -12,6 +12,7 @@ from stress.targets.target import Target
 CLEAN_RUNS = 2
 MOST_OF_ONE_WRITE = 8  # beyond that, it is a poll that writes
 SLOW_TOUR_S = 180.0  # such a one waits until each kind has been tried on the others
+NEVER_ENDS = "it does not end, even with no fault"
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,26 @@ def distinct_writes(runs: Sequence[CleanRun]) -> list[tuple[str, int]]:
     return found
 
 
-def points_for(results: SweepResults) -> list[Point]:
-    learned = [
+def has_ended_before(operation: str, results: SweepResults) -> bool:
+    """In a clean run of its own, or on the way to an operation that was learned."""
+    tours = (tour_of(name, ())[: tour_of(name, ()).index(name) + 1] for name in results.clean)
+    return any(operation in tour for tour in tours)
+
+
+def unlearned(results: SweepResults) -> list[str]:
+    """The operations that are asked for and can be reached, but lack clean runs."""
+    return [
         name
         for name in results.operations
-        if tour_of(name, results.left_out) and len(results.clean.get(name, ())) >= CLEAN_RUNS
+        if tour_of(name, results.left_out) and len(results.clean.get(name, ())) < CLEAN_RUNS
     ]
+
+
+def new_points(results: SweepResults) -> list[Point]:
+    """A resumed sweep may have learned more operations."""
+    known = {(point.operation, point.fault) for point in results.points}
+    reachable = (name for name in results.operations if tour_of(name, results.left_out))
+    learned = [name for name in reachable if name not in unlearned(results)]
     writes = {name: distinct_writes(results.clean[name]) for name in learned}
     plurals = {plural_in(write) for each in writes.values() for write, _ in each} - {"events"}
     return [
@@ -85,6 +100,7 @@ def points_for(results: SweepResults) -> list[Point]:
         for kind in results.kinds
         for name in learned
         for point in _points(kind, name, writes[name], sorted(plurals))
+        if (point.operation, point.fault) not in known
     ]
 
 
@@ -100,7 +116,7 @@ def _points(
         yield from (Point(operation, name, f"watch {plural}") for plural in plurals)
     seen = set()
     for write, nth in writes if at_writes and (kind.at_write or name == OLDER_VIEW) else ():
-        verb, plural, _ = write.split()
+        verb, plural = write.split()[:2]
         is_repeat = kind.writes == "first" and ((verb, plural) in seen or plural == "events")
         seen.add((verb, plural))
         if not is_repeat and verb in (kind.verbs or [verb]):
@@ -140,12 +156,3 @@ def _one_start_each(points: list[Point]) -> list[Point]:
         for point in points
         if point.fault.is_at_a_write or starts.setdefault(point.operation, point) is point
     ]
-
-
-def parts_to_try(suspects: Sequence[Point]) -> Iterator[Sequence[Point]]:
-    """`suspects` are in the order of delivery. The last one is the likeliest to have stuck."""
-    half = len(suspects) // 2
-    yield suspects[-1:]
-    yield suspects[:half]
-    if len(suspects) > 2:
-        yield suspects[half:]

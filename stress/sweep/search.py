@@ -1,39 +1,25 @@
-"""Learns the clean runs, plays the faults, and narrows each failure to the fewest of them."""
+"""Learns the clean runs, plays the faults, and decides what each run has shown."""
 
+import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from queue import SimpleQueue
 
 from stress import progress
 from stress.record.summary import CheckResult
-from stress.scenario.state import agreed, differences
 from stress.sweep import planning
-from stress.sweep.planning import Run
-from stress.sweep.results import CleanRun, Finding, Point, Status, SweepResults
-from stress.sweep.tour import END_STATE, Attempt, Leg
+from stress.sweep.narrowing import Narrowing
+from stress.sweep.outcome import Outcome
+from stress.sweep.planning import CLEAN_RUNS, Run
+from stress.sweep.results import CleanRun, SweepResults
+from stress.sweep.tour import END_STATE
+
+__all__ = ["Outcome", "Sweep", "SweepLimits"]
 
 MOST_TRIES = 2
 MOST_CLEAN_ROUNDS = 5
 CLEAN_RUNS_DIFFER = "runs with no fault differ in this too"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    legs: list[Leg]
-    attempts: list[Attempt]
-    failures: list[CheckResult]  # less the target's known ones; the earliest first
-    doubt: str  # why it proves nothing, if it does not
-    evidence: str
-    excuse: Callable[[str, str], None]  # marks a check's failure as known, for a reason
-
-    def operation_at(self, t: float | None) -> str:
-        begun = [leg for leg in self.legs if t is None or leg.start <= t]
-        return (begun or self.legs[:1])[-1].operation
-
-    def attempt(self, point: Point) -> Attempt | None:
-        wanted = point.operation, point.fault
-        return next((a for a in self.attempts if (a.operation, a.fault) == wanted), None)
 
 
 @dataclass(frozen=True)
@@ -46,6 +32,8 @@ class SweepLimits:
 
 @dataclass
 class Sweep:
+    """`play` runs in threads. All else, and so every change to the results, is in the caller's."""
+
     results: SweepResults
     limits: SweepLimits
     play: Callable[[Run], Outcome]
@@ -54,178 +42,140 @@ class Sweep:
     def run(self) -> None:
         results = self.results
         self._began, self._earlier_s = time.monotonic(), results.seconds
-        self._earlier_findings = len(results.findings)
-        pool = ThreadPoolExecutor(self.limits.at_once)
+        self._earlier_findings = len(results.distinct_findings())
         try:
-            for _ in range(0 if results.planned else MOST_CLEAN_ROUNDS):
-                self._play_all(pool, planning.clean_runs_due(results), self._learn)
-            if not results.planned and not self._is_over():
-                results.points, results.planned = planning.points_for(results), True
+            for _ in range(MOST_CLEAN_ROUNDS):
+                self._play_all(planning.clean_runs_due(results), self._learn)
+            if not (self._is_over() and planning.clean_runs_due(results)):
+                results.points += planning.new_points(results)
+                results.planned = True
             while not self._is_over() and (due := planning.runs_due(results)):
                 sharing = next((n for n, run in enumerate(due) if run.alone), len(due))
-                self._play_all(pool, due[: sharing or 1], self._account_for)
+                self._play_all(due[: sharing or 1], self._account_for)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
             self._save()
 
-    def _play_all(
-        self, pool: ThreadPoolExecutor, runs: list[Run], take: Callable[[Run, Outcome], None]
-    ) -> None:
+    def _play_all(self, runs: list[Run], take: Callable[[Run, Outcome], None]) -> None:
         """A run that needs the operator to itself comes alone, and so does its narrowing."""
-        playing: dict[Future[Outcome], Run] = {}
-        while playing or (runs and not self._is_over()):
-            while runs and len(playing) < self.limits.at_once and not self._is_over():
-                playing[pool.submit(self.play, runs[0])] = runs[0]
-                runs = runs[1:]
-            for done in wait(playing, return_when=FIRST_COMPLETED).done:
-                take(playing.pop(done), done.result())
-                self._save()
+        ended: SimpleQueue[tuple[Run, Outcome | BaseException]] = SimpleQueue()
+
+        def play(run: Run) -> None:
+            try:
+                ended.put((run, self.play(run)))
+            except BaseException as error:
+                ended.put((run, error))
+
+        playing = 0
+        while True:
+            while runs and playing < self.limits.at_once and not self._is_over():
+                # Python would wait for a pool's threads at exit, and so for minutes after Ctrl-C.
+                threading.Thread(target=play, args=[runs.pop(0)], daemon=True).start()
+                playing += 1
+            if not playing:
+                return
+            run, outcome = ended.get()
+            playing -= 1
+            if isinstance(outcome, BaseException):
+                raise outcome
+            self._keep_time()
+            take(run, outcome)
+            self._save()
+
+    def _play_next(self, run: Run) -> Outcome:
+        """In the place of the run that has just ended."""
+        self._save()
+        return self.play(run)
+
+    def _keep_time(self) -> None:
+        self.results.seconds = self._earlier_s + time.monotonic() - self._began
 
     def _save(self) -> None:
-        self.results.seconds = self._elapsed_s
+        self._keep_time()
         self.save()
 
-    @property
-    def _elapsed_s(self) -> float:
-        return self._earlier_s + time.monotonic() - self._began
-
     def _is_over(self) -> bool:
-        found = len(self.results.findings) - self._earlier_findings
+        found = len(self.results.distinct_findings()) - self._earlier_findings
         enough = self.limits.findings is not None and found >= self.limits.findings
         return enough or time.monotonic() - self._began >= self.limits.seconds
 
     def _learn(self, run: Run, outcome: Outcome) -> None:
         results = self.results
-        for failure in self._news(outcome):
-            self._report(run, outcome, failure, [])
-        if outcome.doubt and not outcome.failures:
-            return
+        for failure in outcome.failures:
+            self._report_with_no_fault(outcome, failure)
+        # A failure explains why its operation did not end, but does not make up for the doubt.
+        failed_in = {outcome.operation_at(failure.t) for failure in outcome.failures}
         for leg in outcome.legs:
+            if leg.operation in results.left_out:  # later runs skip it, and so end differently
+                return
             is_own = planning.tour_of(leg.operation, ()) == planning.tour_of(run.tour[-1], ())
             if leg.state is None:
-                results.left_out[leg.operation] = "it does not end, even with no fault"
-            elif is_own:
+                is_certain = leg.operation in failed_in or not outcome.doubt
+                if is_certain and not planning.has_ended_before(leg.operation, results):
+                    results.left_out[leg.operation] = planning.NEVER_ENDS
+            elif is_own and not outcome.doubt:
                 clean = CleanRun(leg.writes, leg.state, leg.seconds)
                 results.clean.setdefault(leg.operation, []).append(clean)
 
-    def _news(self, outcome: Outcome) -> list[CheckResult]:
-        """What fails with no fault is no news with one."""
-        old = {(each.operation, each.check) for each in self.results.findings if not each.faults}
-        return [f for f in outcome.failures if (outcome.operation_at(f.t), f.name) not in old]
+    def _report_with_no_fault(self, outcome: Outcome, failure: CheckResult) -> None:
+        finding = outcome.finding(failure, [], self.results)
+        if earlier := self.results.with_no_fault(finding.operation, finding.check):
+            earlier.failed = earlier.runs = earlier.runs + 1
+        else:
+            self.results.add(finding)
+            progress.say(f"found: {finding.title}")
 
     def _account_for(self, run: Run, outcome: Outcome) -> None:
-        failure = next(iter(self._news(outcome)), None)
-        if failure and failure.name == END_STATE and self._is_only_noise(run, outcome):
+        """In a run with a new failure no fault passes. Those not to blame are played again."""
+        for failure in outcome.failures:
+            if not outcome.suspects(run, failure.t) and failure.name != END_STATE:
+                self._report_with_no_fault(outcome, failure)
+        outcome = self._less_what_needs_no_fault(outcome)
+        for failure in outcome.failures:
+            if self._times_with_no_fault(outcome, failure):
+                continue
+            if outcome.suspects(run, failure.t):
+                self._narrow(run, outcome, failure)
+                return
+            self._report_with_no_fault(outcome, failure)
+        if outcome.failures:
+            outcome = replace(outcome, doubt="it fails at times with no fault")
+        # A run that stopped early is no try of the later faults, unless it tried no others.
+        for point in [p for p in run.points if p.operation in outcome.tour] or run.points:
+            status = outcome.status_of(point)
+            point.tries += 1
+            if status in ("passed", "no effect") or point.tries >= MOST_TRIES:
+                point.status = status
+
+    def _times_with_no_fault(self, outcome: Outcome, failure: CheckResult) -> int:
+        return self.results.times_with_no_fault(outcome.operation_at(failure.t), failure.name)
+
+    def _less_what_needs_no_fault(self, outcome: Outcome) -> Outcome:
+        """Two clean runs may agree by chance, and a failure at a run's end moves with that end."""
+        results = self.results
+
+        def is_news(failure: CheckResult) -> bool:
+            if failure.name == END_STATE:
+                return bool(outcome.unlike_the_clean_runs(results))
+            return self._times_with_no_fault(outcome, failure) < CLEAN_RUNS
+
+        checks = {failure.name for failure in filter(is_news, outcome.failures)}
+        if checks & {END_STATE, *(each.check for each in results.findings if not each.faults)}:
+            self._play_a_control(outcome.tour, compare=END_STATE in checks)
+        if any(each.name == END_STATE and not is_news(each) for each in outcome.failures):
             outcome.excuse(END_STATE, CLEAN_RUNS_DIFFER)
-            failure = next(iter(self._news(outcome)[1:]), None)
-        if not failure:
-            for point in run.points:
-                self._settle(point, outcome)
-            return
-        operation = outcome.operation_at(failure.t)
-        suspects = self._suspects(run, outcome, operation)
-        # What came before the failure, and is no suspect, has passed.
-        for point in run.points:
-            is_earlier = run.tour.index(point.operation) < run.tour.index(operation)
-            attempt = outcome.attempt(point)
-            if point in suspects:
-                point.tries += 1
-            elif is_earlier and attempt and attempt.during != operation:
-                self._settle(point, replace(outcome, doubt=""))
-        self._narrow(run, outcome, failure, suspects)
+        return replace(outcome, failures=list(filter(is_news, outcome.failures)))
 
-    def _settle(self, point: Point, outcome: Outcome) -> None:
-        attempt = outcome.attempt(point)
-        ended = {leg.operation for leg in outcome.legs if leg.state is not None}
-        status: Status = "not reached"
-        if attempt and attempt.had_no_effect:
-            status = "no effect"
-        elif attempt and attempt.delivered_id:
-            is_proven = not outcome.doubt and (attempt.during or attempt.operation) in ended
-            status = "passed" if is_proven else "inconclusive"
-        elif outcome.doubt:
-            status = "inconclusive"
-        point.tries += 1
-        if status in ("passed", "no effect") or point.tries >= MOST_TRIES:
-            point.status = status
+    def _play_a_control(self, tour: tuple[str, ...], compare: bool) -> None:
+        control = self._play_next(Run(tour, compares=False, dwells_in=tour[-1] if compare else ""))
+        for failure in control.failures:
+            self._report_with_no_fault(control, failure)
+        state = control.legs[-1].state
+        if compare and control.tour == tour and state is not None and not control.doubt:
+            clean = self.results.clean[tour[-1]]
+            clean.append(replace(clean[0], state=state))
 
-    def _suspects(self, run: Run, outcome: Outcome, operation: str) -> list[Point]:
-        """Those delivered in that operation, or if none was, before it. In order of delivery."""
-        delivered = [
-            (attempt.delivered_id, run.tour.index(attempt.during or attempt.operation), point)
-            for point in run.points
-            if (attempt := outcome.attempt(point)) and attempt.delivered_id
-        ]
-        delivered.sort(key=lambda each: each[0])
-        index = run.tour.index(operation)
-        return [point for _, at, point in delivered if at == index] or [
-            point for _, at, point in delivered if at < index
-        ]
-
-    def _is_only_noise(self, run: Run, outcome: Outcome) -> bool:
-        """Two clean runs may agree by chance, or have been looked at too soon. Ask a third."""
-        leg = outcome.legs[-1]
-        tour = run.tour[: run.tour.index(leg.operation) + 1]
-        control = self.play(Run(tour, compares=False, dwells_in=leg.operation)).legs[-1:]
-        clean = self.results.clean[leg.operation]
-        if control and control[0].operation == leg.operation and control[0].state is not None:
-            clean.append(replace(clean[0], state=control[0].state))
-        return not differences(leg.state or {}, *agreed([each.state for each in clean]))
-
-    def _narrow(
-        self, run: Run, outcome: Outcome, failure: CheckResult, suspects: Sequence[Point]
-    ) -> None:
-        operation, runs_left = outcome.operation_at(failure.t), self.limits.narrowing_runs
-        first = len(suspects) == len(run.points)  # whether that run had just these faults
-        failed = runs = int(first)
-
-        def fails(points: Sequence[Point]) -> bool:
-            nonlocal run, outcome, failure, runs_left
-            runs_left -= 1
-            trial = planning.run_for(points, self.results, reaching=operation)
-            tried = self.play(trial)
-            if again := next((f for f in tried.failures if f.name == failure.name), None):
-                run, outcome, failure = trial, tried, again
-            return bool(again)
-
-        if len(suspects) > 1:
-            progress.say(f"{failure.name} failed in {operation}; narrowing {len(suspects)} faults")
-        while len(suspects) > 1:
-            parts = (part for part in planning.parts_to_try(suspects) if runs_left > 0)
-            if not (smaller := next(filter(fails, parts), None)):
-                break
-            suspects, failed, runs = smaller, 1, 1
-        if suspects and runs_left > 0:
-            failed, runs = failed + fails(suspects), runs + 1
-        for point in suspects:
-            point.status = "failed"
-        self._report(run, outcome, failure, suspects, (failed, runs) if suspects else (1, 1))
-
-    def _report(
-        self,
-        run: Run,
-        outcome: Outcome,
-        failure: CheckResult,
-        faults: Sequence[Point],
-        rate: tuple[int, int] = (1, 1),
-    ) -> None:
-        operation = outcome.operation_at(failure.t)
-        finding = Finding(
-            check=failure.name,
-            detail=failure.detail,
-            operation=operation,
-            faults=list(faults),
-            tour=list(run.tour[: run.tour.index(operation) + 1]),
-            evidence=outcome.evidence,
-            found_after_s=round(self._elapsed_s, 1),
-            failed=rate[0],
-            runs=rate[1],
-        )
-        if failure.name == END_STATE:
-            states = [each.state for each in self.results.clean[operation]]
-            unlike = differences(outcome.legs[-1].state or {}, *agreed(states))
-            finding.ends_as = {key: wanted for key, (_, wanted) in list(unlike.items())[:5]}
-        self.results.findings.append(finding)
-        progress.say(
-            f"found: {failure.name} fails with {', '.join(map(str, faults)) or 'no fault'}"
-        )
+    def _narrow(self, run: Run, outcome: Outcome, failure: CheckResult) -> None:
+        progress.say(f"{failure.name} failed in {outcome.operation_at(failure.t)}; narrowing")
+        narrowing = Narrowing(self.results, self._play_next, self.limits.narrowing_runs)
+        narrowing.narrow(run, outcome, failure)
+        progress.say(f"found: {narrowing.finding.title}")
