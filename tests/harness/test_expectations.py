@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from stress.checks import Record, judge
-from stress.record.events import Stall
+from stress.record.events import Fault, Stall
 from stress.scenario import Scenario
 from stress.scenario.deadline import Deadline
 from stress.scenario.journal import Stopped
@@ -50,3 +50,32 @@ def test_a_deadline_waits_out_what_the_machine_took(monkeypatch, stalled_s, wait
     with pytest.raises(Stopped):
         deadline.fail("progress", "it never came")
     assert (clock[0], judge(Record(events))[-1].verdict) == (waited_s, verdict)
+
+
+@pytest.mark.parametrize(
+    ("kind", "phases", "waited_s"),
+    [
+        ("refuse_calls", {"begin": 10, "end": 30}, 81),
+        ("operator_down", {"begin": -50, "end": 10}, 71),
+        ("operator_down", {"begin": 10, "end": 110}, 161),
+        ("hold_watches", {"begin": -50, "end": -1}, 61),
+        ("hold_watches", {"begin": 10, "refused": 30}, 61),
+        ("hold_watches", {"begin": 10}, 120),
+        ("delete_pod", {"begin": 10, "end": 30}, 61),
+    ],
+)
+def test_a_deadline_waits_out_faults_in_the_operators_calls(monkeypatch, kind, phases, waited_s):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(time, "sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
+    events = [Fault(t=t, id=1, kind=kind, phase=phase) for phase, t in phases.items()]
+
+    def record():
+        now = Stall(t=clock[0], end=clock[0], source="host")  # so that the record lasts till now
+        return Record([*(event for event in events if event.t <= clock[0]), now])
+
+    link = SimpleNamespace(now=lambda: clock[0], require_open=lambda: None)
+    deadline = Deadline(SimpleNamespace(link=link, record=record), 60)
+    assert deadline.poll(lambda: None, every_s=1) is None
+    assert clock[0] == waited_s
+    assert 0 < deadline.timing().excess_s <= 1

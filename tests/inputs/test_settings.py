@@ -221,3 +221,17 @@ def test_a_target_in_a_file_that_pytest_passes_over_is_refused(read, tmp_path):
 def test_a_shard_cannot_depend_on_the_last_run(flag):
     with pytest.raises(StressError, match="leave out --stress-shard"):
         from_pytest(flag, "--stress-shard=1/2")
+
+
+@either_way
+@pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("1.5 Min", 90), ("8h", 28800)])
+def test_the_soak_and_no_proxy_are_read_and_repeated(read, text, seconds):
+    assert (read().soak_s, read().proxy) == (120, True)
+    again = read(*read(f"--stress-soak={text}", "--stress-no-proxy").rerun_args())
+    assert (again.soak_s, again.proxy) == (seconds, False)
+
+
+@pytest.mark.parametrize("text", ["90", "0s", "-1m", "1e3s", "1,5m", "long"])
+def test_a_soak_needs_a_length_and_a_unit(text):
+    with pytest.raises(StressError, match=r"soak.*like 90s"):
+        from_cli(f"--stress-soak={text}")
