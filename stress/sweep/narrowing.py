@@ -55,7 +55,8 @@ class Narrowing:
         near = sum(point.operation == self.finding.operation for point in suspects)
         # One cause tends to show at the same write with every kind of fault.
         blamed = {(p.operation, p.write) for p in self._results.points if p.status == "failed"}
-        likeliest = sorted(suspects[::-1], key=lambda p: (p.operation, p.write) not in blamed)
+        latest_first = suspects[::-1]
+        likeliest = sorted(latest_first, key=lambda p: (p.operation, p.write) not in blamed)
         is_complete = bisect(likeliest, near, lambda points: self._fails(points, spare=1))
         self._fails(self.finding.faults, spare=0)
         finding = self.finding
