@@ -19,6 +19,8 @@ _UNIQUE = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a uid
     r"|\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)?"
     r"|\b\d{1,3}(\.\d{1,3}){3}\b"
+    r"|\b[0-9a-f]{8,}\b"  # an id or a digest
+    r"|(?<=-)([bcdfghj-np-tv-xz24-9]{5}|[bcdfghj-np-tv-xz24-9]{8,10})\b"  # a generated name's end
 )
 # Members trade roles, so their fields are compared as a group.
 _ORDINAL = re.compile(r"(?<=[a-z]-)\d{1,2}\b")
@@ -35,16 +37,16 @@ def state_of(objects: Iterable[tuple[str, Object, bool]], namespace: str) -> Sta
     """Each object comes with its plural, and whether its status is the operator's."""
 
     def plain(text: object) -> str:
-        return shape_of(_UNIQUE.sub("*", str(text).replace(namespace, "NAMESPACE")))
+        return _UNIQUE.sub("*", str(text).replace(namespace, "NAMESPACE"))
 
     counts: Counter[str] = Counter()
     values: defaultdict[str, list[str]] = defaultdict(list)
     for plural, item, has_own_status in objects:
-        name = f"{plural}/{plain(item['metadata']['name'])}"
+        name = f"{plural}/{shape_of(plain(item['metadata']['name']))}"
         counts[name] += 1
         for path, value in _leaves("", _what_counts(plural, item, has_own_status)):
             key = _ORDINAL.sub("N", f"{name} {plain(path)}")
-            values[key].append(_ORDINAL.sub("N", plain(value)))
+            values[key].append(_of_any_member(plain(value)))
     state = {name: str(count) for name, count in counts.items()}
     return state | {key: _bounded(redact(" | ".join(sorted(each)))) for key, each in values.items()}
 
@@ -72,6 +74,11 @@ def differences(
 def in_words(unlike: Differences, most: int = 3) -> str:
     said = [f"{key} is {_from_the_split(*pair)}" for key, pair in list(unlike.items())[:most]]
     return "; ".join(said) + (f"; and {len(unlike) - most} more" if len(unlike) > most else "")
+
+
+def _of_any_member(value: str) -> str:
+    """One member's name may stand for a role. A list of several says who they are."""
+    return value if len(set(_ORDINAL.findall(value))) > 1 else _ORDINAL.sub("N", value)
 
 
 def _from_the_split(found: str, wanted: str) -> str:

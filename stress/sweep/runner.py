@@ -70,6 +70,8 @@ class SweepRunner:
         failures = [check for check in problems if check.verdict == "fail"]
         failures.sort(key=lambda check: math.inf if check.t is None else check.t)
         doubts = [check.detail for check in problems if check.verdict == "inconclusive"]
+        if tours[0].legs and tours[0].legs[-1].state is None and not failures and run.points:
+            doubts.append("it stopped at a known failure")
         evidence = self._folder.evidence_folder(result).name
         return Outcome(
             tours[0].legs, tours[0].attempts, failures, "; ".join(doubts), evidence, excuse

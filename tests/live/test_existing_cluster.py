@@ -186,6 +186,7 @@ def test_tiers_pass_with_cpu_figures_and_leave_nothing(user):
     for result in results.values():
         for figure in ("etcd_cpu_s", "operator_cpu_s", "etcd_peak_memory_bytes", "peak_busy_cores"):
             assert result.metrics[figure], (result.id, figure)
+        assert result.metrics["api_writes"], "the operator's calls pass through the proxy"
         assert "cpu-budget" not in {check.name for check in result.checks}
     assert results["promotion_whose_reply_is_lost"].metrics["crashes_delivered"] == 1
 

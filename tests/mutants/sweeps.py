@@ -37,9 +37,11 @@ def _sweep(
     made = runs.launch(defect.name, "sweep.log", "stress.cli", *words)
     if not made or not (made[0].path / DATA).exists():
         return "-", "-", "DID NOT RUN", "-"
-    if not (findings := read_results(made[0]).findings):
-        return "-", "-", "NOT FOUND" if made[0].summary().duration_s else "DID NOT RUN", "-"
-    finding, verdict = findings[0], FOUND
+    results = read_results(made[0])
+    if not results.findings:
+        has_run = made[0].summary().duration_s and results.count("passed")
+        return "-", "-", "NOT FOUND" if has_run else "DID NOT RUN", "-"
+    finding, verdict = results.findings[0], FOUND
     if not finding.faults:
         verdict = "NEEDS NO FAULT"
     elif control:

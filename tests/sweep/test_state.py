@@ -25,6 +25,8 @@ def env(name, value):
         (state(name="etcd-0-x7k2p"), state(name="etcd-0-b9qzz")),
         (state(spec={"a": "x.ns-a.svc"}), state(spec={"a": "x.ns-b.svc"}, namespace="ns-b")),
         (state(spec={"nodeName": "a"}, status={"phase": "Running"}), state()),
+        (env("CLAIM", "etcd-0-8e9e05c5"), env("CLAIM", "etcd-0-12345678")),
+        (env("TOKEN", "kube-api-access-x7k2p"), env("TOKEN", "kube-api-access-bcdfg")),
         (env("IP", "10.0.0.1"), env("IP", "10.244.3.17")),
         (env("AT", "2026-01-02T03:04:05Z"), env("AT", "2027-11-12T13:14:15.5+01:00")),
         (env("ETCD_INITIAL_CLUSTER_STATE", "new"), env("ETCD_INITIAL_CLUSTER_STATE", "existing")),
@@ -41,6 +43,9 @@ def test_what_follows_chance_or_history_is_the_same(one, other):
     ("one", "other"),
     [
         (state(name="etcd-3"), state()),
+        (env("MEMORY", "512Mi"), env("MEMORY", "256Mi")),
+        (env("COUNT", "10000"), env("COUNT", "20000")),
+        (env("PEERS", "etcd-0,etcd-1,etcd-2"), env("PEERS", "etcd-0,etcd-1,etcd-3")),
         (state(metadata={"finalizers": ["keep"]}), state()),
         (state(metadata={"deletionTimestamp": "now"}), state()),
         (state(metadata={"ownerReferences": [{"kind": "Etcd", "name": "etcd"}]}), state()),
