@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -18,6 +19,7 @@ class BlockingKube:
     """Has the methods of `Kube`, run on a loop of its own. Threads may share one."""
 
     def __init__(self, kubeconfig: Path) -> None:
+        self._closed: Future[Any] = Future()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self._kube = self._blocking(Kube.from_kubeconfig)(str(kubeconfig))
@@ -52,11 +54,18 @@ class BlockingKube:
         return asyncio.run_coroutine_threadsafe(watch(), self._loop).cancel
 
     def close(self) -> None:
+        """Calls of other threads fail from now on, those under way included."""
         self._blocking(self._kube.close)()
+        self._closed.set_result(None)
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def _blocking(self, method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
         def call(*args: P.args, **kwargs: P.kwargs) -> T:
-            return asyncio.run_coroutine_threadsafe(method(*args, **kwargs), self._loop).result()
+            if not self._closed.done():
+                answer = asyncio.run_coroutine_threadsafe(method(*args, **kwargs), self._loop)
+                wait([answer, self._closed], return_when=FIRST_COMPLETED)
+                if answer.done():
+                    return answer.result()
+            raise KubeError(0, "the run has ended")
 
         return call

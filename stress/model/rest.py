@@ -38,8 +38,7 @@ def _disturbances(history: History) -> Iterator[Span]:
     yield from (lag.seen_at(edit.t).span for edit in history.of(ResourceEdit))
     yield from (act.span for act in harness_acts(record) if act.cluster in concerns)
     for fault in fault_spans(record):
-        # It takes a restart to find out that an operator accepts no older view.
-        if fault.cluster in concerns and (not fault.refused or fault.effects.operator == "kills"):
+        if fault.cluster in concerns and not fault.refused:
             yield fault.span
 
 

@@ -73,7 +73,7 @@ def test_it_applies_only_with_the_proxy_and_a_long_rest():
         lambda story: story.transfer(0),
         lambda story: story.down(2),
         lambda story: story.change_pod(2, ready=False),
-        lambda story: story.api_fault("older_view", "refused"),
+        lambda story: story.heal(story.api_fault("older_view")),
     ],
 )
 def test_a_rest_ends_with_any_reason_to_write(disturb):

@@ -104,7 +104,7 @@ def pytest_configure(config):
         environment={},
         deployment={},
         labels={},
-        lacks={"node_access": "there are no nodes"},
+        lacks={"node_access": "there are no nodes", "proxy": "there is no observer"},
         custom_kinds=[],
         warnings=[],
         node_count=1,

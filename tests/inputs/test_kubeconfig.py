@@ -3,8 +3,10 @@
 import base64
 import codecs
 import json
+import socket
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -215,3 +217,21 @@ def test_a_key_that_is_not_one_is_named_but_not_quoted(file):
     with pytest.raises(KubeError, match="not valid PEM") as refused:
         connect(file, kubeconfig({"client-certificate-data": data, "client-key-data": data}))
     assert SECRET not in str(refused.value)
+
+
+def test_closing_frees_a_thread_that_waits_for_an_answer(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as pool:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        config = {
+            "current-context": "a",
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [{"name": "a", "cluster": {"server": address}}],
+            "users": [{"name": "a", "user": {"token": "any"}}],
+        }
+        with connect(tmp_path / "config", json.dumps(config)) as kube:
+            waiting = pool.submit(kube.request, "GET", "/version")
+            connection, _ = silent.accept()
+        with connection, pytest.raises(KubeError):
+            waiting.result(10)
+        with pytest.raises(KubeError, match="has ended"):
+            kube.request("GET", "/version")
