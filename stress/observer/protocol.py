@@ -134,5 +134,5 @@ class Rule:
 class RuleState:
     hits: int = 0  # the calls that it has met, or for a hold, the pieces of the scenario's news
     caught: Call | None = None  # by a trap
-    status: int = 0  # with which that call ended
+    status: int = 0  # with which that call ended, or an older list failed
     watches: int = 0  # that it held when it was removed

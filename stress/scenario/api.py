@@ -107,12 +107,12 @@ class Api:
         then_and_now = self._edits_since(version.t)
 
         def undo() -> None:
-            hits = link.remove_rule(number).hits
+            state = link.remove_rule(number)
             for _, now in then_and_now:
                 link.mark(now)
-            if hits:
-                fault.confirm(f"{hits} lists were of that time")
-            else:
+            if state.hits:
+                fault.confirm(f"{state.hits} lists were of that time")
+            elif not state.status:  # or else that version has been compacted
                 fault.refuse("the operator lists only the latest state")
 
         fault.undo = undo

@@ -56,15 +56,15 @@ KINDS = {
     "quota-403": Kind(_refusal(403, QUOTA_S), verbs=("create",), alone=False),
     "conflict-409": Kind(Api.conflict, verbs=("update", "patch"), alone=False),
     "crash-after": Kind(Api.crash_after),
+    "held-watch": Kind(
+        _held, lambda etcd, kinds: etcd.api.optional.hold_watches(*kinds), "first", each_watch=True
+    ),
     "operator-down": Kind(None, lambda etcd, _: etcd.operator.keep_down()),
     "broken-watch": Kind(
         _broken, lambda etcd, kinds: etcd.api.optional.break_watches(*kinds), "first"
     ),
     # The tour itself notes the version, and restarts the operator after the next operation.
     OLDER_VIEW: Kind(None, writes="first"),
-    "held-watch": Kind(
-        _held, lambda etcd, kinds: etcd.api.optional.hold_watches(*kinds), "first", each_watch=True
-    ),
     "failed-reads": Kind(_failed_reads, writes="first", alone=False),
     "busy-429": Kind(_refusal(429, REFUSED_S), alone=False),
     "crash-before": Kind(Api.crash_before),

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from stress.clients.kube import CLAIMS
+from stress.clients.kube import BUDGETS, CLAIMS, SERVICES
 from stress.cluster.deploy import is_ready
 from stress.scenario import Cluster, Resource, Scenario
 from stress.targets.target import Target
@@ -39,6 +40,9 @@ class Operation:
     needs: str = ""  # the operation that it undoes
     at_writes: bool = True  # or else its writes depend on a race, and faults come at its start
     optional: bool = False  # later operations end the same without it
+    closes: bool = (
+        False  # it gets no faults, and ends each run: harm may show only at the next edit
+    )
 
 
 def usual_size(target: Target) -> int:
@@ -82,6 +86,17 @@ def _edit_and_undo(subject: Subject) -> None:
     time.sleep(UNDO_AFTER_S)
 
 
+def _delete_what_it_owns(subject: Subject) -> None:
+    """All at once, so that a fault at the start hides each of the deletions."""
+    etcd, resource = subject.etcd, subject.cluster.resource
+    owned = [(kind, name) for kind in (SERVICES, BUDGETS) for name in resource.owned(kind)]
+    etcd.presume(owned, "the resource owns a Service or a disruption budget")
+    with ThreadPoolExecutor(len(owned)) as pool:
+        restored = list(pool.map(lambda each: etcd.delete_object(*each), owned))
+    for (kind, name), is_back in zip(owned, restored, strict=True):
+        etcd.expect("restored", is_back, f"{kind.plural}/{name}")
+
+
 def _delete(subject: Subject) -> None:
     subject.cluster.resource.delete()
 
@@ -122,6 +137,9 @@ OPERATIONS = {
         lambda target: "volumes" in target.features and _has_spare_voter(target),
         _lead_from_the_oldest,
     ),
+    "replace-objects": Operation(
+        _delete_what_it_owns, lambda target: "self-healing" in target.features
+    ),
     "roll-out": Operation(
         lambda subject: subject.cluster.set_options(["--snapshot-count=5000"], wait=False),
         lambda target: "rollouts" in target.features,
@@ -149,10 +167,14 @@ OPERATIONS = {
         _lead_from_the_oldest,
         at_writes=False,
     ),
+    "grow-last": Operation(_grow, _larger, _lead_from_the_oldest, closes=True),
 }
 # Each is one run's worth. An operation is learned, and gets its faults, in the first that has it.
 TOURS = (
-    ("create", "replace-pod", "roll-out", "grow", "shrink", "grow-again", "delete"),
+    (
+        *("create", "replace-pod", "replace-objects", "roll-out"),
+        *("grow", "shrink", "grow-again", "delete"),
+    ),
     ("create", "replace-data"),
-    ("create-again", "edit-and-undo"),
+    ("create-again", "edit-and-undo", "grow-last"),
 )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from stress.clients.kube import CLAIMS, PODS
 from stress.sweep.faults import KINDS, OLDER_VIEW, plural_in
 from stress.sweep.operations import OPERATIONS, TOURS
 from stress.sweep.results import CleanRun, Point, SweepResults
@@ -52,6 +53,7 @@ def clean_runs_due(results: SweepResults) -> list[Run]:
         if tour := tour_of(operation, results.left_out):
             length, missing = due.get(tour, (0, 0))
             end = tour.index(operation) + 1 + (OLDER_VIEW in results.kinds)
+            end = len(tour) if OPERATIONS[tour[-1]].closes else end
             own = [name for name in tour[:end] if tour_of(name, results.left_out) == tour]
             fewest = min(len(results.clean.get(name, ())) for name in own)
             due[tour] = max(length, end), max(missing, CLEAN_RUNS - fewest)
@@ -108,12 +110,14 @@ def _points(
     name: str, operation: str, writes: list[tuple[str, int]], plurals: list[str]
 ) -> Iterator[Point]:
     kind, at_writes = KINDS[name], OPERATIONS[operation].at_writes
+    if OPERATIONS[operation].closes:
+        return
     if name == OLDER_VIEW and operation == "delete":  # `create-again` has a cluster left to harm
         return
     if kind.at_start or (name == OLDER_VIEW and not at_writes):
         yield Point(operation, name)
     if kind.each_watch and not at_writes and not OPERATIONS[operation].optional:
-        yield from (Point(operation, name, f"watch {plural}") for plural in plurals)
+        yield from (Point(operation, name, f"watch {group}") for group in _groups(plurals))
     seen = set()
     for write, nth in writes if at_writes and (kind.at_write or name == OLDER_VIEW) else ():
         verb, plural = write.split()[:2]
@@ -123,10 +127,17 @@ def _points(
             yield Point(operation, name, write, nth)
 
 
+def _groups(plurals: list[str]) -> list[str]:
+    """The watches that lag together: each by itself, and those of what a member is made of."""
+    members = [each for each in plurals if each in (CLAIMS.plural, PODS.plural)]
+    return [*[" ".join(members)] * (len(members) > 1), *plurals]
+
+
 def run_for(points: Sequence[Point], results: SweepResults, reaching: str = "") -> Run:
     """The shortest that has these, which must be of one tour, and the operation `reaching`."""
     tour = tour_of(points[0].operation, results.left_out)
     needed = {reaching, *(point.operation for point in points)}
+    needed.update(name for name in tour if OPERATIONS[name].closes)
     for point in points:
         following = tour[tour.index(point.operation) + 1 :][:1]
         if point.kind == OLDER_VIEW and following != ("delete",):

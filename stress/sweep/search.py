@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from stress import progress
 from stress.record.summary import CheckResult
 from stress.sweep import planning
+from stress.sweep.faults import OLDER_VIEW
 from stress.sweep.narrowing import Narrowing
 from stress.sweep.outcome import Outcome
 from stress.sweep.planning import CLEAN_RUNS, Run
@@ -145,6 +146,14 @@ class Sweep:
             point.tries += 1
             if status in ("passed", "no effect") or point.tries >= MOST_TRIES:
                 point.status = status
+        self._drop_older_views_if_refused()
+
+    def _drop_older_views_if_refused(self) -> None:
+        """An operator that lists only the latest state does so in every operation."""
+        views = [point for point in self.results.points if point.kind == OLDER_VIEW]
+        if any(point.status == "no effect" for point in views):
+            for point in views:
+                point.status = "no effect" if point.status == "waiting" else point.status
 
     def _times_with_no_fault(self, outcome: Outcome, failure: CheckResult) -> int:
         return self.results.times_with_no_fault(outcome.operation_at(failure.t), failure.name)

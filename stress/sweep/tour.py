@@ -1,5 +1,6 @@
 """Takes one cluster through some operations, with faults at the operator's writes."""
 
+import threading
 import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ from stress.sweep.operations import OPERATIONS, Subject
 END_STATE = "end-state"
 QUIET_S = 1.0  # with no write, after which an operation is taken to be over
 LONGEST_TAIL_S = 10.0  # of an operator that never stops writing
+LONGEST_LAG_S = 15.0
 LOOK_EVERY_S = 0.25
 
 
@@ -123,16 +125,20 @@ class Tour:
             etcd.operator.add_standby()
         with ExitStack() as stack:
             timers = stack.enter_context(ThreadPoolExecutor(len(attempts) + 1))
+            stack.callback((settled := threading.Event()).set)
             traps, healings, self._midway = [], [], []
             for attempt in attempts:
                 if attempt.fault.is_at_a_write:
                     traps.append(stack.enter_context(self._set_trap(attempt)))
                 elif fault := self._inject_at_start(attempt):
-                    healings.append(timers.submit(_heal_later, fault))
+                    # With only some watches held, the operator may get the whole work done.
+                    longest_s = LONGEST_LAG_S if attempt.fault.write else BLIND_S
+                    healings.append(timers.submit(_heal_later, fault, settled, longest_s))
             OPERATIONS[operation].act(self._subject)
+            self._settle()
+            settled.set()
             for healing in healings:
                 healing.result()
-            self._settle()
             self._await_last_write(traps)
         if any(each.injected for each in attempts):
             if any(KINDS[each.fault.kind].alone for each in attempts):
@@ -240,6 +246,9 @@ def _require_known(name: str, known: Collection[str]) -> None:
         raise StressError(f"a tour knows no {name!r}: {suggest(name, list(known))}")
 
 
-def _heal_later(fault: ActiveFault) -> None:
-    time.sleep(BLIND_S)
+def _heal_later(fault: ActiveFault, settled: threading.Event, longest_s: float) -> None:
+    """The load starts as the cluster settles, and gets a moment to write what could be lost."""
+    began = time.monotonic()
+    if settled.wait(longest_s):
+        time.sleep(max(QUIET_S, began + BLIND_S - time.monotonic()))
     fault.heal()

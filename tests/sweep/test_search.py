@@ -296,3 +296,18 @@ def test_ctrl_c_does_not_wait_for_the_runs_in_flight():
     command, root = [sys.executable, "-c", INTERRUPTED], Path(__file__).parents[2]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=60, check=True)
     assert done.stdout.split() == ["saved", "3"]
+
+
+def test_harm_that_shows_only_at_the_next_edit_is_found():
+    culprit = "create-again: held-watch at the start (watch pods)"
+    operator = Operator([Bug({culprit}, shows_in="grow-last")])
+    results = operator.sweep(fresh(["held-watch"], ["create-again"]))
+    assert with_status(results, "failed") == {culprit}
+    assert not any(point.operation == "grow-last" for point in Operator().sweep().points)
+
+
+def test_one_refused_older_view_spares_the_other_runs():
+    operator = Operator(delivery=lambda point: "refused")
+    results = operator.sweep(fresh(["older-view"]))
+    assert results.count("no effect") == len(results.points) > 10
+    assert sum(bool(run.points) for run in operator.runs) == 1

@@ -104,6 +104,7 @@ class Exchange:
         )
         async with await self._upstream.send(self._request, older, self._body) as source:
             if source.status != 200:  # that version has been compacted
+                active.state.status = source.status
                 return None
             body = await source.read()
         active.hit()
