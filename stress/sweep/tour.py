@@ -221,6 +221,8 @@ class Tour:
             leg.state = self._state()
             return differences(leg.state, wanted or {}, ignoring)
 
+        if leg.operation != "delete":  # the next operation would write over a wrong status
+            self._subject.cluster.await_status()
         if wanted is not None:
             inventory.await_state(context, END_STATE, "it ends as with no fault", unlike)
             return
@@ -228,8 +230,6 @@ class Tour:
             inventory.patience_for_state(context).poll(lambda: None, 1)
         if leg.operation == "delete":
             inventory.await_removal(context)
-        else:
-            self._subject.cluster.await_status()
         leg.state = inventory.state_at_rest(context, self._state)
 
     def _state(self) -> State:
