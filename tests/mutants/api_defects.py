@@ -1,7 +1,7 @@
 """Seeded defects that show only after a crash, a stale view, a missed event or a failed request.
 
 Each is modelled on a public report about another controller. They were written without sight of
-the scenarios and checks, so none names the one that must catch it yet.
+the scenarios and checks.
 """
 
 from dataclasses import dataclass
@@ -23,20 +23,26 @@ class Category(StrEnum):
     ERROR_HANDLING = "error handling"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ApiDefect(Defect):
+@dataclass(frozen=True)
+class ApiDefect:
+    name: str
+    fault: str  # these two aim a sweep at it
+    operations: str
+    patches: tuple[tuple[object, str, object], ...]
     category: Category
     mistake: str
     trigger: str
     harm: str
     sources: tuple[str, ...]
 
+    apply = Defect.apply
+
 
 API_DEFECTS = (
     ApiDefect(
         "claim-created-twice",
-        scenario="",
-        checks=(),
+        fault="crash-after",
+        operations="grow",
         patches=((Actor, "create_pod", mistakes.remember_claims_in_memory),),
         category=Category.HALF_DONE,
         mistake="A member that has never started is assumed to have no claim, unless this "
@@ -52,8 +58,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "revision-stamped-before-restart",
-        scenario="",
-        checks=(),
+        fault="crash-after",
+        operations="roll-out",
         patches=((Actor, "restart_pod", mistakes.stamp_then_restart),),
         category=Category.HALF_DONE,
         mistake="A rollout marks a pod with the new revision first, and deletes it second.",
@@ -64,8 +70,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "owner-set-after-create",
-        scenario="",
-        checks=(),
+        fault="crash-after",
+        operations="create",
         patches=((Actor, "write_tuning", mistakes.create_tuning_then_adopt_it),),
         category=Category.HALF_DONE,
         mistake="The tuning ConfigMap gets its owner in a second write, made only on creation.",
@@ -79,8 +85,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "cleanup-by-name",
-        scenario="",
-        checks=(),
+        fault="held-watch",
+        operations="create-again",
         patches=(
             (Cache, "_changed", mistakes.note_deleted_clusters),
             (Reconciler, "reconcile", mistakes.clean_up_by_name),
@@ -98,8 +104,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "written-off-from-cache",
-        scenario="",
-        checks=(),
+        fault="held-watch",
+        operations="create-again",
         patches=((data, "quorum_is_lost_for_good", mistakes.stay_dead),),
         category=Category.STALE_VIEW,
         mistake="The verdict that every member has lost its data is final, even if it came from "
@@ -115,8 +121,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "service-repaired-on-event",
-        scenario="",
-        checks=(),
+        fault="operator-down",
+        operations="replace-objects",
         patches=(
             (Cache, "_changed", mistakes.note_service_events),
             (upkeep, "keep_service", mistakes.keep_service_after_an_event),
@@ -131,8 +137,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "cluster-id-kept-by-name",
-        scenario="",
-        checks=(),
+        fault="broken-watch",
+        operations="create-again",
         patches=(
             (observe, "ask", mistakes.ignore_other_cluster_ids),
             (Reconciler, "reconcile", mistakes.forget_the_id_when_gone),
@@ -151,8 +157,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "failed-create-awaited",
-        scenario="",
-        checks=(),
+        fault="error-500",
+        operations="replace-pod",
         patches=(
             (Actor, "create_pod", mistakes.expect_the_pod_despite_an_error),
             (upkeep, "create_missing_pods", mistakes.skip_awaited_pods),
@@ -170,8 +176,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "rollback-deletes-claim",
-        scenario="",
-        checks=(),
+        fault="quota-403",
+        operations="replace-pod",
         patches=((Actor, "create_pod", mistakes.roll_back_the_claim),),
         category=Category.ERROR_HANDLING,
         mistake="When a pod can't be created, its claim is rolled back, even one that was there "
@@ -185,8 +191,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "failed-status-counted-as-sent",
-        scenario="",
-        checks=(),
+        fault="error-500",
+        operations="create,replace-pod,roll-out,grow,shrink",
         patches=((Reconciler, "_report", mistakes.send_each_status_once),),
         category=Category.ERROR_HANDLING,
         mistake="A status is noted as sent before the request, so the retry after an error skips "

@@ -12,7 +12,7 @@ from stress.config import options
 from stress.config.settings import Settings
 from stress.errors import StressError
 from tests.mutants import hunts, image, sweeps
-from tests.mutants.api_defects import API_DEFECTS
+from tests.mutants.api_defects import API_DEFECTS, ApiDefect
 from tests.mutants.defects import DEFECTS, Defect
 from tests.mutants.outcomes import CAUGHT, Outcome, table
 from tests.mutants.runs import LOG, Runs, write_impatient_target
@@ -35,8 +35,8 @@ def main(argv: Sequence[str]) -> int:
             if args.explore:
                 return hunts.hunt_all(runs, tag, defects, args.minutes or 10, not args.no_control)
             if args.sweep:
-                flags = [f"--minutes={args.minutes or 20}"]
-                return sweeps.sweep_all(runs, tag, defects, flags, not args.no_control)
+                minutes, control = args.minutes or 20, not args.no_control
+                return sweeps.sweep_all(runs, tag, defects, minutes, args.aimed, control)
             unsound = set() if args.no_control else _failures_of_the_control(runs, defects)
             outcomes = [_try(runs, tag, each, each.scenario in unsound) for each in defects]
     except (StressError, KubeError) as error:
@@ -51,7 +51,7 @@ def main(argv: Sequence[str]) -> int:
     return 0 if caught == len(outcomes) else 1
 
 
-def _known(sweep: bool) -> dict[str, Defect]:
+def _known(sweep: bool) -> dict[str, Defect] | dict[str, ApiDefect]:
     return {defect.name: defect for defect in API_DEFECTS} if sweep else DEFECTS
 
 
@@ -67,6 +67,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument(
         "--sweep", action="store_true", help="use `etcd-stress sweep`, on the defects in API calls"
+    )
+    parser.add_argument(
+        "--aimed", action="store_true", help="sweep only the fault and operations that show each"
     )
     parser.add_argument(
         "--minutes", type=float, help="for each defect (default: 10 to explore, 20 to sweep)"

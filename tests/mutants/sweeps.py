@@ -14,11 +14,13 @@ _HEADING = ("defect", "class", "check", "found after", "verdict", "faults")
 
 
 def sweep_all(
-    runs: Runs, tag: str, defects: Sequence[ApiDefect], flags: Sequence[str], control: bool
+    runs: Runs, tag: str, defects: Sequence[ApiDefect], minutes: float, aimed: bool, control: bool
 ) -> int:
     rows = []
     for defect in defects:
         progress.say(f"sweeping {defect.name}: see {runs.folder / defect.name / 'sweep.log'}")
+        flags = [f"--minutes={minutes}"]
+        flags += [f"--faults={defect.fault}", f"--operations={defect.operations}"] if aimed else []
         rows.append((defect.name, defect.category, *_sweep(runs, tag, defect, flags, control)))
         progress.say("  ".join(rows[-1]))
     found = sum(row[_HEADING.index("verdict")] == FOUND for row in rows)

@@ -20,11 +20,14 @@ from stress.operator.reconcile import Look, Reconciler
 from stress.operator.roster import Phase, Roster, Seat
 from stress.operator.rules import data, upkeep
 from stress.operator.spec import Spec
+from stress.sweep.faults import KINDS
+from stress.sweep.operations import OPERATIONS
+from tests.manual import DOCS
 from tests.mutants import api_mistakes
 from tests.mutants.api_defects import API_DEFECTS, Category
 from tests.mutants.defects import DEFECTS
 
-each_defect = pytest.mark.parametrize("defect", API_DEFECTS, ids=map(str, range(len(API_DEFECTS))))
+each_defect = pytest.mark.parametrize("defect", API_DEFECTS, ids=lambda defect: defect.name)
 
 CLUSTER, KEY = Cluster("ns", "c", "uid"), ("ns", "c")
 RESOURCE = {"metadata": {"namespace": "ns", "name": "c", "uid": "uid", "generation": 1}}
@@ -179,3 +182,10 @@ def test_the_names_are_new_and_every_category_has_two_or_more():
     assert len({defect.name for defect in API_DEFECTS} - set(DEFECTS)) == len(API_DEFECTS)
     counts = Counter(defect.category for defect in API_DEFECTS)
     assert all(counts[category] >= 2 for category in Category)
+
+
+@each_defect
+def test_it_is_in_the_manual_and_a_sweep_can_be_aimed_at_it(defect):
+    assert f"| `{defect.name}` |" in (DOCS / "seeded-defects.md").read_text()
+    assert defect.fault in KINDS
+    assert set(defect.operations.split(",")) <= set(OPERATIONS)

@@ -27,7 +27,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: more}
 rules:
-  - {apiGroups: [""], resources: [secrets, pods/exec, pods/portforward], verbs: [get, create]}
+  - apiGroups: [""]
+    resources: [secrets, pods, pods/exec, pods/portforward]
+    verbs: [get, create]
 """
 KUBECTL = """
 address=$1 token=$2 namespace=$3 websockets=$4; shift 4
