@@ -43,7 +43,8 @@ unit: .venv/installed browser
 # All of tier 1, a sample of the rest, then the harness as users run it: all on real kind.
 live: setup
 	$(BIN)/pytest tiers tests/live/scenarios -n $(WORKERS) \
-		-k "tier1 or calibration or leaver_leads or leader_evicted or every_remove"
+		-k "tier1 or calibration or leaver_leads or leader_evicted or every_remove or outlasts or news_is_lost"
+	$(BIN)/etcd-stress sweep --operations create --faults error-500,crash-after
 	$(BIN)/pytest -k scale_1_3_1 --stress-target examples/chart-target.yaml
 	$(HARNESS_TESTS) -m "not nightly"
 
@@ -65,13 +66,16 @@ qos: setup
 explore: setup
 	$(BIN)/etcd-stress explore $(ARGS)
 
+sweep: setup
+	$(BIN)/etcd-stress sweep $(ARGS)
+
 # The nightly job, part by part: see docs/nightly.md.
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
 NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos nightly-explore nightly-harness nightly-users-path
 NIGHTLY_RUNS = ETCD_STRESS=$(BIN)/etcd-stress sh scripts/nightly-runs.sh "$(NIGHTLY)" "$(BASELINE)"
-.PHONY: qos explore nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
+.PHONY: qos explore sweep nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
 
 nightly: nightly-clear
 	$(MAKE) --keep-going $(NIGHTLY_PARTS) nightly-compare
