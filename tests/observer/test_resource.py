@@ -6,7 +6,7 @@ import pytest
 from stress.observer.protocol import StatusPaths, Watch
 from stress.observer.resource import ResourceWatcher
 from stress.observer.tasks import Tasks
-from stress.record.events import Budget, ResourceStatus
+from stress.record.events import Budget, ResourceEdit, ResourceStatus
 
 
 class Api:
@@ -47,5 +47,6 @@ def test_a_cluster_with_no_custom_resource_is_watched(api_version, plural, statu
         await tasks.stop()
 
     asyncio.run(observe())
-    assert events == [*statuses, Budget(cluster="a", keeps=None)]
+    edits = [ResourceEdit(cluster="a", generation=0)] * len(statuses)
+    assert events == [*statuses, *edits, Budget(cluster="a", keeps=None)]
     assert not crashes
