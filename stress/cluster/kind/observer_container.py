@@ -17,6 +17,8 @@ from stress.observer.protocol import PROXY_FOLDER
 
 SOCKET = "/observer.sock"
 VOLUMES = "/volumes"
+START_TIMEOUT_S = 60
+_BRIDGE = ("python3", "-I", "-S", "/app/stress/observer/bridge.py", SOCKET)
 _CLUSTER_CA = "/etc/kubernetes/pki/ca"
 
 
@@ -85,10 +87,11 @@ def start_beside(
 
 def await_start(engine: Engine, cluster_name: str) -> None:
     """The proxy listens before the socket does. An operator that came sooner would exit."""
-    programs.run(*bridge_command(engine, cluster_name))
+    # With no input attached, it ends at once: an `exec -i` may never hear that its input closed.
+    command = [*engine.command, "exec", container_name(cluster_name), *_BRIDGE]
+    programs.run(*command, timeout_s=START_TIMEOUT_S)
 
 
 def bridge_command(engine: Engine, cluster_name: str) -> list[str]:
     """A command whose standard input and output are a connection to the observer."""
-    bridge = ["python3", "-I", "-S", "/app/stress/observer/bridge.py", SOCKET]
-    return [*engine.command, "exec", "-i", container_name(cluster_name), *bridge]
+    return [*engine.command, "exec", "-i", container_name(cluster_name), *_BRIDGE]
