@@ -131,9 +131,8 @@ class Tour:
                 if attempt.fault.is_at_a_write:
                     traps.append(stack.enter_context(self._set_trap(attempt)))
                 elif fault := self._inject_at_start(attempt):
-                    # With only some watches held, the operator may get the whole work done.
-                    longest_s = LONGEST_LAG_S if attempt.fault.write else BLIND_S
-                    healings.append(timers.submit(_heal_later, fault, settled, longest_s))
+                    awaited = settled if attempt.fault.write else None
+                    healings.append(timers.submit(_heal_later, fault, awaited))
             OPERATIONS[operation].act(self._subject)
             self._settle()
             settled.set()
@@ -246,9 +245,9 @@ def _require_known(name: str, known: Collection[str]) -> None:
         raise StressError(f"a tour knows no {name!r}: {suggest(name, list(known))}")
 
 
-def _heal_later(fault: ActiveFault, settled: threading.Event, longest_s: float) -> None:
-    """The load starts as the cluster settles, and gets a moment to write what could be lost."""
-    began = time.monotonic()
-    if settled.wait(longest_s):
-        time.sleep(max(QUIET_S, began + BLIND_S - time.monotonic()))
+def _heal_later(fault: ActiveFault, settled: threading.Event | None) -> None:
+    """With only some watches held, the operator may get its work done, and then look again."""
+    if settled:
+        settled.wait(LONGEST_LAG_S)
+    time.sleep(BLIND_S)
     fault.heal()
