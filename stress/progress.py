@@ -12,7 +12,8 @@ HEARTBEAT_S = 15
 
 
 def say(message: str) -> None:
-    print(f"etcd-stress: {redact(message)}", file=sys.stderr, flush=True)
+    # In one write, so that two threads' lines do not run together.
+    print(f"etcd-stress: {redact(message)}\n", end="", file=sys.stderr, flush=True)
 
 
 @contextmanager
