@@ -1,8 +1,10 @@
 """Events to JSON lines and back."""
 
 import dataclasses
+import itertools
 import json
 import re
+import threading
 from collections.abc import Iterator
 from functools import cache, partial
 from os import PathLike
@@ -74,6 +76,25 @@ def read_events(path: str | PathLike[str]) -> Iterator[Event]:
                     yield event
     except OSError as error:
         raise RecordError(f"can't read {path}: {error.strerror}") from None
+
+
+class GrowingFile:
+    """A record that is still being written. Each line is parsed once, however often it is asked."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._events: list[Event] = []
+        self._offset = 0
+        self._lock = threading.Lock()
+
+    def so_far(self) -> list[Event]:
+        with self._lock, self._path.open("rb") as file:
+            file.seek(self._offset)
+            for line in itertools.takewhile(lambda line: line.endswith(b"\n"), file):
+                self._offset += len(line)
+                if event := decode(line):
+                    self._events.append(event)
+            return list(self._events)
 
 
 def to_dict(item: Any) -> dict[str, Any]:

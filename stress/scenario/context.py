@@ -9,7 +9,7 @@ from stress.clients.blocking import BlockingKube
 from stress.clients.kube import Kind
 from stress.cluster.testbed import Testbed
 from stress.model.record import Record
-from stress.record.codec import read_events
+from stress.record.codec import GrowingFile
 from stress.record.run_folder import EVENTS
 from stress.scenario.journal import Journal
 from stress.scenario.link import Link
@@ -37,7 +37,11 @@ class ScenarioContext:
     def record(self) -> Record:
         """Everything recorded so far."""
         self.link.now()  # the events before a reply are in the file
-        return Record(self.link.unmasked(read_events(self.folder / EVENTS)))
+        return Record(self.link.unmasked(self._events.so_far()))
+
+    @cached_property
+    def _events(self) -> GrowingFile:
+        return GrowingFile(self.folder / EVENTS)
 
     @property
     def resource_kind(self) -> Kind:

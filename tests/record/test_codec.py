@@ -6,7 +6,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from stress.record import FORMAT, RecordError
-from stress.record.codec import decode, encode, read_events
+from stress.record.codec import GrowingFile, decode, encode, read_events
 from stress.record.effects import Effects
 from stress.record.events import Begin, Contents, End, Fault, Member, Members, Op, ResourceStatus
 
@@ -107,3 +107,12 @@ def test_a_newer_format_is_refused(tmp_path: Path):
     path.write_text(encode(Begin(format=FORMAT + 1, scenario="s", started=0, cpus=2, seed=0)))
     with pytest.raises(RecordError, match="upgrade"):
         list(read_events(path))
+
+
+def test_a_growing_file_gives_each_whole_line_once_wherever_a_write_stops(tmp_path):
+    events, path = [PUT, End(t=2.0)], tmp_path / "events.jsonl"
+    lines = [encode(PUT), '{"type": "of-a-later-release"}', encode(events[1])]
+    whole, growing = "\n".join([*lines, ""]).encode(), GrowingFile(path)
+    for length in range(len(whole) + 1):
+        path.write_bytes(whole[:length])
+        assert growing.so_far() == events[: (whole[:length].count(b"\n") + 1) // 2]

@@ -45,7 +45,7 @@ def write_gaps(record: Record, cluster: str, at_least_ms: float = 0.0) -> list[G
     history, found = history_of(record, cluster), []
     for span in gap_spans(record, cluster, at_least_ms / 1000):
         gap = budgeted(history, span)
-        is_over = gap.excess_s > 0
+        is_over, write = gap.excess_s > 0, _last_write(record, cluster, span)
         found.append(
             Gap(
                 start=span.start,
@@ -53,11 +53,11 @@ def write_gaps(record: Record, cluster: str, at_least_ms: float = 0.0) -> list[G
                 budget_ms=gap.budget_s * 1000,
                 reason=gap.reason,
                 step=_step_of(record, span),
-                verdict=weighed(record, "availability", _over(record, cluster, gap)).verdict
+                verdict=weighed(record, "availability", _over(gap, write)).verdict
                 if is_over
                 else "pass",
                 stall=machine_of(record).took(span, gap.excess_s) if is_over else None,
-                last_write=_last_write(record, cluster, span),
+                last_write=write,
             )
         )
     return found
@@ -76,9 +76,8 @@ def write_gap(record: Record, cluster: str) -> Findings:
     gaps = [budgeted(history, span) for span in gap_spans(record, cluster, least_s - 1e-6)]
     for gap in gaps:
         if gap.excess_s > 0:
-            yield replace(
-                _over(record, cluster, gap), doubt=ops.doubt, step=_step_of(record, gap.span)
-            )
+            over = _over(gap, _last_write(record, cluster, gap.span))
+            yield replace(over, doubt=ops.doubt, step=_step_of(record, gap.span))
     # One gap has its own budget, however short the scenario.
     if len(counted := _counted(history, gaps)) > 1:
         spare_s = 2 * max(timers) * record.begin.planned_gap_timeouts
@@ -98,12 +97,12 @@ def _last_write(record: Record, cluster: str, gap: Span) -> str | None:
     return f"the operator's last write was {title_of(call)}, at {call.t:.2f} s" if call else None
 
 
-def _over(record: Record, cluster: str, gap: BudgetedGap) -> Violation:
+def _over(gap: BudgetedGap, write: str | None) -> Violation:
     what = (
         f"no write was acknowledged for {gap.span.seconds * 1000:,.0f} ms; "
         f"the budget was {gap.budget_s * 1000:,.0f} ms ({gap.reason})"
     )
-    if write := _last_write(record, cluster, gap.span):
+    if write:
         what += f"; {write}"
     return Violation.late(what, gap.span, gap.excess_s)
 
