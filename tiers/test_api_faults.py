@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from stress.sweep import Tour
+
 pytestmark = pytest.mark.needs(operator=True, proxy=True)
 STALE_S = 5
 
@@ -18,6 +20,16 @@ def test_growth_outlasts_refused_calls_and_a_lost_reply(etcd):
     api = etcd.api
     with api.lose_reply(), api.refuse("any", 500, times=3), api.refuse("write", 429, times=2):
         cluster.scale(etcd.target.strategy.next_size(3))
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("status")
+def test_status_is_right_though_each_one_is_refused_at_first(etcd):
+    with etcd.api.refuse_every("write */status"):
+        cluster = etcd.create(3)
+        cluster.await_status()
+        cluster.scale(etcd.target.strategy.next_size(3))
+        cluster.await_status()
 
 
 @pytest.mark.tier3
@@ -74,3 +86,28 @@ def test_edit_that_is_undone_while_the_operator_is_down(etcd):
     time.sleep(STALE_S)
     cluster.settle()
     etcd.expect("same-ids", cluster.ids() == before, f"{before} became {cluster.ids()}")
+
+
+@pytest.mark.tier3
+@pytest.mark.needs("self-healing")
+def test_objects_deleted_while_the_operator_is_down_return(etcd):
+    tour = Tour(etcd)
+    tour.do("create")
+    tour.do("replace-objects", ("operator-down",))
+    tour.require_every_fault()
+
+
+@pytest.mark.tier3
+@pytest.mark.needs("volumes")
+@pytest.mark.parametrize("news", ["lost", "late-of-the-resource", "late-of-the-members"])
+def test_cluster_is_deleted_and_made_again(etcd, news):
+    """An operator that knows a cluster by its name alone takes the new one for the old."""
+    fault = {
+        "lost": ("broken-watch",),
+        "late-of-the-resource": ("held-watch", f"watch {etcd.target.resource.plural}"),
+        "late-of-the-members": ("held-watch", "watch persistentvolumeclaims pods"),
+    }[news]
+    tour = Tour(etcd)
+    tour.do("create-again", fault)
+    tour.do("grow-last")
+    tour.require_every_fault()

@@ -1,7 +1,7 @@
 """Plays schedules one after another on a cluster, each as a scenario of a run."""
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from stress import progress
 from stress.cluster.testbed import Testbed
@@ -16,7 +16,7 @@ from stress.record.run_folder import RunFolder
 from stress.record.summary import KUBERNETES, CheckResult, ScenarioResult
 from stress.report import wording
 from stress.scenario import Scenario
-from stress.scenario.run import run_scenario
+from stress.scenario.run import forget_known_passes, run_scenario
 
 SCHEDULE_FILE = "schedule.yaml"
 
@@ -95,11 +95,7 @@ class ScheduleRunner:
             unjudged,
             lambda etcd: act_out(etcd, schedule, played, strict),
         )
-        # A known failure shows in some schedules only, so its passing is no news.
-        result.checks = [
-            replace(check, known=None) if check.verdict == "pass" else check
-            for check in result.checks
-        ]
+        forget_known_passes(result)
         run.put(result)
         remarks = [f"{check.name}: {check.detail}" for check in wording.problems(result)]
         remarks += [f"{each.step}: {each.missed}" for each in played if each.missed]

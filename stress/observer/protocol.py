@@ -97,6 +97,7 @@ class Call:
     namespace: str = ""
     by: str = ""
     content: str = ""  # of a write that a trap has caught
+    request: str = ""  # a digest of all that such a write says, which a retry of it shares
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

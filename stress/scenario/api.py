@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -9,6 +10,7 @@ from typing import Literal, Self
 import pytest
 
 from stress.clients.kube import PODS, KubeError
+from stress.cluster.deploy import READY_TIMEOUT_S
 from stress.errors import StressError
 from stress.observer.protocol import Call, Calls, Rule
 from stress.record.events import Desired, FaultKind
@@ -25,6 +27,7 @@ TOUCHED = "etcd-stress/touched"
 # client-go waits up to a minute to list again, after several watches of one kind have broken.
 RELIST_S = 65.0
 FIRST_LIST_S = 5.0  # for a process that has just taken the Lease
+MOST_REFUSED_IN_A_ROW = 5  # or an operator whose every retry differs would never get through
 Side = Literal["before", "after"]
 
 
@@ -67,6 +70,23 @@ class Api:
         rule = Rule(does="refuse", calls=wanted, status=status, times=times)
         return self._impose("refuse_calls", f"{status} to {calls}", rule, "calls refused")
 
+    def refuse_every(self, write: str = "write") -> Trap:
+        """Answer 500 to each such write, and let its retry through. So the last one is met too."""
+        refused: dict[tuple[str, str, str], list[str]] = {}
+
+        def act(trap: Trap, call: Call) -> None:
+            trap.set_again()
+            in_a_row = refused.setdefault((call.verb, call.kind, shape_of(call.name)), [])
+            if call.request in in_a_row or len(in_a_row) >= MOST_REFUSED_IN_A_ROW:
+                in_a_row.clear()
+                return
+            in_a_row.append(call.request)
+            with self.optional.refuse(f"{call.verb} {call.kind}", times=1) as fault:
+                trap.faults.append(fault)
+                trap.let_go(await_end=True)
+
+        return self._trap(write, 1, "before", act, "refuse_calls", marks_call=False)
+
     def hold_watches(self, *kinds: str) -> ActiveFault:
         """Keep back the news of these kinds, or of all, so that the operator's cache is stale."""
         self._operator.require_alone()  # news of other namespaces may not overtake it
@@ -106,9 +126,20 @@ class Api:
         fault, number = self._add("older_view", f"of {version.t:.1f} s", rule)
         then_and_now = self._edits_since(version.t)
 
+        def hold_it_to_what_it_is_shown() -> bool:
+            is_shown = bool(link.await_rule(number, 2 * READY_TIMEOUT_S).hits)
+            for then, _ in then_and_now if is_shown else ():
+                link.mark(then)
+            return is_shown
+
+        # Beside the crash, since the successor may act on its lists before the crash returns.
+        threads = ThreadPoolExecutor(1)
+        shown = threads.submit(hold_it_to_what_it_is_shown)
+        threads.shutdown(wait=False)
+
         def undo() -> None:
             state = link.remove_rule(number)
-            for _, now in then_and_now:
+            for _, now in then_and_now if shown.result() else ():
                 link.mark(now)
             if state.hits:
                 fault.confirm(f"{state.hits} lists were of that time")
@@ -116,8 +147,6 @@ class Api:
                 fault.refuse("the operator lists only the latest state")
 
         fault.undo = undo
-        for then, _ in then_and_now:
-            link.mark(then)
         self._operator.crash("to restart it on an older view")
         if not link.await_rule(number, FIRST_LIST_S).hits:
             fault.heal()

@@ -26,6 +26,7 @@ class ActiveFault:
     over: bool = False
     confirmed: bool = False
     refused: bool = False
+    began: float = 0.0  # its id may be older, since a trap takes one when it is set
 
     def confirm(self, detail: str = "") -> None:
         self.confirmed = True
@@ -90,8 +91,7 @@ class Journal:
             detail=detail,
             effects=FAULTS[kind],
         )
-        self.link.mark(event)
-        self._faults.append(fault := ActiveFault(self.link, event))
+        self._faults.append(fault := ActiveFault(self.link, event, began=self.link.mark(event)))
         return fault
 
     def stop_unproven(self, premise: str) -> NoReturn:

@@ -147,7 +147,7 @@ class Operator:
         context = self._context
         evidence.save_operator_logs(context)
         fault = context.journal.begin_fault("operator_down")
-        fault.undo = lambda: self._run_replicas(1 + self._has_standby)
+        fault.undo = lambda: self._run_replicas(self._replicas)
         self._armed.clear()
         self._run_replicas(0)
         fault.confirm()
@@ -161,7 +161,7 @@ class Operator:
         if not self._has_standby:
             with self._context.journal.step("add a standby replica"):
                 self._has_standby = True
-                self._run_replicas(2)
+                self._run_replicas(self._replicas)
 
     def leader(self) -> str:
         """The pod that does the work."""
@@ -196,7 +196,7 @@ class Operator:
         """Put back the operator that the run installed."""
         if self._has_standby:
             self._has_standby = False
-            self._run_replicas(1)
+            self._run_replicas(self._replicas)
         self._disarm_with(())
 
     def _aim_at(self, name: str) -> Callable[[], None]:
@@ -285,6 +285,11 @@ class Operator:
             raise StressError(
                 "this would disturb other scenarios: mark the scenario `tier3` or `alone`"
             )
+
+    @property
+    def _replicas(self) -> int:
+        installed: int = self._context.testbed.deployment["spec"]["replicas"]
+        return max(installed, 2) if self._has_standby else installed
 
     @property
     def _facts(self) -> OperatorSection:

@@ -286,6 +286,11 @@ def run_scenario(
     return result
 
 
+def forget_known_passes(result: ScenarioResult) -> None:
+    """In generated scenarios a known failure shows only at times, so its passing is no news."""
+    result.checks = [replace(c, known=None) if c.verdict == "pass" else c for c in result.checks]
+
+
 def _stopped_by(death: str) -> StressError:
     return StressError(f"{death}, so the run has stopped as inconclusive")
 

@@ -19,7 +19,8 @@ class Kind:
     # Given the kind whose watch it is about, if only one. None: only at writes.
     at_start: Callable[[Scenario, tuple[str, ...]], ActiveFault] | None = None
     # `first`: it outlasts the next writes, so it begins only at the first of each verb and kind.
-    writes: Literal["each", "first"] = "each"
+    # `status`: the same, and only at a status.
+    writes: Literal["each", "first", "status"] = "each"
     verbs: tuple[str, ...] = ()  # of the writes at which a real API server may do it; empty: all
     alone: bool = True  # or else it stays in the scenario's namespace
     each_watch: bool = False  # at the start, it is also tried on each kind by itself
@@ -53,6 +54,10 @@ def _broken(api: Api, write: str, nth: int) -> Trap:
 KINDS = {
     "lost-reply": Kind(Api.lose_reply, alone=False),
     "error-500": Kind(_refusal(500, 0, times=1), alone=False),
+    # The count of status writes varies, so no number picks the last, which nothing writes over.
+    "every-status-500": Kind(
+        lambda api, write, _: api.refuse_every(write), writes="status", alone=False
+    ),
     "quota-403": Kind(_refusal(403, QUOTA_S), verbs=("create",), alone=False),
     "conflict-409": Kind(Api.conflict, verbs=("update", "patch"), alone=False),
     "crash-after": Kind(Api.crash_after),

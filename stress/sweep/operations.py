@@ -21,11 +21,7 @@ class Subject:
     etcd: Scenario
     midway: Callable[[], None]  # called between the two edits of an operation that has two
     earlier: Resource | None = None
-    made: list[Cluster] = field(default_factory=list)
-
-    @property
-    def cluster(self) -> Cluster:
-        return self.made[0]
+    cluster: Cluster = field(init=False)  # a tour begins with an operation that makes it
 
     @property
     def size(self) -> int:
@@ -50,7 +46,8 @@ def usual_size(target: Target) -> int:
 
 
 def _larger(target: Target) -> int:
-    return _nearest(target, range(usual_size(target) + 1, 10))
+    larger = target.strategy.next_size(usual_size(target))
+    return larger if target.strategy.allows_size(larger) else 0
 
 
 def _smaller(target: Target) -> int:
@@ -62,7 +59,7 @@ def _nearest(target: Target, sizes: range) -> int:
 
 
 def _create(subject: Subject) -> None:
-    subject.made.append(subject.etcd.create(subject.size, name=NAME, wait=False))
+    subject.cluster = subject.etcd.create(subject.size, name=NAME, wait=False)
 
 
 def _lead_from_the_oldest(subject: Subject) -> None:

@@ -38,7 +38,7 @@ class Outcome:
         ended = {leg.operation for leg in self.legs if leg.state is not None}
         if self.doubt or not attempt or not {attempt.operation, attempt.during} - {""} <= ended:
             return "inconclusive"
-        return "passed" if attempt.delivered_id else "not reached"
+        return "passed" if attempt.is_delivered else "not reached"
 
     def suspects(self, run: Run, t: float | None) -> list[Point]:
         """Those injected, confirmed or not, by the end of the operation at `t`. The latest last.
@@ -46,13 +46,13 @@ class Outcome:
         Harm may show long after its cause, so those of earlier operations count too.
         """
         so_far = self.tour[: self.tour.index(self.operation_at(t)) + 1]
-        ids = {
-            index: min(each.event.id for each in attempt.injected)
+        times = {
+            index: min(each.began for each in attempt.injected)
             for index, point in enumerate(run.points)
             if (attempt := self._attempt(point)) and attempt.injected and not attempt.had_no_effect
             if (attempt.during or attempt.operation) in so_far
         }
-        return [run.points[index] for index in sorted(ids, key=ids.__getitem__)]
+        return [run.points[index] for index in sorted(times, key=times.__getitem__)]
 
     def unlike_the_clean_runs(self, results: SweepResults) -> Differences:
         """Of its last operation, since a wrong end state stops a run."""

@@ -121,9 +121,10 @@ def _points(
     seen = set()
     for write, nth in writes if at_writes and (kind.at_write or name == OLDER_VIEW) else ():
         verb, plural = write.split()[:2]
-        is_repeat = kind.writes == "first" and ((verb, plural) in seen or plural == "events")
+        is_repeat = kind.writes != "each" and ((verb, plural) in seen or plural == "events")
         seen.add((verb, plural))
-        if not is_repeat and verb in (kind.verbs or [verb]):
+        fits = kind.writes != "status" or plural.endswith("/status")
+        if fits and not is_repeat and verb in (kind.verbs or [verb]):
             yield Point(operation, name, write, nth)
 
 

@@ -12,7 +12,7 @@ from stress.record.run_folder import RunFolder
 from stress.record.summary import KUBERNETES, ScenarioResult
 from stress.report import wording
 from stress.scenario import Scenario
-from stress.scenario.run import run_scenario
+from stress.scenario.run import forget_known_passes, run_scenario
 from stress.scenario.state import agreed
 from stress.sweep.planning import Run
 from stress.sweep.results import SweepResults
@@ -49,10 +49,7 @@ class SweepRunner:
         result = run_scenario(
             self._testbed, self._settings, self._folder, unjudged, act, alone=run.alone
         )
-        # A known failure shows in some runs only, so its passing is no news.
-        result.checks = [
-            replace(c, known=None) if c.verdict == "pass" else c for c in result.checks
-        ]
+        forget_known_passes(result)
         self._folder.put(result)
         problems = wording.problems(result)
         progress.say(f"{name}: {wording.outcome(result)} in {wording.duration(result.duration_s)}")

@@ -50,9 +50,8 @@ class Attempt:
     during: str = ""  # the operation in which it was injected, if that is a later one
 
     @property
-    def delivered_id(self) -> int | None:
-        """Ids rise with time."""
-        return next((each.event.id for each in self.injected if each.confirmed), None)
+    def is_delivered(self) -> bool:
+        return any(each.confirmed for each in self.injected)
 
     @property
     def had_no_effect(self) -> bool:
@@ -116,7 +115,7 @@ class Tour:
 
     def require_every_fault(self) -> None:
         """Make the verdict inconclusive, at best, unless each fault was delivered."""
-        missed = ", ".join(str(each.fault) for each in self.attempts if not each.delivered_id)
+        missed = ", ".join(str(each.fault) for each in self.attempts if not each.is_delivered)
         self._etcd.presume(not missed, f"every fault is delivered ({missed})")
 
     def _disturb(self, operation: str, attempts: list[Attempt]) -> None:

@@ -3,10 +3,15 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from stress.observer.protocol import Call, Calls, Rule, RuleState
+from stress.record.events import Desired
+from stress.scenario import api
 from stress.scenario.journal import Journal
 from stress.scenario.traps import Trap
 
@@ -28,24 +33,29 @@ class FakeLink:
 
     def await_rule(self, number, timeout):
         self.until(lambda: number in self.caught or number not in self.rules)
-        return RuleState(caught=self.caught.get(number))
+        return RuleState(caught=self.caught.get(number), hits=int(number in self.caught))
 
     def remove_rule(self, number, drop=False, await_end=False):
         with self._changed:
             del self.rules[number]  # the observer, too, refuses to remove one twice
             self.removed.append((number, drop))
             self._changed.notify_all()
-        return RuleState()
+        return RuleState(hits=int(number in self.caught))
 
     def now(self):
         return 1.0
 
     def mark(self, event):
-        self.marks.append(event)
-
-    def spring(self, number):
         with self._changed:
-            self.caught[number] = WRITE
+            self.marks.append(event)
+            self._changed.notify_all()
+
+    def is_proxied(self):
+        return True
+
+    def spring(self, number, call=WRITE):
+        with self._changed:
+            self.caught[number] = call
             self._changed.notify_all()
 
     def until(self, condition):
@@ -161,3 +171,47 @@ def test_a_heal_that_races_with_writes_removes_each_rule_once():
         trap.heal()
         assert (link.rules, trap.is_acting) == ({}, False)
         assert bool(link.marks) == (trap.caught_at is None)
+
+
+def api_of(journal, operator=None, record=None):
+    context = SimpleNamespace(journal=journal, link=journal.link, testbed=Mock(), record=record)
+    return api.Api(context, operator or Mock())
+
+
+@pytest.mark.parametrize(
+    ("requests", "refused"),
+    [("aabbaa", "a-b-a-"), ("abb", "ab-"), ("abcdefg", "abcde-g")],
+    ids=["retried", "overtaken", "never the same"],
+)
+def test_refuse_every_lets_only_a_retry_through(journal, link, requests, refused):
+    outcomes = ""
+    with api_of(journal).refuse_every() as trap:
+        for request in requests:
+            (number,), before = link.rules, len(trap.faults)
+            link.spring(number, replace(WRITE, request=request))
+            link.until(lambda number=number: number not in link.rules and len(link.rules) == 1)
+            outcomes += request if len(trap.faults) > before else "-"
+    assert outcomes == refused
+
+
+@pytest.mark.parametrize(("is_listed", "sizes"), [(True, [3, 5]), (False, [])])
+def test_an_older_view_changes_what_is_asked_only_if_it_is_shown(
+    journal, link, monkeypatch, is_listed, sizes
+):
+    def crash(_):
+        if is_listed:
+            link.spring(1)
+            link.until(lambda: len(link.marks) > 1)
+
+    def await_rule(number, timeout, waiting=link.await_rule):
+        return RuleState() if not is_listed and not timeout else waiting(number, timeout)
+
+    monkeypatch.setattr(api, "FIRST_LIST_S", 0)
+    link.await_rule = await_rule
+    edits = [
+        Desired(t=t, cluster="c", size=size, version="", election_timeout_ms=1000)
+        for t, size in ((1.0, 3), (3.0, 5))
+    ]
+    record = Mock(clusters=["c"], of=lambda *_: edits)
+    api_of(journal, Mock(crash=crash), lambda: record).restart_on(api.Version("9", 2.0)).heal()
+    assert [each.size for each in link.marks if isinstance(each, Desired)] == sizes

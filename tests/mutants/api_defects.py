@@ -15,6 +15,8 @@ from stress.operator.rules import data, upkeep
 from tests.mutants import api_mistakes as mistakes
 from tests.mutants.defects import Defect
 
+_TIERS = "tiers/test_api_faults.py::"
+
 
 class Category(StrEnum):
     HALF_DONE = "half-done state"
@@ -34,6 +36,8 @@ class ApiDefect:
     trigger: str
     harm: str
     sources: tuple[str, ...]
+    scenario: str = ""  # of the tiers, if one catches it, and the checks that must fail there
+    checks: tuple[str, ...] = ()
 
     apply = Defect.apply
 
@@ -85,6 +89,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "cleanup-by-name",
+        scenario=f"{_TIERS}test_cluster_is_deleted_and_made_again[late-of-the-resource]",
+        checks=("restarts",),
         fault="held-watch",
         operations="create-again",
         patches=(
@@ -104,6 +110,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "written-off-from-cache",
+        scenario=f"{_TIERS}test_cluster_is_deleted_and_made_again[late-of-the-members]",
+        checks=("converged",),
         fault="held-watch",
         operations="create-again",
         patches=((data, "quorum_is_lost_for_good", mistakes.stay_dead),),
@@ -121,6 +129,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "service-repaired-on-event",
+        scenario=f"{_TIERS}test_objects_deleted_while_the_operator_is_down_return",
+        checks=("restored",),
         fault="operator-down",
         operations="replace-objects",
         patches=(
@@ -137,6 +147,8 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "cluster-id-kept-by-name",
+        scenario=f"{_TIERS}test_cluster_is_deleted_and_made_again[lost]",
+        checks=("converged",),
         fault="broken-watch",
         operations="create-again",
         patches=(
@@ -191,7 +203,9 @@ API_DEFECTS = (
     ),
     ApiDefect(
         "failed-status-counted-as-sent",
-        fault="error-500",
+        scenario=f"{_TIERS}test_status_is_right_though_each_one_is_refused_at_first",
+        checks=("status",),
+        fault="every-status-500",
         operations="create,replace-pod,roll-out,grow,shrink",
         patches=((Reconciler, "_report", mistakes.send_each_status_once),),
         category=Category.ERROR_HANDLING,

@@ -51,8 +51,10 @@ def main(argv: Sequence[str]) -> int:
     return 0 if caught == len(outcomes) else 1
 
 
-def _known(sweep: bool) -> dict[str, Defect] | dict[str, ApiDefect]:
-    return {defect.name: defect for defect in API_DEFECTS} if sweep else DEFECTS
+def _known(sweep: bool) -> dict[str, Defect | ApiDefect]:
+    if sweep:
+        return {defect.name: defect for defect in API_DEFECTS}
+    return DEFECTS | {defect.name: defect for defect in API_DEFECTS if defect.scenario}
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

@@ -189,3 +189,11 @@ def test_it_is_in_the_manual_and_a_sweep_can_be_aimed_at_it(defect):
     assert f"| `{defect.name}` |" in (DOCS / "seeded-defects.md").read_text()
     assert defect.fault in KINDS
     assert set(defect.operations.split(",")) <= set(OPERATIONS)
+
+
+@pytest.mark.parametrize("defect", [each for each in API_DEFECTS if each.scenario])
+def test_the_scenario_that_catches_it_exists(defect):
+    file, _, function = defect.scenario.partition("::")
+    name, _, parameter = function.removesuffix("]").partition("[")
+    source = (DOCS.parent / file).read_text()
+    assert (f"def {name}(" in source, parameter in source, bool(defect.checks)) == (True,) * 3

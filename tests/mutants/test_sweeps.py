@@ -29,7 +29,9 @@ def bench(monkeypatch, tmp_path):
             played = [ScenarioResult(id="a::b", tier=None, verdict=bench.control)]
             RunFolder.create(reports, Summary(scenarios=played))
 
-    monkeypatch.setattr(command, "API_DEFECTS", [SimpleNamespace(name="made-up", category="any")])
+    monkeypatch.setattr(
+        command, "API_DEFECTS", [SimpleNamespace(name="made-up", category="any", scenario="")]
+    )
     monkeypatch.setattr(command.image, "build", lambda: "defective:1")
     monkeypatch.setattr(runs, "subprocess", SimpleNamespace(run=launch))
     bench.main = lambda *args: command.main(["--sweep", "--reuse", f"--reports={tmp_path}", *args])

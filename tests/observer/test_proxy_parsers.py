@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from stress.observer.proxy.bodies import PROTOBUF_MAGIC, describe
+from stress.observer.proxy.bodies import PROTOBUF_MAGIC, describe, request_digest
 from stress.observer.proxy.calls import bearer_of, parse_call
 from stress.record.events import WRITE_VERBS
 from stress.record.names import shape_of
@@ -142,3 +142,14 @@ def test_a_shape_keeps_words_and_ordinals_and_hides_what_is_generated():
         assert shape_of(f"{name}-{suffix}.{rng.getrandbits(64):016x}") == f"{name}-*.*"
         shape = shape_of(word(rng, "abx1-.*") + word(rng))
         assert shape_of(shape) == shape
+
+
+def test_a_retry_has_the_digest_of_its_first_try_and_another_status_does_not():
+    def digest(version, time, ready):
+        status = {"ready": ready, "conditions": [{"lastTransitionTime": time}]}
+        body = {"metadata": {"resourceVersion": version}, "status": status}
+        return request_digest(json.dumps(body).encode())
+
+    first = digest("7", "2030-01-02T03:04:05Z", 2)
+    assert first == digest("19", "2030-01-02T03:04:06.25Z", 2)
+    assert first != digest("7", "2030-01-02T03:04:05Z", 3)

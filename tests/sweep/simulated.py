@@ -76,8 +76,7 @@ class Operator:
             for point, attempt in now:
                 if how := self.delivery(point):
                     flags = {each: how == each for each in ("confirmed", "refused")}
-                    event = SimpleNamespace(id=next(ids))
-                    attempt.injected.append(SimpleNamespace(event=event, **flags))
+                    attempt.injected.append(SimpleNamespace(began=next(ids), **flags))
                     attempt.during = operation if point.kind == OLDER_VIEW else ""
                     acted |= {str(point)} if how != "refused" else set()
                     confirmed |= {str(point)} if how == "confirmed" else set()

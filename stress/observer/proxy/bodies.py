@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 PROTOBUF_MAGIC = b"k8s\x00"
 # With a key that is never recorded, a digest can't be used to guess a Secret.
 _KEY = secrets.token_bytes(16)
+_NEW_IN_A_RETRY = re.compile(rb'\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion": ?"\d+"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,11 @@ def describe(body: bytes) -> list[Described]:
         return _of_json(json.loads(body))
     except (DecodeError, LookupError, ValueError, TypeError, AttributeError, RecursionError):
         return []
+
+
+def request_digest(body: bytes) -> str:
+    """Of the whole body, the status too, less its times and its version."""
+    return _digest("", {}, _NEW_IN_A_RETRY.sub(b"", body))
 
 
 def _of_json(whole: dict[str, Any]) -> list[Described]:

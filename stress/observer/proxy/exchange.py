@@ -10,7 +10,7 @@ from aiohttp import web
 
 from stress.observer.protocol import Call
 from stress.observer.proxy import refusals, tunnel
-from stress.observer.proxy.bodies import describe
+from stress.observer.proxy.bodies import describe, request_digest
 from stress.observer.proxy.rules import ActiveRule
 from stress.observer.proxy.scenarios import Scenarios
 from stress.observer.proxy.upstream import Upstream, end_to_end
@@ -151,7 +151,9 @@ class Exchange:
     async def _wait_in(self, trap: ActiveRule | None) -> None:
         if trap:
             content = "".join(each.content for each in describe(self._answer or self._body))
-            trap.state.caught = replace(self._call, content=content)
+            trap.state.caught = replace(
+                self._call, content=content, request=request_digest(self._body)
+            )
             trap.hit()
             self._traps.append(trap)
             await self._wait_for_removal(trap)
