@@ -1,8 +1,12 @@
-"""An asyncio client for one etcd endpoint. It never retries, so a write happens at most once.
+"""An asyncio client for one etcd endpoint. A write happens at most once.
 
+It repeats only a call that was refused for want of a token.
 It uses aetcd's raw stubs: the high-level `status()` also lists members, which a learner refuses.
 """
 
+import asyncio
+import re
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +14,7 @@ import grpc
 from aetcd import rpc
 
 DEFAULT_TIMEOUT_S = 1.0
+ROOT = "root"  # etcd's name for both the user and the role
 
 _CHANNEL_OPTIONS = (
     ("grpc.enable_retries", 0),
@@ -23,6 +28,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.min_reconnect_backoff_ms", 1000),  # despite its name, the time allowed to connect
     ("grpc.max_receive_message_length", -1),
 )
+_NO_VALID_TOKEN = ("user name is empty", "invalid auth token", "revision of auth store is old")
 
 
 class EtcdError(Exception):
@@ -32,6 +38,10 @@ class EtcdError(Exception):
         super().__init__(f"{code}: {detail}")
         self.code = code
         self.detail = detail
+
+    @property
+    def wants_a_user(self) -> bool:
+        return any(words in self.detail for words in _NO_VALID_TOKEN)
 
     @property
     def had_no_effect(self) -> bool:
@@ -62,6 +72,7 @@ class Status:
     applied_index: int
     version: str
     is_learner: bool
+    alarms: tuple[str, ...] = ()  # of any member, such as NOSPACE
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +102,10 @@ class Etcd:
             )
         else:
             self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        self.login: tuple[str, str] | None = None  # a user and a password, for when etcd asks
+        self._token = ""
+        self._logging_in = asyncio.Lock()
+        self._auth = rpc.AuthStub(self._channel)
         self._kv = rpc.KVStub(self._channel)
         self._cluster = rpc.ClusterStub(self._channel)
         self._maintenance = rpc.MaintenanceStub(self._channel)
@@ -100,7 +115,7 @@ class Etcd:
 
     async def status(self, timeout: float = DEFAULT_TIMEOUT_S) -> Status:
         """The member's own view: an answer does not prove quorum."""
-        reply = await _call(self._maintenance.Status, rpc.StatusRequest(), timeout)
+        reply = await self._call(self._maintenance.Status, rpc.StatusRequest(), timeout)
         return Status(
             cluster_id=reply.header.cluster_id,
             member_id=reply.header.member_id,
@@ -110,47 +125,52 @@ class Etcd:
             applied_index=reply.raftAppliedIndex,
             version=reply.version,
             is_learner=reply.isLearner,
+            alarms=tuple(sorted(set(re.findall(r"alarm:\s*(\w+)", " ".join(reply.errors))))),
         )
 
     async def members(
         self, *, linearizable: bool = False, timeout: float = DEFAULT_TIMEOUT_S
     ) -> list[Member]:
         request = rpc.MemberListRequest(linearizable=linearizable)
-        reply = await _call(self._cluster.MemberList, request, timeout)
+        reply = await self._call(self._cluster.MemberList, request, timeout)
         return [_member(member) for member in reply.members]
 
     async def add_member(
         self, peer_url: str, *, learner: bool = True, timeout: float = DEFAULT_TIMEOUT_S
     ) -> Member:
         request = rpc.MemberAddRequest(peerURLs=[peer_url], isLearner=learner)
-        return _member((await _call(self._cluster.MemberAdd, request, timeout)).member)
+        return _member((await self._call(self._cluster.MemberAdd, request, timeout)).member)
 
     async def promote_member(self, member_id: int, timeout: float = DEFAULT_TIMEOUT_S) -> None:
-        await _call(self._cluster.MemberPromote, rpc.MemberPromoteRequest(ID=member_id), timeout)
+        await self._call(
+            self._cluster.MemberPromote, rpc.MemberPromoteRequest(ID=member_id), timeout
+        )
 
     async def remove_member(self, member_id: int, timeout: float = DEFAULT_TIMEOUT_S) -> None:
-        await _call(self._cluster.MemberRemove, rpc.MemberRemoveRequest(ID=member_id), timeout)
+        await self._call(self._cluster.MemberRemove, rpc.MemberRemoveRequest(ID=member_id), timeout)
 
     async def move_leader(self, member_id: int, timeout: float = DEFAULT_TIMEOUT_S) -> None:
         """Only the leader accepts this."""
         request = rpc.MoveLeaderRequest(targetID=member_id)
-        await _call(self._maintenance.MoveLeader, request, timeout)
+        await self._call(self._maintenance.MoveLeader, request, timeout)
 
     async def hash_kv(self, revision: int, timeout: float = DEFAULT_TIMEOUT_S) -> tuple[int, int]:
         """Return the hash at `revision`, and the revision that was last compacted."""
-        reply = await _call(self._maintenance.HashKV, rpc.HashKVRequest(revision=revision), timeout)
+        reply = await self._call(
+            self._maintenance.HashKV, rpc.HashKVRequest(revision=revision), timeout
+        )
         return reply.hash, reply.compact_revision
 
     async def put(self, key: str, value: str, timeout: float = DEFAULT_TIMEOUT_S) -> int:
         """Return the revision of the write."""
         request = rpc.PutRequest(key=key.encode(), value=value.encode())
-        return int((await _call(self._kv.Put, request, timeout)).header.revision)
+        return int((await self._call(self._kv.Put, request, timeout)).header.revision)
 
     async def get(
         self, key: str, timeout: float = DEFAULT_TIMEOUT_S
     ) -> tuple[KeyValue | None, int]:
         """Read linearizably. Return the entry, and the revision that it was read at."""
-        reply = await _call(self._kv.Range, rpc.RangeRequest(key=key.encode()), timeout)
+        reply = await self._call(self._kv.Range, rpc.RangeRequest(key=key.encode()), timeout)
         return (_entry(reply.kvs[0]) if reply.kvs else None), reply.header.revision
 
     async def get_range(
@@ -166,7 +186,7 @@ class Etcd:
         request = rpc.RangeRequest(
             key=start.encode(), range_end=end.encode(), limit=limit, revision=revision
         )
-        reply = await _call(self._kv.Range, request, timeout)
+        reply = await self._call(self._kv.Range, request, timeout)
         return [_entry(entry) for entry in reply.kvs], revision or reply.header.revision
 
     async def compare_and_swap(
@@ -184,13 +204,72 @@ class Etcd:
         )
         write = rpc.RequestOp(request_put=rpc.PutRequest(key=key.encode(), value=value.encode()))
         request = rpc.TxnRequest(compare=[unchanged], success=[write])
-        reply = await _call(self._kv.Txn, request, timeout)
+        reply = await self._call(self._kv.Txn, request, timeout)
         return reply.succeeded, reply.header.revision
 
+    async def delete(self, key: str, timeout: float = DEFAULT_TIMEOUT_S) -> int:
+        """Return the revision after it."""
+        request = rpc.DeleteRangeRequest(key=key.encode())
+        return int((await self._call(self._kv.DeleteRange, request, timeout)).header.revision)
 
-async def _call(method: Any, request: Any, timeout: float) -> Any:
+    async def compact(self, revision: int, timeout: float) -> None:
+        """Return once this member has dropped the older revisions."""
+        request = rpc.CompactionRequest(revision=revision, physical=True)
+        await self._call(self._kv.Compact, request, timeout)
+
+    async def defragment(self, timeout: float) -> None:
+        await self._call(self._maintenance.Defragment, rpc.DefragmentRequest(), timeout)
+
+    async def clear_alarms(self, timeout: float) -> None:
+        listed = await self._call(self._maintenance.Alarm, rpc.AlarmRequest(), timeout)
+        for each in listed.alarms:
+            request = rpc.AlarmRequest(
+                action=rpc.AlarmRequest.DEACTIVATE, memberID=each.memberID, alarm=each.alarm
+            )
+            await self._call(self._maintenance.Alarm, request, timeout)
+
+    async def enable_auth(self, password: str, timeout: float) -> None:
+        """With this password for the user `root`, which it makes."""
+        for method, request in (
+            (self._auth.UserAdd, rpc.AuthUserAddRequest(name=ROOT, password=password)),
+            (self._auth.UserGrantRole, rpc.AuthUserGrantRoleRequest(user=ROOT, role=ROOT)),
+            (self._auth.AuthEnable, rpc.AuthEnableRequest()),
+        ):
+            await self._call(method, request, timeout)
+
+    async def disable_auth(self, timeout: float) -> None:
+        await self._call(self._auth.AuthDisable, rpc.AuthDisableRequest(), timeout)
+        await self._call(self._auth.UserDelete, rpc.AuthUserDeleteRequest(name=ROOT), timeout)
+
+    async def _call(self, method: Any, request: Any, timeout: float) -> Any:
+        token, deadline = self._token, time.monotonic() + timeout
+        try:
+            return await _send(method, request, timeout, token)
+        except EtcdError as error:
+            if not (self.login and error.wants_a_user):
+                raise
+            login = self.login
+        # Each costs the member a bcrypt, so the calls that were refused together share one.
+        async with self._logging_in:
+            if self._token == token:
+                self._token = await self._new_token(*login, deadline - time.monotonic())
+        return await _send(method, request, deadline - time.monotonic(), self._token)
+
+    async def _new_token(self, user: str, password: str, timeout: float) -> str:
+        request = rpc.AuthenticateRequest(name=user, password=password)
+        try:
+            return str((await _send(self._auth.Authenticate, request, timeout)).token)
+        except EtcdError as error:
+            if "authentication is not enabled" not in error.detail:
+                raise
+            return ""
+
+
+async def _send(method: Any, request: Any, timeout: float, token: str = "") -> Any:
     try:
-        return await method(request, timeout=timeout)
+        return await method(
+            request, timeout=timeout, metadata=[("token", token)] if token else None
+        )
     except grpc.aio.AioRpcError as error:
         raise EtcdError(error.code().name, error.details() or "") from None
     except grpc.aio.UsageError as error:  # the channel was closed under the call

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import assert_never
 
 from stress.clients.etcd import Etcd, EtcdError
@@ -23,6 +23,7 @@ from stress.operator.connections import Connections
 from stress.operator.names import NEEDS_ROOT_ANNOTATION
 from stress.operator.observation import Claim, Member, Observation, Pod
 from stress.operator.observe import is_owned_by
+from stress.operator.obstacles import Obstacles
 from stress.operator.profiles import PROFILES
 from stress.operator.roster import Roster
 
@@ -53,17 +54,20 @@ class Actor:
     kube: Kube
     connections: Connections
     seen: Observation
+    obstacles: Obstacles = field(default_factory=Obstacles)
 
     async def attempt(self, step: steps.Step) -> bool:
         """Return False if it is too early for the step, or too late."""
         try:
             await self.perform(step)
         except EtcdError as error:
+            self.obstacles.met(step, error.detail or error.code)
             if not any(phrase in error.detail for phrase in NOT_NOW):
                 raise
             log.debug("etcd put off %s: %s", type(step).__name__, error.detail)
             return False
         except KubeError as error:
+            self.obstacles.met(step, str(error))
             if error.reason not in ("Conflict", "NotFound"):
                 raise
             return False
@@ -76,7 +80,9 @@ class Actor:
             case steps.WriteTuning(profile):
                 await self.write_tuning(profile)
             case steps.WriteService():
-                await self.write_service()
+                await self.write_service(manifests.service(self.seen.cluster))
+            case steps.WriteClientService():
+                await self.write_service(manifests.client_service(self.seen.cluster))
             case steps.WriteBudget(min_available):
                 await self.write_budget(min_available)
             case steps.CreatePod(name, with_claim):
@@ -128,8 +134,8 @@ class Actor:
             await self._warn("InvalidProfile", f"{problem}: reset to {profile}")
         await sites.AFTER_CONFIG_WRITE.hit_async()
 
-    async def write_service(self) -> None:
-        await self._create_or_replace(SERVICES, manifests.service(self.seen.cluster))
+    async def write_service(self, body: Object) -> None:
+        await self._create_or_replace(SERVICES, body)
         await sites.AFTER_SERVICE_WRITE.hit_async()
 
     async def write_budget(self, min_available: int) -> None:

@@ -191,6 +191,21 @@ def service(cluster: Cluster) -> Object:
     }
 
 
+def client_service(cluster: Cluster) -> Object:
+    """By role too, since a learner passes the readiness probe before etcd 3.5.19."""
+    port = {"name": "client", "port": CLIENT_PORT, "targetPort": CLIENT_PORT, "protocol": "TCP"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": _owned(cluster, cluster.client_service_name),
+        "spec": {
+            "publishNotReadyAddresses": False,
+            "selector": cluster.labels | {names.ROLE_LABEL: "voter"},
+            "ports": [port],
+        },
+    }
+
+
 def budget(cluster: Cluster, min_available: int) -> Object:
     return {
         "apiVersion": "policy/v1",

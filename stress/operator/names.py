@@ -1,5 +1,6 @@
 """The names, labels and addresses of what a cluster owns."""
 
+import hashlib
 from dataclasses import dataclass
 
 from stress.clients.kube import Kind
@@ -25,6 +26,8 @@ SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 ROSTER_SUFFIX = "-members"
 TUNING_SUFFIX = "-tuning"
+CLIENT_SUFFIX = "-client"
+LONGEST_SERVICE_NAME = 63
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,14 @@ class Cluster:
     @property
     def tuning_name(self) -> str:
         return self.name + TUNING_SUFFIX
+
+    @property
+    def client_service_name(self) -> str:
+        """A name that leaves no room for the suffix is cut, and kept apart by a digest."""
+        room = LONGEST_SERVICE_NAME - len(CLIENT_SUFFIX)
+        digest = hashlib.sha256(self.name.encode()).hexdigest()[:6]
+        stem = self.name if len(self.name) <= room else self.name[: room - len(digest)] + digest
+        return stem + CLIENT_SUFFIX
 
     def member_name(self, ordinal: int) -> str:
         return f"{self.name}-{ordinal}"

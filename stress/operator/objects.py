@@ -28,6 +28,7 @@ class Objects:
     roster: Object | None
     tuning: Object | None
     service: Object | None
+    client_service: Object | None
     budget: Object | None
     pods: list[Object]
     claims: list[Object]
@@ -38,12 +39,13 @@ async def read_live(kube: Kube, key: Key) -> Objects | None:
     namespace, name = key
     cluster = Cluster(namespace, name)
     selector = label_selector(cluster.labels)
-    (resource, roster, tuning, service, budget), (pods, claims) = await asyncio.gather(
+    (resource, roster, tuning, service, client, budget), (pods, claims) = await asyncio.gather(
         asyncio.gather(
             kube.get(CLUSTERS, namespace, name),
             kube.get(CONFIG_MAPS, namespace, cluster.roster_name),
             kube.get(CONFIG_MAPS, namespace, cluster.tuning_name),
             kube.get(SERVICES, namespace, name),
+            kube.get(SERVICES, namespace, cluster.client_service_name),
             kube.get(BUDGETS, namespace, name),
         ),
         asyncio.gather(
@@ -52,7 +54,7 @@ async def read_live(kube: Kube, key: Key) -> Objects | None:
     )
     if resource is None:
         return None
-    return Objects(resource, roster, tuning, service, budget, pods, claims, live=True)
+    return Objects(resource, roster, tuning, service, client, budget, pods, claims, live=True)
 
 
 class Cache:
@@ -75,8 +77,9 @@ class Cache:
 
         self.watches = {
             CLUSTERS: watch(CLUSTERS),
-            CONFIG_MAPS: watch(CONFIG_MAPS),  # a user's own tuning ConfigMap has no label
-            **{kind: watch(kind, names.ANY_CLUSTER) for kind in (PODS, CLAIMS, SERVICES, BUDGETS)},
+            # A user's own tuning ConfigMap or clients' Service has no label.
+            **{kind: watch(kind) for kind in (CONFIG_MAPS, SERVICES)},
+            **{kind: watch(kind, names.ANY_CLUSTER) for kind in (PODS, CLAIMS, BUDGETS)},
         }
 
     def clusters(self) -> list[Key]:
@@ -96,6 +99,9 @@ class Cache:
             roster=of(CONFIG_MAPS).get(cluster.roster_name),
             tuning=of(CONFIG_MAPS).get(cluster.tuning_name),
             service=of(SERVICES).get(cluster.name),
+            client_service=self.watches[SERVICES].objects.get(
+                (cluster.namespace, cluster.client_service_name)
+            ),
             budget=of(BUDGETS).get(cluster.name),
             pods=list(of(PODS).values()),
             claims=list(of(CLAIMS).values()),
@@ -125,6 +131,8 @@ def _cluster_of(kind: Kind, item: Object) -> Key | None:
     labels = item["metadata"].get("labels") or {}
     if labels.get(names.APP_LABEL) == "etcd" and names.INSTANCE_LABEL in labels:
         return namespace, labels[names.INSTANCE_LABEL]
+    if kind == SERVICES and name.endswith(names.CLIENT_SUFFIX):
+        return namespace, name.removesuffix(names.CLIENT_SUFFIX)
     return None
 
 

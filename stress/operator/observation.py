@@ -27,7 +27,8 @@ class Pod:
     terminating: bool = False
     finished: bool = False  # the kubelet will never start it again
     data_unusable: bool = False  # etcd's last words were that its data is missing or broken
-    access_denied: bool = False  # they were that it may not open a file
+    keeps_failing: bool = False  # etcd gives up soon after each start, in whatever words
+    access_denied: bool = False  # its last words were that it may not open a file
     as_root: bool = False
 
 
@@ -60,6 +61,7 @@ class Answer:
     leader_id: int
     version: str
     serving: bool  # it completed a linearizable read
+    alarms: tuple[str, ...] = ()  # of the whole cluster, such as NOSPACE
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +81,14 @@ class Observation:
     tuning: str | None = None  # None if its ConfigMap is missing
     tuning_version: str | None = None
     service_intact: bool = False
+    client_service_due: bool = False  # it is missing or edited, and not someone else's
     min_available: int | None = None  # None if the budget is missing, or edited out of shape
     pods: dict[str, Pod] = field(default_factory=dict)
     claims: tuple[Claim, ...] = ()  # oldest first
 
     answers: dict[str, Answer] = field(default_factory=dict)
     members: tuple[Member, ...] | None = None  # read linearizably, so None without quorum
+    wants_a_user: bool = False  # a member refused to say even that much without one
 
     @property
     def accepted(self) -> Roster:
@@ -118,9 +122,17 @@ class Observation:
         return bool(answer.leader_id) if member.learner else answer.serving
 
     def is_down(self, member: Member) -> bool:
-        """The kubelet must agree: one slow answer is not enough to act on."""
+        """The kubelet must agree: one slow answer is not enough to act on. It may still vote."""
         pod = self.pod_of(member)
         return not self.is_healthy(member) and (not pod or pod.terminating or not pod.ready)
+
+    def can_spare(self, member: Member) -> bool:
+        """Whether quorum is known to hold without it. Silence does not show that it has no vote."""
+        pod = self.pod_of(member)
+        if member.learner or (pod and not pod.running and pod.name not in self.answers):
+            return True
+        others = [voter for voter in self.voters if voter != member]
+        return sum(map(self.is_healthy, others)) >= quorum(len(self.voters))
 
     def claim_of(self, name: str) -> Claim | None:
         wanted = name, self.accepted.seats[name].incarnation

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from stress.clients.etcd import Etcd, EtcdError
 from stress.clients.kube import Object
@@ -25,6 +26,10 @@ DATA_UNUSABLE = (
 )
 # With a path, since etcd logs the same words when it refuses a client.
 ACCESS_DENIED = re.compile(r"\b(open|openat|mkdir|stat|rename|remove) [^\n:]+: permission denied")
+# A fatal error and a panic. A signal gives 128 or more, and a member that was removed 0.
+GAVE_UP = (1, 2)
+RESTARTS_TO_DOUBT_DATA = 2
+SHORT_LIFE = timedelta(seconds=60)  # enough to open a large database
 
 MemberList = tuple[Member, ...]
 
@@ -35,29 +40,47 @@ async def observe(objects: Objects, settings: Settings, connections: Connections
     # Whether it runs yet is not asked: the kubelet reports that up to a second late.
     pods = [pod for pod in seen.pods.values() if pod.ip and not (pod.terminating or pod.finished)]
     await connections.keep_only(key, pods)
-    replies = await asyncio.gather(*(ask(seen, pod, connections.to(key, pod)) for pod in pods))
+    refusals: list[EtcdError] = []
+
+    async def ask_one(pod: Pod) -> tuple[Answer, MemberList | None] | None:
+        try:
+            return await ask(seen, pod, connections.to(key, pod))
+        except EtcdError as refusal:
+            refusals.append(refusal)
+            return None
+
+    replies = await asyncio.gather(*map(ask_one, pods))
     answers = {pod.name: reply[0] for pod, reply in zip(pods, replies, strict=True) if reply}
     lists = [reply[1] for reply in replies if reply and reply[1]]
     # All are linearizable, so they differ only by a member that started between two reads.
     newest = max(lists, key=lambda members: sum(m.started for m in members), default=None)
-    return replace(seen, answers=answers, members=newest)
+    return replace(seen, answers=answers, members=newest, wants_a_user=bool(refusals))
 
 
 async def ask(seen: Observation, pod: Pod, etcd: Etcd) -> tuple[Answer, MemberList | None] | None:
-    """Status is local. The linearizable member list proves both health and quorum."""
+    """Status is local. The linearizable member list proves both health and quorum.
+
+    It raises only if the member wants a user for these, as newer releases do once auth is on.
+    """
     try:
         status = await etcd.status()
-    except EtcdError:
+    except EtcdError as error:
+        if error.wants_a_user:
+            raise
         return None
     seat = seen.roster.seats.get(pod.name) if seen.roster else None
     if seat and seat.member_id not in (None, status.member_id):
         return None  # the address has passed to another pod
-    answer = Answer(status.member_id, status.cluster_id, status.leader, status.version, False)
+    answer = Answer(
+        status.member_id, status.cluster_id, status.leader, status.version, False, status.alarms
+    )
     if status.is_learner or not status.leader:
         return answer, None
     try:
         listed = await etcd.members(linearizable=True)
-    except EtcdError:
+    except EtcdError as error:
+        if error.wants_a_user:
+            raise
         return answer, None
     members = tuple(
         # Founders have names before they start, but never client URLs.
@@ -94,7 +117,8 @@ def from_objects(objects: Objects, settings: Settings) -> Observation:
         roster_version=roster["metadata"]["resourceVersion"] if roster else None,
         tuning=(tuning.get("data") or {}).get("profile", "").strip() if tuning else None,
         tuning_version=tuning["metadata"]["resourceVersion"] if tuning else None,
-        service_intact=_service_intact(cluster, ours(objects.service)),
+        service_intact=_is_intact(ours(objects.service), manifests.service(cluster)),
+        client_service_due=_client_service_due(cluster, objects.client_service),
         min_available=_min_available(cluster, ours(objects.budget)),
         pods={pod["metadata"]["name"]: parse_pod(pod) for pod in objects.pods if ours(pod)},
         claims=tuple(_parse_claim(claim) for claim in claims if ours(claim)),
@@ -113,7 +137,8 @@ def parse_pod(raw: Object) -> Pod:
     etcd: Object = next((c for c in status.get("containerStatuses", ()) if c["name"] == "etcd"), {})
     state, last_state = etcd.get("state", {}), etcd.get("lastState", {})
     running = "running" in state
-    last_words = (state.get("terminated") or last_state.get("terminated") or {}).get("message", "")
+    last_exit = state.get("terminated") or last_state.get("terminated") or {}
+    last_words = last_exit.get("message", "")
     denied = not running and bool(ACCESS_DENIED.search(last_words))
     # Data that etcd may not read can look missing to it.
     unusable = not running and not denied and any(sign in last_words for sign in DATA_UNUSABLE)
@@ -135,9 +160,19 @@ def parse_pod(raw: Object) -> Pod:
         terminating="deletionTimestamp" in metadata,
         finished=status.get("phase") in ("Failed", "Succeeded"),
         data_unusable=unusable,
+        keeps_failing=not running and not denied and _keeps_failing(etcd, last_exit),
         access_denied=denied,
         as_root=not (raw["spec"].get("securityContext") or {}).get("runAsNonRoot"),
     )
+
+
+def _keeps_failing(container: Object, last_exit: Object) -> bool:
+    times = last_exit.get("startedAt"), last_exit.get("finishedAt")
+    if last_exit.get("exitCode") not in GAVE_UP or not all(times):
+        return False
+    started, ended = (datetime.fromisoformat(str(each)) for each in times)
+    restarts: int = container.get("restartCount", 0)
+    return restarts >= RESTARTS_TO_DOUBT_DATA and ended - started < SHORT_LIFE
 
 
 def _parse_claim(raw: Object) -> Claim:
@@ -153,9 +188,18 @@ def _parse_claim(raw: Object) -> Claim:
     )
 
 
-def _service_intact(cluster: Cluster, service: Object | None) -> bool:
-    wanted = manifests.service(cluster)["spec"]
-    return service is not None and all(service["spec"].get(k) == v for k, v in wanted.items())
+def _is_intact(service: Object | None, wanted: Object) -> bool:
+    """The API server leaves out what is false."""
+    return service is not None and all(
+        service["spec"].get(key, False) == value for key, value in wanted["spec"].items()
+    )
+
+
+def _client_service_due(cluster: Cluster, service: Object | None) -> bool:
+    """Users made Services of that name before the operator did. Theirs are left alone."""
+    if service and not is_owned_by(service, cluster):
+        return False
+    return not _is_intact(service, manifests.client_service(cluster))
 
 
 def _min_available(cluster: Cluster, budget: Object | None) -> int | None:

@@ -27,6 +27,7 @@ def plan(seen: Observation) -> Plan:
 def repairs(seen: Observation) -> list[Step]:
     return [
         *upkeep.keep_service(seen),
+        *upkeep.keep_client_service(seen),
         *upkeep.keep_tuning(seen),
         *upkeep.delete_leftover_pods(seen),
         *upkeep.delete_leftover_claims(seen),

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from stress.clients.kube import Kube, KubeError, Object
@@ -13,6 +14,7 @@ from stress.operator.names import CLUSTERS
 from stress.operator.objects import Cache, Objects, read_live
 from stress.operator.observation import Observation
 from stress.operator.observe import observe
+from stress.operator.obstacles import Obstacles
 from stress.operator.plan import plan
 from stress.operator.rules import admission
 from stress.operator.settings import Settings
@@ -34,13 +36,15 @@ class Look:
     objects: Objects
     seen: Observation
     planned: Plan
+    obstacle: str = ""
 
     @property
     def old_status(self) -> Object:
         return self.objects.resource.get("status") or {}
 
     def new_status(self) -> Object:
-        return status_of(self.seen, self.planned, self.objects.resource, events.timestamp())
+        resource, now = self.objects.resource, events.timestamp()
+        return status_of(self.seen, self.planned, resource, now, self.obstacle)
 
 
 def may_trust_cache(planned: Plan, before: Plan | None) -> bool:
@@ -59,6 +63,7 @@ class Reconciler:
         self._settings = settings
         self._last_progress: dict[Key, float] = {}
         self._last_plan: dict[Key, Plan] = {}
+        self._obstacles: defaultdict[Key, Obstacles] = defaultdict(Obstacles)
 
     async def reconcile(self, key: Key) -> float | None:
         """Return how soon to come back, or None if the cluster has settled."""
@@ -85,9 +90,11 @@ class Reconciler:
         if look is None:
             self._last_progress.pop(key, None)
             self._last_plan.pop(key, None)
+            self._obstacles.pop(key, None)
             await self._connections.keep_only(key, ())
             return None
         self._last_plan[key] = look.planned
+        self._obstacles[key].keep_only(look.planned.steps)
         await self._report(look)
         if failures:
             raise failures[0]
@@ -106,12 +113,18 @@ class Reconciler:
         if objects is None or "deletionTimestamp" in objects.resource["metadata"]:
             return None  # the garbage collector follows the owner references
         seen = await observe(objects, self._settings, self._connections)
-        return Look(objects, seen, plan(seen))
+        planned = plan(seen)
+        return Look(objects, seen, planned, self._obstacles_of(seen).in_words(planned.steps))
+
+    def _obstacles_of(self, seen: Observation) -> Obstacles:
+        return self._obstacles[seen.cluster.namespace, seen.cluster.name]
 
     async def _act(self, seen: Observation, planned: Plan) -> list[bool | BaseException]:
         """Take the steps side by side. One that fails holds up no other."""
-        attempts = map(Actor(self._kube, self._connections, seen).attempt, planned.steps)
-        outcomes = await asyncio.gather(*attempts, return_exceptions=True)
+        actor = Actor(self._kube, self._connections, seen, self._obstacles_of(seen))
+        outcomes = await asyncio.gather(*map(actor.attempt, planned.steps), return_exceptions=True)
+        failed = (step for step, ok in zip(planned.steps, outcomes, strict=True) if ok is not True)
+        actor.obstacles.keep_only(failed)
         match planned.steps, outcomes:
             case [WriteRoster(roster)], [True]:
                 # Go on without looking again, or a stream of edits would allow nothing else.

@@ -8,13 +8,21 @@ from stress.operator.rules import admission, data
 from stress.operator.steps import Plan
 
 Verdict = tuple[bool, str, str]  # status, reason, message
+WANTS_A_USER = "AuthRequired", "etcd tells only a user of its health, and the operator has none"
+ALARM_ADVICE = {
+    "NOSPACE": "writes are refused. Raise --quota-backend-bytes, or compact and defragment, "
+    "and then disarm the alarm",
+    "CORRUPT": "members disagree about the data. `etcdctl alarm list` names the one to replace",
+}
 
 
-def status_of(seen: Observation, planned: Plan, resource: Object, now: str) -> Object:
+def status_of(
+    seen: Observation, planned: Plan, resource: Object, now: str, obstacle: str = ""
+) -> Object:
     old, generation = resource.get("status") or {}, resource["metadata"]["generation"]
     verdicts = {
         "Available": available(seen),
-        "Progressing": progressing(planned),
+        "Progressing": progressing(planned, obstacle),
         "Degraded": degraded(seen),
         "SpecAccepted": spec_accepted(seen),
     }
@@ -80,6 +88,8 @@ def active_profile(seen: Observation) -> str:
 def available(seen: Observation) -> Verdict:
     if seen.members is not None:
         return True, "QuorumAvailable", "the cluster serves linearizable reads"
+    if seen.wants_a_user:
+        return False, *WANTS_A_USER
     if seen.roster and data.quorum_is_lost_for_good(seen):
         return False, "QuorumLost", "too few voters have their data: restore from a backup"
     if seen.formed:
@@ -89,7 +99,9 @@ def available(seen: Observation) -> Verdict:
     return False, "Bootstrapping", "the cluster has not formed yet"
 
 
-def progressing(planned: Plan) -> Verdict:
+def progressing(planned: Plan, obstacle: str) -> Verdict:
+    if obstacle:
+        return True, "StepFailing", obstacle
     if planned.change:
         return True, planned.change.reason, planned.change.message
     if planned.steps:
@@ -98,8 +110,13 @@ def progressing(planned: Plan) -> Verdict:
 
 
 def degraded(seen: Observation) -> Verdict:
+    if seen.members is None and seen.wants_a_user:
+        return True, *WANTS_A_USER
     if seen.members is None and seen.formed:
         return True, "QuorumLost", "no member is serving"
+    if alarms := sorted({alarm for answer in seen.answers.values() for alarm in answer.alarms}):
+        advice = (f"{alarm}: {ALARM_ADVICE.get(alarm, 'see the logs')}" for alarm in alarms)
+        return True, "AlarmRaised", "; ".join(advice)
     unhealthy = sorted(v.name or f"{v.id:x}" for v in seen.voters if not seen.is_healthy(v))
     if unhealthy:
         return True, "MembersUnhealthy", f"not serving: {', '.join(unhealthy)}"

@@ -22,6 +22,11 @@ class WriteService:
 
 
 @dataclass(frozen=True, slots=True)
+class WriteClientService:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
 class WriteBudget:
     min_available: int
 
@@ -87,6 +92,7 @@ Step = (
     WriteRoster
     | WriteTuning
     | WriteService
+    | WriteClientService
     | WriteBudget
     | CreatePod
     | PatchPod

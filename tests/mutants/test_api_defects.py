@@ -128,7 +128,7 @@ def never_retries_the_status(fault):
     kube = AsyncMock()
     kube.patch.side_effect = [REFUSED if fault else KubeError(409, "stale", "Conflict"), {}]
     reconciler = Reconciler(kube, Mock(), Mock(), Mock())
-    look = Look(Objects(RESOURCE, None, None, None, None, [], [], live=True), seen(), steps.Plan())
+    look = Look(Objects(RESOURCE, *[None] * 5, [], [], live=True), seen(), steps.Plan())
     for _ in range(2):
         with suppress(KubeError):
             asyncio.run(reconciler._report(look))

@@ -33,6 +33,7 @@ class Process:
     running: bool = False
     data_unusable: bool = False
     access_denied: bool = False
+    failed_starts: int = 0
 
 
 class World:
@@ -55,6 +56,7 @@ class World:
         self.status = {}
         self.roster: Roster | None = None
         self.service = False
+        self.client_service = False
         self.budget: int | None = None
         self.processes: dict[str, Process] = {}
         self.claims: dict[str, Claim] = {}
@@ -63,6 +65,9 @@ class World:
         self.founders: dict[str, int] = {}
         self.leader = 0
         self.held: set[str] = set()  # these can't run, and keep their data
+        self.silent: set[str] = set()  # these vote, but give the operator no answer
+        self.unready: set[str] = set()  # these vote, but fail the kubelet's probe
+        self.corrupt: set[str] = set()  # disks, on which etcd fails in words that nobody knows
         self.history: list[steps.Step] = []
         self.last_plan: steps.Plan | None = None
         self._numbers = count(1)
@@ -101,19 +106,21 @@ class World:
     def can_spare_data_of(self, name):
         doomed = {name for name, claim in self.claims.items() if claim.terminating}
         doomed |= {p.pod.uid for p in self.processes.values() if p.pod.terminating}
-        kept = {member for disk, member in self.disks.items() if disk not in doomed}
+        kept = {member for disk, member in self.disks.items() if disk not in doomed | self.corrupt}
         others = [voter for voter in self.voters if voter.name != name and voter.id in kept]
         return len(others) >= majority(len(self.voters))
 
     def observe(self) -> Observation:
         up = [member for member in self.members.values() if self.is_up(member) and member.started]
         leader = self.leader if self.has_quorum else 0
-        serving = any(not member.learner for member in up) and bool(leader)
+        heard = [member for member in up if member.name not in self.silent]
+        serving = any(not member.learner for member in heard) and bool(leader)
         pods = {
             name: replace(
                 process.pod,
                 running=process.running,
-                ready=serving and any(member.name == name for member in up),
+                ready=bool(leader) and name in {m.name for m in up} - self.unready,
+                keeps_failing=not process.running and process.failed_starts > 2,
                 data_unusable=process.data_unusable,
                 access_denied=process.access_denied,
             )
@@ -130,12 +137,13 @@ class World:
             roster=self.roster,
             tuning=self.tuning,
             service_intact=self.service,
+            client_service_due=not self.client_service,
             min_available=self.budget,
             pods=pods,
             claims=tuple(self.claims.values()),
             answers={
                 m.name: Answer(m.id, 1, leader, pods[m.name].version[1:], serving and not m.learner)
-                for m in up
+                for m in heard
             },
             members=tuple(self.members.values()) if serving else None,
         )
@@ -147,8 +155,11 @@ class World:
             if process.pod.terminating:
                 del self.processes[name]
                 self.disks.pop(process.pod.uid, None)
-            elif not process.running and not process.broken and name not in self.held:
-                self._start(name, process)
+            elif not process.running and name not in self.held:
+                if process.broken or process.disk in self.corrupt:
+                    process.failed_starts += 1
+                else:
+                    self._start(name, process)
         in_use = {process.disk for process in self.processes.values()}
         for name, claim in list(self.claims.items()):
             if claim.terminating and name not in in_use:
@@ -218,6 +229,16 @@ class World:
             self.disks.pop(process.disk, None)
             process.running = False
 
+    def damage(self, name):
+        if (process := self.processes.get(name)) and process.disk in self.disks:
+            self.corrupt.add(process.disk)
+            process.running = False
+
+    def hide(self, name):
+        """It goes on voting, but looks down."""
+        self.silent.add(name)
+        self.unready.add(name)
+
     def delete_claim(self, name):
         for claim in list(self.claims.values()):
             if claim.member == name:
@@ -237,7 +258,7 @@ class World:
                 assert sum(map(self.is_up, staying)) >= majority(len(staying)), (
                     "removal lost quorum"
                 )
-                if not member.learner and self.is_up(member):
+                if not member.learner and self.is_up(member) and member.name not in self.unready:
                     assert self.budget - 1 >= majority(len(staying)), "budget too low to remove"
             case steps.Promote(member):
                 assert self.is_up(member), "promoted a learner that is down"
@@ -257,7 +278,11 @@ class World:
         if not member or not member.started:
             return
         assert self.spec.storage, "deleted a member's emptyDir"
-        if self.is_up(member) and not member.learner:
+        if self.is_up(member) and not member.learner and member.name in self.silent:
+            assert sum(map(self.is_up, self.voters)) > majority(len(self.voters)), (
+                "stopped a voter that quorum needs"
+            )
+        elif self.is_up(member) and not member.learner:
             assert all(map(self.is_up, self.members.values())), "stopped a second member"
             assert len(self.voters) == len(self.members), "restarted during a membership change"
             assert len(self.voters) > 2 or step.outage, "unannounced outage"
@@ -272,6 +297,8 @@ class World:
                 self.tuning = profile
             case steps.WriteService():
                 self.service = True
+            case steps.WriteClientService():
+                self.client_service = True
             case steps.WriteBudget(count):
                 self.budget = count
             case steps.CreatePod(name, with_claim):
@@ -366,6 +393,7 @@ class World:
         assert {pod.labels[ROLE_LABEL] for pod in seen.pods.values()} == {"voter"}
         assert self.budget == (majority(size) if size > 1 else 0)
         assert self.service
+        assert self.client_service
         if self.spec.storage:
             kept = {name for name, claim in self.claims.items() if not claim.terminating}
             assert kept == {process.disk for process in self.processes.values()}

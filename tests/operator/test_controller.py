@@ -8,14 +8,18 @@ import pytest
 
 from failpoints import Site
 from stress.clients.etcd import EtcdError, Member, Status
-from stress.operator import controller, reconcile, settings, sites
+from stress.operator import controller, obstacles, reconcile, settings, sites
 from stress.operator.connections import Connections
 from stress.operator.names import Cluster
 from stress.operator.runtime.metrics import Metrics
 from tests.operator.fakes import FakeKube, until
 
 CLUSTER = Cluster("ns", "c")
-RUNNING = {"conditions": [{"type": "Ready", "status": "True"}], "phase": "Running"}
+RUNNING = {
+    "conditions": [{"type": "Ready", "status": "True"}],
+    "containerStatuses": [{"name": "etcd", "state": {"running": {}}}],
+    "phase": "Running",
+}
 
 
 class Rig:
@@ -29,6 +33,8 @@ class Rig:
         self.frozen = set()
         self.misled = set()  # these take a live peer for inactive
         self.membership_changes = []
+        self.alarms = ()
+        self.needs_a_user = set()  # of these calls
         self.tasks = [asyncio.create_task(self._kubelet())]
 
     def start(self, *flags):
@@ -61,6 +67,10 @@ class Rig:
     @property
     def status(self):
         return self.kube.objects["etcdclusters", "c"].get("status", {})
+
+    def condition(self, kind):
+        found = next(each for each in self.status["conditions"] if each["type"] == kind)
+        return f"{found['status']} {found['reason']}: {found['message']}"
 
     @property
     def warnings(self):
@@ -108,10 +118,11 @@ class FakeEtcd:
         me = self.rig.members.get(self.name)
         if not me or self.name in self.rig.frozen:
             raise EtcdError("DEADLINE_EXCEEDED", "")
-        return Status(1, me.id, self.rig.leader, 1, 1, 1, "3.5.26", me.is_learner)
+        return Status(1, me.id, self.rig.leader, 1, 1, 1, "3.5.26", me.is_learner, self.rig.alarms)
 
     async def members(self, *, linearizable):
         assert linearizable
+        self._check_user("members")
         return list(self.rig.members.values())
 
     async def add_member(self, url, *, learner, timeout):
@@ -135,7 +146,12 @@ class FakeEtcd:
     async def close(self):
         self.rig = None
 
+    def _check_user(self, call):
+        if call in self.rig.needs_a_user:
+            raise EtcdError("INVALID_ARGUMENT", "etcdserver: user name is empty")
+
     def _begin_change(self, change):
+        self._check_user(change)
         if self.name in self.rig.misled:
             raise EtcdError("UNAVAILABLE", "etcdserver: unhealthy cluster")
         self.rig.membership_changes.append(change)
@@ -240,6 +256,7 @@ def test_a_crash_at_any_site_causes_no_second_add_or_remove(run, monkeypatch, si
     [
         ("pods", "c-1"),
         ("services", "c"),
+        ("services", "c-client"),
         ("poddisruptionbudgets", "c"),
         ("configmaps", "c-members"),
         ("configmaps", "c-tuning"),
@@ -360,5 +377,58 @@ def test_edits_that_outpace_every_write_still_reach_the_pods(run):
         rig.annotate(0)
         await until(lambda: None not in rig.annotations)
         assert not rig.membership_changes
+
+    run(story)
+
+
+def test_the_status_tells_of_an_alarm_while_it_lasts(run):
+    async def story(rig):
+        await rig.create(3)
+        rig.alarms = ("NOSPACE",)
+        await until(lambda: rig.condition("Degraded").startswith("True AlarmRaised: NOSPACE"))
+        rig.alarms = ()
+        await until(lambda: rig.condition("Degraded").startswith("False"))
+
+    run(story)
+
+
+def test_the_status_tells_why_a_step_keeps_failing(monkeypatch):
+    async def story(rig):
+        await rig.create(3)
+        rig.needs_a_user = {"add"}
+        rig.edit(size=4)
+        said = "True StepFailing: AddLearner keeps failing: etcdserver: user name is empty"
+        await until(lambda: rig.condition("Progressing") == said)
+        rig.needs_a_user = set()
+        await rig.settled()
+        assert len(rig.members) == 4
+
+    monkeypatch.setattr(obstacles, "TELL_AFTER_S", 0.1)
+    asyncio.run(with_rig(story))
+
+
+def test_an_etcd_that_wants_a_user_is_left_alone_and_not_called_lost(run):
+    async def story(rig):
+        await rig.create(3)
+        before = {pod["metadata"]["uid"] for pod in rig.pods.values()}
+        rig.needs_a_user = {"members"}
+        rig.edit(etcdOptions=["--log-level=warn"])
+        await until(lambda: rig.condition("Available").startswith("False AuthRequired"))
+        await asyncio.sleep(0.3)
+        assert {pod["metadata"]["uid"] for pod in rig.pods.values()} == before
+
+    run(story)
+
+
+def test_a_users_own_clients_service_is_left_alone_and_costs_no_reconcile(run):
+    async def story(rig):
+        theirs = rig.kube.put("services", {"metadata": {"name": "c-client"}, "spec": {}})
+        await rig.create(3)
+        await asyncio.sleep(0.15)
+        before = rig.reconciles
+        await asyncio.sleep(0.2)
+        assert (rig.kube.objects["services", "c-client"], rig.reconciles) == (theirs, before)
+        rig.kube.remove("services", "c-client")
+        await until(lambda: ("services", "c-client") in rig.kube.objects)
 
     run(story)

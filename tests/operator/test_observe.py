@@ -3,6 +3,7 @@
 import pytest
 
 from stress.operator import manifests
+from stress.operator.names import Cluster
 from stress.operator.observe import parse_pod
 from stress.operator.roster import Roster
 from tests.operator.model import CLUSTER, settled
@@ -56,3 +57,32 @@ def test_an_option_and_its_value_may_share_a_line():
     world.edit(options=["--log-level warn", "--cipher-suites=a b"])
     flags = manifests.etcd_flags(world.settle().observe(), "c-0")
     assert flags[-3:] == ["--log-level", "warn", "--cipher-suites=a b"]
+
+
+@pytest.mark.parametrize(
+    ("code", "restarts", "ended", "words", "fails"),
+    [
+        (2, 2, "00:01", "panic: in any words", True),
+        (1, 5, "00:59", "", True),
+        (2, 1, "00:01", "", False),
+        (137, 5, "00:01", "", False),
+        (0, 5, "00:01", "", False),
+        (2, 5, "30:00", "", False),
+        (1, 5, "00:01", "open /var/lib/etcd/data: permission denied", False),
+    ],
+)
+def test_etcd_keeps_failing_if_it_gives_up_soon_after_a_restart(
+    code, restarts, ended, words, fails
+):
+    times = {"startedAt": "2030-01-01T00:00:00Z", "finishedAt": f"2030-01-01T00:{ended}Z"}
+    last = {"terminated": {"exitCode": code, "message": words, **times}}
+    container = {"name": "etcd", "restartCount": restarts, "state": {}, "lastState": last}
+    pod = manifests.pod(settled(1).observe(), "c-0")
+    pod["metadata"]["uid"] = "uid"
+    assert parse_pod(pod | {"status": {"containerStatuses": [container]}}).keeps_failing == fails
+
+
+def test_every_accepted_name_gives_a_clients_service_of_its_own():
+    given = ["a" * length for length in range(1, 61)]
+    made = {Cluster("ns", name).client_service_name for name in given}
+    assert (len(made), max(map(len, made)), "a-client" in made) == (len(given), 63, True)

@@ -303,3 +303,64 @@ def test_status_is_true_member_by_member():
     assert (world.status["readyReplicas"], world.status["leaderID"]) == (2, "6")
     assert world.condition("Available") == ("True", "QuorumAvailable")
     assert world.condition("Degraded") == ("True", "MembersUnhealthy")
+
+
+def followers(world):
+    return [name for name, member in world.ids.items() if member != world.leader]
+
+
+@pytest.mark.parametrize("volumes", [True, False])
+def test_a_rollout_spares_a_voter_that_only_looks_down_while_quorum_needs_it(volumes):
+    world = settled(3, volumes=volumes)
+    down, quiet = followers(world)
+    world.hold(down)
+    world.hide(quiet)
+    world.edit(options=["--log-level=warn"])
+    world.run(20)
+    assert quiet not in restarted(world) + removed(world)
+    assert world.has_quorum
+
+
+def test_a_voter_that_looks_down_is_updated_when_the_others_have_quorum():
+    world = settled(3)
+    world.hide(quiet := followers(world)[0])
+    world.edit(options=["--log-level=warn"])
+    world.run(20)
+    assert restarted(world) == [quiet]
+
+
+def test_a_stranger_is_not_removed_while_quorum_may_need_its_vote():
+    world = settled(2)
+    seen = world.observe()
+    stranger = Member(99, None, learner=False, started=True)
+    seen = replace(seen, members=(*seen.members, stranger))
+    assert plan(seen).change.reason == "ReplacingMember"
+    leader = seen.leader.name
+    assert plan(replace(seen, answers={leader: seen.answers[leader]})).change.step is None
+
+
+@pytest.mark.parametrize("volumes", [True, False])
+def test_a_member_that_keeps_failing_beside_its_like_is_replaced(volumes):
+    world = settled(3, volumes=volumes)
+    victim = followers(world)[0]
+    old = world.ids[victim]
+    world.damage(victim)
+    world.settle().assert_converged()
+    assert (removed(world), old in world.members) == ([victim], False)
+
+
+def test_a_member_that_keeps_failing_on_a_bad_option_keeps_its_data():
+    world = settled(3)
+    ids = world.ids
+    world.edit(options=[BROKEN_OPTION])
+    world.run(30)
+    assert any(pod.keeps_failing for pod in world.observe().pods.values())
+    assert (removed(world), world.ids) == ([], ids)
+
+
+def test_failing_members_are_never_written_off_without_quorum():
+    world = settled(3)
+    for name in followers(world):
+        world.damage(name)
+    world.run(30)
+    assert not world.taken(steps.Remove, steps.DeleteClaim, steps.DeletePod)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from stress.operator.observation import Observation
 from stress.operator.plan import plan
 from stress.operator.reconcile import may_trust_cache
 from stress.operator.rules import budget, leadership, membership, rollout
@@ -17,7 +18,8 @@ names = st.integers(0, 4).map("c-{}".format)
 outages = st.tuples(st.sampled_from(["stop", "hold", "release"]), names)
 disturbances = st.one_of(
     outages,
-    st.tuples(st.sampled_from(["delete_pod", "wipe", "delete_claim"]), names),
+    st.tuples(st.sampled_from(["hide", "silent", "unready"]), names),
+    st.tuples(st.sampled_from(["delete_pod", "wipe", "damage", "delete_claim"]), names),
     st.tuples(st.just("size"), sizes),
     st.tuples(st.just("version"), st.sampled_from(["v3.5.26", "v3.5.30", "v3.6.1", "latest"])),
     st.tuples(st.just("options"), st.sampled_from([[], ["--log-level=warn"], [BROKEN_OPTION]])),
@@ -38,8 +40,11 @@ def disturb(world, what, value):
         case "lose":
             setattr(world, value, False if value == "service" else None)
         case "release":
-            world.held.discard(value)
-        case "stop" | "hold":
+            for troubled in (world.held, world.silent, world.unready):
+                troubled.discard(value)
+        case "silent" | "unready":
+            getattr(world, what).add(value)
+        case "stop" | "hold" | "hide":
             getattr(world, what)(value)
         case _:  # no operator can survive the loss of most copies of the data
             harmless = what == "delete_pod" and not any(
@@ -97,7 +102,8 @@ def test_the_planner_does_no_harm_and_converges(
         for turn in operator_turns:
             take_turn(world, stale, *turn)
 
-    world.held.clear()
+    for troubled in (world.held, world.silent, world.unready):
+        troubled.clear()
     world.edit(options=[], version="v3.6.1")
     world.settle().assert_converged()
 
@@ -148,3 +154,14 @@ def test_the_model_catches_a_broken_rule(monkeypatch, module, rule, mistake, com
     monkeypatch.setattr(module, rule, mistake)
     with pytest.raises(AssertionError, match=complaint):
         story()
+
+
+def test_the_model_catches_a_rollout_that_takes_silence_for_death(monkeypatch):
+    world = settled(3)
+    down, quiet = (name for name, member in world.ids.items() if member != world.leader)
+    world.hold(down)
+    world.hide(quiet)
+    world.edit(options=["--log-level=warn"])
+    monkeypatch.setattr(Observation, "can_spare", lambda seen, member: True)
+    with pytest.raises(AssertionError, match="a voter that quorum needs"):
+        world.run(20)

@@ -14,7 +14,7 @@ def needed_for(seen: Observation, step: Step | None) -> int:
     voters = seen.accepted.voters
     if isinstance(step, Promote):
         return at_rest(voters + 1)
-    if isinstance(step, Remove) and not step.member.learner and seen.is_healthy(step.member):
+    if isinstance(step, Remove) and not step.member.learner and not seen.is_down(step.member):
         # Its pod is counted until it goes, but is no help to the smaller cluster.
         return max(at_rest(voters), quorum(voters - 1) + 1)
     return at_rest(voters)

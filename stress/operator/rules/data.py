@@ -1,6 +1,6 @@
 """Telling a member that has lost its data from one that is merely down."""
 
-from stress.operator.observation import Observation, quorum
+from stress.operator.observation import Member, Observation, quorum
 from stress.operator.roster import Phase
 
 
@@ -15,6 +15,22 @@ def has_lost_data(seen: Observation, name: str) -> bool:
         return True
     pod_gone = not pod or pod.terminating or pod.finished
     return pod_gone and data_dies_with_pod(seen, name)
+
+
+def fails_where_others_run(seen: Observation, member: Member) -> bool:
+    """A pod just like its own serves, so what differs is its data, or else its node.
+
+    That is weaker than etcd's own word, so it counts only while quorum is seen without it.
+    """
+    pod, seat = seen.pod_of(member), seen.accepted.seats.get(member.name or "")
+    if not pod or not seat or seat.phase is not Phase.SEALED or pod.name in seen.answers:
+        return False
+    serving = [seen.pods[voter.name or ""] for voter in seen.voters if seen.is_healthy(voter)]
+    return (
+        pod.keeps_failing
+        and len(serving) >= quorum(len(seen.voters))
+        and any(other.revision == pod.revision for other in serving)
+    )
 
 
 def data_dies_with_pod(seen: Observation, name: str) -> bool:

@@ -24,16 +24,20 @@ def needs_replacing(seen: Observation, member: Member) -> bool:
 
 
 def remove_lost_member(seen: Observation) -> Change | None:
-    """It can never vote again, so removing it costs nothing. `grow` fills its place."""
+    """One with no data can never vote again, but a stranger may. `grow` fills its place."""
     for member in seen.members or ():
-        if member.name is None:
+        if member.name is None and quorum_survives_removal(seen, member):
             why = "its peer URL is not one of this cluster's"
-        elif data.has_lost_data(seen, member.name):
+        elif member.name and data.has_lost_data(seen, member.name):
             why = "it has lost its data"
+        elif data.fails_where_others_run(seen, member):
+            why = "it keeps failing on its data"
         else:
             continue
         step = leadership.after_handover(seen, member, Remove(member, why))
         return Change("ReplacingMember", f"removing {member.name or 'a member'}: {why}", step)
+    if any(member.name is None for member in seen.members or ()):
+        return Change("ReplacingMember", "waiting until quorum can spare a member that is not ours")
     return None
 
 

@@ -19,10 +19,11 @@ def update_step(seen: Observation, member: Member, *, outage: bool = False) -> S
 
 
 def update_down_member(seen: Observation) -> Change | None:
-    """It serves nobody, and the update may be its cure, so this waits for nothing else."""
+    """The update may be its cure, so this waits for nothing but quorum's need of its vote."""
     for member in seen.members or ():
         pod = seen.pod_of(member)
-        if pod and not pod.terminating and seen.is_down(member) and needs_update(seen, member):
+        is_due = pod and not pod.terminating and seen.is_down(member) and needs_update(seen, member)
+        if is_due and seen.can_spare(member):
             step = leadership.after_handover(seen, member, update_step(seen, member))
             return Change("RollingOut", f"updating {member.name}, which is down", step)
     return None

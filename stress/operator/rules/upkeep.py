@@ -14,6 +14,7 @@ from stress.operator.steps import (
     MarkNeedsRoot,
     PatchPod,
     Step,
+    WriteClientService,
     WriteService,
     WriteTuning,
 )
@@ -21,6 +22,10 @@ from stress.operator.steps import (
 
 def keep_service(seen: Observation) -> list[Step]:
     return [] if seen.service_intact else [WriteService()]
+
+
+def keep_client_service(seen: Observation) -> list[Step]:
+    return [WriteClientService()] if seen.client_service_due else []
 
 
 def keep_tuning(seen: Observation) -> list[Step]:
