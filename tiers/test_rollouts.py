@@ -105,6 +105,25 @@ def test_rollout_waits_while_a_member_is_down(etcd):
 
 
 @pytest.mark.tier2
+@pytest.mark.needs("rollouts", "volumes", keys="resource.paths.options", scheduling_holds=True)
+@pytest.mark.needs(operator=True, node_access=True)
+def test_rollout_spares_a_voter_that_only_looks_down(etcd):
+    """As when its node is slow, or is cut off from the control plane."""
+    cluster = etcd.create(3)
+    down, quiet = cluster.followers()
+    before = cluster.view().pods[quiet].uid
+    with cluster.hold_down(down), cluster.partition_from_operator(quiet):
+        with cluster.fail_readiness(quiet):
+            cluster.set_options(["--snapshot-count=5000"], wait=False)
+            time.sleep(10)
+            pod = cluster.view().pods.get(quiet)
+        is_spared = pod and pod.uid == before and not pod.terminating
+        etcd.expect("spared", is_spared, f"{quiet}, whose vote quorum needs, is not stopped")
+    cluster.settle()
+    etcd.expect("options", runs_with(cluster, "snapshot-count=5000"), "on every member")
+
+
+@pytest.mark.tier2
 @pytest.mark.parametrize("size", [1, 3])
 @pytest.mark.needs("rollouts", "data-loss-recovery", keys="resource.paths.options")
 def test_rollout_without_volumes_keeps_the_data(etcd, size):

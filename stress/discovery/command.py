@@ -28,7 +28,8 @@ LEAST_FOR_TRIALS_S = 180  # on a machine that must first fetch and build, or is 
 
 _NOT_TRIED = (
     "Not looked for: the operator's flags (`settings`), `profiles`, `failpoints`, "
-    "`conditions.quorum_lost`, TLS, `strategy.after_edit` and `strategy.replaces_dead_after_s`. "
+    "`conditions.quorum_lost` and `read_only`, `members.client_service`, `step-reasons`, TLS, "
+    "`strategy.after_edit` and `strategy.replaces_dead_after_s`. "
     "The page on targets in the manual describes them."
 )
 

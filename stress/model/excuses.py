@@ -18,10 +18,11 @@ from stress.model.time import Span, in_both, merged
 from stress.record.events import Desired, MemberStatus
 
 Allows = Literal[
-    # The subject of these is the whole cluster. The first three raise the budget of a gap.
+    # The subject of these is the whole cluster. The first four raise the budget of a gap.
     "hand-over",
     "election",
     "no quorum",
+    "refused writes",
     "upheaval",  # an election, as a follower goes or returns
     "new term",  # however it came about, a term uses up one of these
     "dropped request",
@@ -67,6 +68,7 @@ def excuses(record: Record, cluster: str) -> list[Excuse]:
     made = [
         *for_writes,
         *_for_all_members(history, for_writes),
+        *_for_a_read_only_cluster(history),
         *_for_members_in_faults(history),
         *_for_members_at_work(history),
         *_for_new_terms(history),
@@ -174,6 +176,13 @@ def _for_all_members(history: History, for_writes: list[Excuse]) -> Iterator[Exc
     for fault in faults_on(history.record, history.cluster):
         if fault.effects.stops_api:  # the kubelet can't report, and reports old news afterwards
             yield _until_ready(CLUSTER, fault.span, f"the {fault.label}")
+
+
+def _for_a_read_only_cluster(history: History) -> Iterator[Excuse]:
+    """It keeps its leader, and its members stay Ready, so nothing else is excused."""
+    for fault in faults_on(history.record, history.cluster):
+        if fault.effects.refuses_writes:
+            yield Excuse("refused writes", CLUSTER, fault.span, f"the {fault.label}")
 
 
 def _until_ready(subject: str, span: Span, reason: str) -> Excuse:

@@ -60,11 +60,13 @@ def budgeted(history: History, gap: Span) -> BudgetedGap:
     """The largest budget that applies holds."""
     limits = history.record.begin
     timeout = max(history.election_timeouts_s(gap))
-    offered = excuses_for(history, "hand-over", "election", "no quorum")
+    offered = excuses_for(history, "hand-over", "election", "no quorum", "refused writes")
     apply = [each for each in offered if each.span.overlaps(gap)]
     denied = [each.span for each in apply if each.allows == "no quorum"]
     imposed = [Span(start, min(end, free_to_recover_at(history, start))) for start, end in denied]
+    read_only = [each.span for each in apply if each.allows == "refused writes"]
     budgets = {
+        "refused writes": covered_s(gap, read_only) + limits.planned_gap_timeouts * timeout,
         "hand-over": (limits.planned_gap_timeouts + 1) * timeout,
         "election": limits.leader_loss_gap_timeouts * timeout,
         "no quorum": covered_s(gap, imposed) + limits.recovery_s,

@@ -9,6 +9,7 @@ from yarl import URL
 
 from stress.clients.kube import Object
 from stress.observer.account import Account
+from stress.observer.administration import Administration
 from stress.observer.audit import audit
 from stress.observer.cluster import WatchedCluster
 from stress.observer.labels import parse_selector, selects
@@ -26,7 +27,7 @@ from stress.record.events import Cgroup, Pod
 
 CALLS = frozenset(
     {"now", "mark", "watch", "view", "probe", "start_load", "stop_load", "write_keys"}
-    | {"audit", "move_leader", "http", "operator_pods", "close"}
+    | {"audit", "move_leader", "administer", "http", "operator_pods", "close"}
     | {"is_proxied", "add_rule", "await_rule", "remove_rule", "yet_to_list"}
 )
 CONTROL_PLANE_NAMESPACE = "kube-system"
@@ -127,6 +128,9 @@ class LiveSession:
 
     async def move_leader(self, cluster: str, pod: str) -> None:
         await self._cluster(cluster).watcher.move_leader(pod)
+
+    async def administer(self, cluster: str, action: str, pod: str) -> None:
+        await Administration(self._cluster(cluster).watcher).do(action, pod)
 
     async def http(self, method: str, url: str, body: str, timeout: float) -> tuple[int, str]:
         try:

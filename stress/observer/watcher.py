@@ -42,6 +42,7 @@ class Watcher:
         self._list = MemberList()
         self._statuses: dict[str, MemberStatus] = {}
         self._clients: set[Etcd] = set()
+        self._login: tuple[str, str] | None = None
         self._serial = 0
         self._changed = asyncio.Event()
 
@@ -111,6 +112,12 @@ class Watcher:
             voters.append(Voter(member.pod, status is not None, suspect, _leads(status)))
         return voters
 
+    def log_in_as(self, user: str, password: str) -> None:
+        """On every connection, present and future, whenever etcd asks for a user."""
+        self._login = user, password
+        for client in self._clients:
+            client.login = self._login
+
     async def refresh(self) -> None:
         await asyncio.gather(*map(self._poll_status, self.endpoints.values()))
         await self._poll_members()
@@ -152,6 +159,7 @@ class Watcher:
         address = f"[{ip}]" if ":" in ip else ip
         address += f":{self._watch.client_port}"
         client = Etcd(address, self.credentials.for_pod(pod, ip) if self.credentials else None)
+        client.login = self._login
         self._clients.add(client)
         return Endpoint(pod, uid, ip, address, client)
 
@@ -191,6 +199,7 @@ class Watcher:
             event.id = f"{status.member_id:x}"
             event.cluster_id = f"{status.cluster_id:x}"
             event.leader = f"{status.leader:x}" if status.leader else ""
+            event.alarms = list(status.alarms)
             event.term, event.learner, event.version = (
                 status.term,
                 status.is_learner,

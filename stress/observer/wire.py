@@ -10,6 +10,7 @@ from stress.record.codec import dumps
 
 REPLY_PREFIX = b'{"reply":'
 EVENT_PREFIX = b'{"type":'
+ADMINISTRATION_S = 60.0  # for a compaction or a defragmentation
 
 
 class CallRefused(Exception):

@@ -16,6 +16,7 @@ class Effects:
     graceful: bool = False  # a leader has the time to hand over
     asks_budget: bool = False  # the disruption budget can refuse it
     destroys_data: bool = False
+    refuses_writes: bool = False  # though every member votes, and serves reads
     fails_readiness: bool = False
     holds_pods: bool = False  # those that it names, or else all new ones, get no node
     hibernates: bool = False  # the operator was asked to run no member, so it guards none
@@ -34,6 +35,7 @@ class Effects:
 FAULTS = {
     "kill": Effects(members="stops"),
     "wipe": Effects(members="stops", destroys_data=True),
+    "corrupt": Effects(members="stops", destroys_data=True),
     "delete_pod": Effects(members="stops", deletes_pod=True, graceful=True),
     "evict": Effects(members="stops", deletes_pod=True, graceful=True, asks_budget=True),
     "pause": Effects(members="freezes", lasts=True),
@@ -44,6 +46,8 @@ FAULTS = {
     ),
     "slow_disk": Effects(members="slows", lasts=True),
     "fail_readiness": Effects(fails_readiness=True, lasts=True),
+    "outgrow_quota": Effects(refuses_writes=True, lasts=True),
+    "require_password": Effects(operator="blinds", lasts=True),
     "partition_operator": Effects(operator="blinds", lasts=True),
     "operator_crash": Effects(operator="kills"),
     "operator_stall": Effects(operator="delays", lasts=True),

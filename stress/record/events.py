@@ -238,6 +238,7 @@ class MemberStatus(Event):
     term: int = 0
     learner: bool = False
     version: str = ""
+    alarms: list[str] = field(default_factory=list)  # those of the whole cluster that it knows of
 
 
 @dataclass(slots=True, kw_only=True)

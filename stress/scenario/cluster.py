@@ -18,10 +18,10 @@ from stress.observer.objects import resource_status
 from stress.observer.protocol import View
 from stress.record.events import Claims, Desired, Settled, Timing
 from stress.scenario import diagnosis, evidence
+from stress.scenario.administration import Administration
 from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
 from stress.scenario.journal import ActiveFault, Stopped
-from stress.scenario.member_faults import MemberFaults
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal, progress_mark, shortfall, status_agrees
 
@@ -34,7 +34,7 @@ OVERTAKEN_EDIT_S = 10.0
 _EDIT = "etcd-stress/edit"
 
 
-class Cluster(MemberFaults):
+class Cluster(Administration):
     """With `wait`, an edit returns once the cluster has settled, or else stops the scenario."""
 
     def __init__(self, context: ScenarioContext, name: str, goal: Goal) -> None:

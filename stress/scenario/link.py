@@ -125,6 +125,10 @@ class Link:
     def move_leader(self, cluster: str, pod: str) -> None:
         self._call("move_leader", cluster=cluster, pod=pod)
 
+    def administer(self, cluster: str, action: str, pod: str) -> None:
+        limit = CALL_TIMEOUT_S + wire.ADMINISTRATION_S
+        self._call("administer", limit, cluster=cluster, action=action, pod=pod)
+
     def http(self, method: str, url: str, body: str = "", timeout: float = 2.0) -> tuple[int, str]:
         """Ask a pod of the operator or of a member, by its IP. Status 0 is no answer."""
         limit = CALL_TIMEOUT_S + timeout

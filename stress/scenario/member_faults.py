@@ -48,6 +48,14 @@ class MemberFaults(ObservedMembers):
             fault.confirm()
             self.probe()
 
+    def corrupt(self, *pods: str) -> None:
+        """Overwrite the head of the members' database files, and kill them."""
+        victims = self.processes(*pods)
+        with self._context.journal.begin_fault("corrupt", self.name, pods) as fault:
+            victims.corrupt_and_kill()
+            fault.confirm()
+            self.probe()
+
     def pause(
         self, *pods: str, seconds: float | None = None, found: Processes | None = None
     ) -> ActiveFault:

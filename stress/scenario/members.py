@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import pytest
+
+from stress.clients.kube import Kind
 from stress.model.excuses import excused
 from stress.model.faults import faults_on
 from stress.model.history import History, history_of
@@ -12,7 +15,11 @@ from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
 from stress.scenario.link import ObserverError
 from stress.scenario.prometheus import metric_in
+from stress.targets.templates import fill
 from stress.waiting import poll
+
+_SLICES = Kind("discovery.k8s.io/v1", "endpointslices")
+_SERVICE_LABEL = "kubernetes.io/service-name"
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,18 @@ class ObservedMembers:
         address = f"{self.view().pods[pod].ip}:{self._context.target.members.client_port}"
         reply = self._context.link.http("GET", f"http://{address}/metrics")
         return metric_in(reply, pod, name, labels)
+
+    def offered_to_clients(self) -> list[str]:
+        """The pods that the target's `members.client_service` now leads to."""
+        context = self._context
+        service = fill(context.target.members.client_service, name=self.name)
+        if not service:
+            pytest.skip("the target does not give members.client_service")
+        slices = context.kube.list(_SLICES, context.namespace, f"{_SERVICE_LABEL}={service}")
+        endpoints = (each for piece in slices for each in piece.get("endpoints") or ())
+        return in_order(
+            {each["targetRef"]["name"] for each in endpoints if each["conditions"].get("ready")}
+        )
 
     def followers(self) -> list[str]:
         leader = self.leader()

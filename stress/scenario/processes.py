@@ -48,6 +48,14 @@ for pid; do
   find "$data/" -mindepth 1 -delete
 done
 """
+# Both of bbolt's meta pages at any page size, since it falls back from one to the other.
+_CORRUPT = """
+for pid; do
+  db=$(find "/proc/$pid/fd" -lname '*/member/snap/db' -print -quit)
+  [[ -n $db ]] || { echo "process $pid has no database open"; exit 1; }
+  dd if=/dev/urandom of="$db" bs=64K count=2 conv=notrunc status=none
+done
+"""
 # Of each container's processes, the one that has etcd's database open. It may be a wrapper's child.
 _ETCD_IN = """
 for task; do
@@ -90,9 +98,15 @@ class Processes:
         Processes(others).resume()
 
     def erase_and_kill(self, folder: str) -> None:
+        self._harm_and_kill(_ARGUMENT + _ERASE, folder)
+
+    def corrupt_and_kill(self) -> None:
+        self._harm_and_kill(_CORRUPT)
+
+    def _harm_and_kill(self, script: str, *arguments: object) -> None:
         self.stop()
         try:
-            self.run(_ARGUMENT + _ERASE, folder)
+            self.run(script, *arguments)
         finally:
             self.kill()
 

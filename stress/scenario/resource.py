@@ -130,6 +130,13 @@ class Resource:
             for condition in dig(self.get(), "status.conditions") or []
         )
 
+    def says(self) -> list[str]:
+        """The reason and the message of each of its conditions and Events."""
+        events = self._context.kube.list(EVENTS, self._context.namespace)
+        own = [each for each in events if each["involvedObject"].get("name") == self.name]
+        said = [*(dig(self.get(), "status.conditions") or []), *own]
+        return [f"{each.get('reason', '')}: {each.get('message', '')}" for each in said]
+
     def has_event(self, reason: str) -> bool:
         return any(
             event.get("reason") == reason and event["involvedObject"].get("name") == self.name

@@ -13,6 +13,7 @@ class Goal:
     election_timeout_ms: int
     outdated: set[str] = field(default_factory=set)  # uids of pods that a rollout must replace
     sets_version: bool = True  # or else the operator chooses one
+    read_only: bool = False  # the scenario has made it so
 
 
 def shortfall(view: View, goal: Goal) -> str:
@@ -34,6 +35,8 @@ def shortfall(view: View, goal: Goal) -> str:
             return f"{pod.name} does not answer as member {member.id}"
         if not pod.ready:
             return f"{pod.name} is not ready"
+        if status.alarms and not goal.read_only:
+            return f"the cluster is read-only: {pod.name} tells of {' and '.join(status.alarms)}"
         if goal.sets_version and status.version != goal.version.removeprefix("v"):
             return f"{pod.name} runs {status.version}, not {goal.version}"
         if pod.uid in goal.outdated:

@@ -70,6 +70,7 @@ class MembersSection(Section):
     container: Name = "etcd"
     client_port: Port = 2379
     peer_port: Port = 2380
+    client_service: Annotated[str, placeholders("name")] = ""
     data_dir: Annotated[str, shaped(r"/[^/].*", "an absolute path below /")] = "/var/lib/etcd"
     tls_secret: Annotated[str, placeholders("name")] = ""
     tls: TlsSection | None = None

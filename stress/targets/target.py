@@ -49,6 +49,7 @@ Feature = Literal[
     "pod-annotations",
     "data-loss-recovery",
     "self-healing",
+    "step-reasons",
     "spec-validation",
     "spread",
     "metrics",
@@ -64,6 +65,7 @@ ConditionRole = Literal[
     "downgrade",
     "skipped_minor",
     "quorum_lost",
+    "read_only",
 ]
 EventRole = Literal["invalid_profile", "rollout_outage", "even_size"]
 Flag = Annotated[str, placeholders("value", required=True)]

@@ -273,3 +273,20 @@ def test_a_candidate_that_never_wins_is_no_election():
         cluster="c", pod="c-2", asked=17, answered=True, id="3", cluster_id="c1", term=9
     )
     assert elections(Record(story.emit(lonely).wait(1).publish().finish()), "c") == []
+
+
+@pytest.mark.parametrize(("after_s", "wrong"), [(0.5, {}), (3, {"write-gap": "fail"})])
+def test_an_outgrown_quota_excuses_refused_writes_only_until_it_is_healed(after_s, wrong):
+    story = Story()
+    fault = story.fault("outgrow_quota")
+    story.freeze(20 + after_s).wait(20).heal(fault).wait(5)
+    assert alarms(story) == wrong
+
+
+def test_an_outgrown_quota_excuses_no_unready_voter():
+    story = Story()
+    fault = story.fault("outgrow_quota")
+    story.freeze(20).change_pod(1, ready=False)
+    story.publish().wait(20).change_pod(1, ready=True)
+    story.publish().heal(fault).wait(5)
+    assert alarms(story) == {"voters-ready": "fail"}

@@ -43,6 +43,7 @@ def test_a_healthy_cluster_has_settled(view):
         ("statuses", "answered", False, "etcd-2 does not answer as member c"),
         ("statuses", "id", "another", "etcd-2 does not answer as member c"),
         ("statuses", "version", "3.5.1", "etcd-2 runs 3.5.1, not v3.5.16"),
+        ("statuses", "alarms", ["NOSPACE"], "the cluster is read-only: etcd-2 tells of NOSPACE"),
         ("statuses", "leader", "b", "the members do not agree on a leader"),
     ],
 )
@@ -104,3 +105,8 @@ def test_each_fact_of_a_status_is_compared_with_etcd(view, field, true, false):
     view.statuses["etcd-2"].answered = False
     assert status_agrees(ResourceStatus(cluster="etcd", **{field: true}), view)
     assert not status_agrees(ResourceStatus(cluster="etcd", **{field: false}), view)
+
+
+def test_an_alarm_that_the_scenario_raised_does_not_keep_it_from_settling(view):
+    last(view, "statuses").alarms = ["NOSPACE"]
+    assert shortfall(view, replace(GOAL, read_only=True)) == ""

@@ -76,6 +76,7 @@ class Server:
             "pre-vote": "true",
             "strict-reconfig-check": "false",  # or each change of members would wait 5 s
             "unsafe-no-fsync": "true",  # only processes die here, and the disk may be busy
+            **self._cluster.flags,
         }
         program = os.environ.get("TEST_ETCD") or programs_folder() / "etcd"
         with (folder / f"{self.name}.log").open("ab") as log:
@@ -157,6 +158,7 @@ class Cluster:
     def __init__(self, folder):
         self.folder = folder
         self.servers = []
+        self.flags = {}
         # Members share their ports, as pods do. Holding these on 127.0.0.1, which no member
         # uses, keeps a test that runs at the same time from being given them.
         self._reserved = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]

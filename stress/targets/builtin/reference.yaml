@@ -46,6 +46,7 @@ members:
   labels:
     app.kubernetes.io/name: etcd
     app.kubernetes.io/instance: "{name}"
+  client_service: "{name}-client"
 
 failpoints:
   port: 22381
@@ -96,6 +97,7 @@ features:
   - pod-annotations
   - data-loss-recovery
   - self-healing
+  - step-reasons
   - spec-validation
   - spread
   - metrics
@@ -107,6 +109,7 @@ conditions:
   downgrade: {type: SpecAccepted, status: "False", reason: UnsupportedDowngrade}
   skipped_minor: {type: SpecAccepted, status: "False", reason: SkippedMinorVersion}
   quorum_lost: {type: Available, status: "False", reason: QuorumLost}
+  read_only: {type: Degraded, status: "True", reason: AlarmRaised}
 
 events:
   invalid_profile: InvalidProfile
