@@ -7,6 +7,7 @@ from math import inf
 from typing import Literal
 
 from stress.model import lag
+from stress.model.back_off import back_offs
 from stress.model.data_loss import data_losses
 from stress.model.faults import LEASE_S, fault_spans, faults_on, harness_acts
 from stress.model.history import History, history_of, quorum, voters_among
@@ -366,6 +367,7 @@ def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:
     faults = faults_on(record, cluster)
     away = [(each.span, f"the {each.label}") for each in faults if each.effects.operator]
     away += [(each.span, each.name) for each in harness_acts(record) if each.effects.operator]
+    away += [(span, "its back-off from failed calls") for span in back_offs(record)]
     for span, reason in away:
         yield Excuse("stale status", CLUSTER, span, reason)
         # Between one voter and two no order of writes is safe, and it may have been stopped there.

@@ -9,6 +9,7 @@ from itertools import pairwise
 from math import inf
 
 from stress.model import lag
+from stress.model.back_off import back_offs
 from stress.model.faults import faults_on
 from stress.model.record import E, Record, once_per_cluster
 from stress.model.time import Span, Timeline, When, in_both
@@ -304,7 +305,8 @@ class History:
 
     @cached_property
     def _calls_disturbed(self) -> list[Span]:
-        return sorted(f.span for f in faults_on(self.record, self.cluster) if f.effects.calls)
+        faults = [f.span for f in faults_on(self.record, self.cluster) if f.effects.calls]
+        return sorted([*faults, *back_offs(self.record)])
 
     def _known_from(self, edit: Desired) -> float:
         """From when no fault of its calls kept the operator from learning of the edit."""

@@ -319,6 +319,7 @@ class ApiCall(Event):
     # Stands for the object's labels and spec or data in the answer. Alike only within one run.
     content: str = ""
     fault: int = 0  # the id of the fault that refused it, or kept it or its answer back
+    changed_nothing: bool = False  # the object kept the version that the last write gave it
 
     @property
     def is_write(self) -> bool:

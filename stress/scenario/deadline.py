@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+from stress.model.back_off import back_offs
 from stress.model.faults import fault_spans
 from stress.model.machine import machine_of
 from stress.model.time import Span, covered_s
@@ -25,7 +26,7 @@ class Deadline:
         self._context = context
         self._started = time.monotonic()
         self._due_s = seconds
-        self._hindered_s = 0.0  # by faults in the operator's calls
+        self._hindered_s = 0.0  # by faults in the operator's calls, and its back-off from them
 
     def has_passed(self) -> bool:
         self._context.link.require_open()
@@ -34,10 +35,11 @@ class Deadline:
             now = self._context.link.now()
             record, span = self._context.record(), Span(now - waited_s, now)
             hindering = [f for f in fault_spans(record) if f.effects.calls and not f.refused]
-            self._hindered_s = covered_s(span, (fault.span for fault in hindering))
+            waits = back_offs(record)
+            self._hindered_s = covered_s(span, [*waits, *(fault.span for fault in hindering)])
             lost_s = machine_of(record).lost_s(span) + self._hindered_s
             # A fault that the scenario forgot to heal must not make the wait endless.
-            over_s = covered_s(span, (fault.span for fault in hindering if fault.ended))
+            over_s = covered_s(span, [*waits, *(each.span for each in hindering if each.ended)])
             most_s = self.seconds * MOST_STRETCH + over_s
             self._due_s = min(self.seconds + lost_s + MARGIN_S, most_s)
         return waited_s >= self._due_s

@@ -50,16 +50,14 @@ def _broken(api: Api, write: str, nth: int) -> Trap:
     return api.at(write, lambda: api.break_watches(plural_in(write)), BLIND_S, nth=nth)
 
 
-# Those that can share the operator come early, since several runs of them take the time of one.
+# Each class of mistake gets a kind early: half-done work, errors, stale views and missed events.
+# Kinds that can share the operator stand together, so that their runs overlap.
 KINDS = {
     "lost-reply": Kind(Api.lose_reply, alone=False),
-    "error-500": Kind(_refusal(500, 0, times=1), alone=False),
     # The count of status writes varies, so no number picks the last, which nothing writes over.
     "every-status-500": Kind(
         lambda api, write, _: api.refuse_every(write), writes="status", alone=False
     ),
-    "quota-403": Kind(_refusal(403, QUOTA_S), verbs=("create",), alone=False),
-    "conflict-409": Kind(Api.conflict, verbs=("update", "patch"), alone=False),
     "crash-after": Kind(Api.crash_after),
     "held-watch": Kind(
         _held, lambda etcd, kinds: etcd.api.optional.hold_watches(*kinds), "first", each_watch=True
@@ -70,6 +68,9 @@ KINDS = {
     ),
     # The tour itself notes the version, and restarts the operator after the next operation.
     OLDER_VIEW: Kind(None, writes="first"),
+    "error-500": Kind(_refusal(500, 0, times=1), alone=False),
+    "quota-403": Kind(_refusal(403, QUOTA_S), verbs=("create",), alone=False),
+    "conflict-409": Kind(Api.conflict, verbs=("update", "patch"), alone=False),
     "failed-reads": Kind(_failed_reads, writes="first", alone=False),
     "busy-429": Kind(_refusal(429, REFUSED_S), alone=False),
     "crash-before": Kind(Api.crash_before),

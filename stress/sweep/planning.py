@@ -65,12 +65,19 @@ def clean_runs_due(results: SweepResults) -> list[Run]:
 
 
 def distinct_writes(runs: Sequence[CleanRun]) -> list[tuple[str, int]]:
-    """Those that every clean run made, in the order of the first, each with its number."""
+    """Those that every clean run made, in the order of the first, each with its number.
+
+    A repeat that changes nothing is left out. Some operators begin each pass with one, and to
+    fail every pass there would only feed their back-off.
+    """
     counts, seen = [Counter(run.writes) for run in runs], Counter[str]()
     found = []
-    for write in runs[0].writes:
+    for index, write in enumerate(runs[0].writes):
         seen[write] += 1
-        if seen[write] <= min(MOST_OF_ONE_WRITE, *(count[write] for count in counts)):
+        is_idle = seen[write] > 1 and index in runs[0].idle
+        if not is_idle and seen[write] <= min(
+            MOST_OF_ONE_WRITE, *(count[write] for count in counts)
+        ):
             found.append((write, seen[write]))
     return found
 
@@ -149,14 +156,18 @@ def run_for(points: Sequence[Point], results: SweepResults, reaching: str = "") 
 
 
 def runs_due(results: SweepResults) -> list[Run]:
-    """Faults of one kind share a run. Those that have been tried once come after the rest."""
-    groups: dict[tuple[int, bool, int, tuple[str, ...]], list[Point]] = defaultdict(list)
+    """Faults of one kind share a run. Those that have been tried once come after the rest.
+
+    So do those that hold one watch alone, since each of them takes a run of its own.
+    """
+    groups: dict[tuple[int, bool, bool, int, tuple[str, ...]], list[Point]] = defaultdict(list)
     for point in results.points:
         if point.status == "waiting":
             tour = tour_of(point.operation, results.left_out)
             seconds = sum(results.clean[name][0].seconds for name in tour if name in results.clean)
             rank = results.kinds.index(point.kind)
-            groups[point.tries, seconds > SLOW_TOUR_S, rank, tour].append(point)
+            is_one_watch = bool(point.write) and not point.fault.is_at_a_write
+            groups[point.tries, seconds > SLOW_TOUR_S, is_one_watch, rank, tour].append(point)
     return [run_for(_one_start_each(groups[key]), results) for key in sorted(groups)]
 
 

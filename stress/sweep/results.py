@@ -41,6 +41,7 @@ class CleanRun:
     writes: list[str]
     state: State
     seconds: float
+    idle: list[int] = field(default_factory=list)  # the indexes of the writes that changed nothing
 
 
 @dataclass(slots=True, kw_only=True)

@@ -114,7 +114,7 @@ class Sweep:
                 if is_certain and not planning.has_ended_before(leg.operation, results):
                     results.left_out[leg.operation] = planning.NEVER_ENDS
             elif is_own and not outcome.doubt:
-                clean = CleanRun(leg.writes, leg.state, leg.seconds)
+                clean = CleanRun(leg.writes, leg.state, leg.seconds, leg.idle)
                 results.clean.setdefault(leg.operation, []).append(clean)
 
     def _report_with_no_fault(self, outcome: Outcome, failure: CheckResult) -> None:

@@ -65,6 +65,7 @@ class Leg:
     seconds: float = 0.0
     writes: list[str] = field(default_factory=list)
     state: State | None = None  # None if it did not come to an end
+    idle: list[int] = field(default_factory=list)  # the indexes of the writes that changed nothing
 
 
 class Tour:
@@ -104,7 +105,9 @@ class Tour:
             earlier_views, self._views = self._views, []
             began = etcd.now()
             self._disturb(operation, attempts)
-            leg.writes = self._writes_since(began)
+            calls = self._writes_since(began)
+            leg.writes = [f"{c.verb} {c.kind} {shape_of(c.name) or '*'}" for c in calls]
+            leg.idle = [index for index, call in enumerate(calls) if call.changed_nothing]
             if last:
                 earlier_views, self._views = [*earlier_views, *self._views], []
             for attempt, version in earlier_views:
@@ -199,9 +202,9 @@ class Tour:
                 return
             time.sleep(LOOK_EVERY_S)
 
-    def _writes_since(self, t: float) -> list[str]:
+    def _writes_since(self, t: float) -> list[ApiCall]:
         return [
-            f"{call.verb} {call.kind} {shape_of(call.name) or '*'}"
+            call
             for call in self._etcd.record().of(ApiCall)
             if call.t >= t and call.is_write and call.succeeded and not call.outside
         ]

@@ -270,3 +270,12 @@ async def test_no_secret_and_no_token_is_recorded_or_logged(it, caplog):
     assert first == same != changed != failed == ("",)
     told = f"{it.scenario.recorder.events} {trap.state} {caplog.text}"
     assert not any(word in told for word in ("hunter", "signature", token().split(".")[1]))
+
+
+@through_proxy
+async def test_a_write_that_leaves_the_version_as_it_was_changed_nothing(it):
+    for version in ("1", "1", "2"):
+        metadata = {"name": "x", "uid": "u", "resourceVersion": version}
+        it.api.always(json.dumps({"metadata": metadata}).encode())
+        await it.call("PATCH", f"{PODS}/x", json={})
+    assert it.scenario.calls("changed_nothing") == [(False,), (True,), (False,)]

@@ -17,7 +17,7 @@ from stress.sweep import planning, search
 from stress.sweep.command import DEFAULT_NARROWING_RUNS
 from stress.sweep.faults import KINDS
 from stress.sweep.narrowing import bisect
-from stress.sweep.results import SweepResults
+from stress.sweep.results import CleanRun, SweepResults
 from stress.sweep.tour import END_STATE
 from tests.sweep.simulated import (
     POD,
@@ -311,3 +311,17 @@ def test_one_refused_older_view_spares_the_other_runs():
     results = operator.sweep(fresh(["older-view"]))
     assert results.count("no effect") == len(results.points) > 10
     assert sum(bool(run.points) for run in operator.runs) == 1
+
+
+def test_a_repeat_that_changed_nothing_is_no_distinct_write_and_keeps_its_number():
+    apply = "patch services etcd"
+    run = CleanRun([apply, apply, POD, apply, apply], {}, 1.0, idle=[0, 1, 4])
+    assert planning.distinct_writes([run, run]) == [(apply, 1), (POD, 1), (apply, 3)]
+
+
+def test_every_kind_is_tried_before_any_watch_is_held_by_itself():
+    operator = Operator()
+    operator.sweep(fresh(KINDS))
+    runs = [any(p.write.startswith("watch ") for p in run.points) for run in operator.runs]
+    assert any(runs)
+    assert runs == sorted(runs)

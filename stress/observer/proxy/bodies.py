@@ -25,6 +25,7 @@ class Described:
     labels: dict[str, str] = field(default_factory=dict)
     owners: list[str] = field(default_factory=list)  # uids
     content: str = ""
+    version: str = ""
 
 
 def describe(body: bytes) -> list[Described]:
@@ -58,6 +59,7 @@ def _of_json(whole: dict[str, Any]) -> list[Described]:
                 labels=labels,
                 owners=[owner["uid"] for owner in metadata.get("ownerReferences") or []],
                 content=_digest(kind, labels, json.dumps(rest, sort_keys=True).encode()),
+                version=metadata.get("resourceVersion", ""),
             )
         )
     return found
@@ -81,6 +83,7 @@ def _of_protobuf(envelope: bytes) -> list[Described]:
                 labels=labels,
                 owners=[_text(_fields(owner), 4) for owner in metadata[13]],
                 content=_digest(kind, labels, b"".join(item[2])),  # the spec, or the data
+                version=_text(metadata, 6),
             )
         )
     return found

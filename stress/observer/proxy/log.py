@@ -24,6 +24,7 @@ class CallLog:
         self._watches = watches
         self._cluster_by_uid: dict[str, str] = {}
         self._in_protobuf: dict[str, bool] = {}
+        self._versions: dict[str, str] = {}  # by uid, in the last answer to a write
         self._troubles: set[str] = set()
         self._reads = 0
         self._reads_told_at = 0.0
@@ -53,6 +54,7 @@ class CallLog:
                     cluster=self._cluster_of(item),
                     content=self._content(call, item, answer),
                     fault=fault,
+                    changed_nothing=self._is_as_before(item),
                 )
             )
 
@@ -83,6 +85,10 @@ class CallLog:
         if found:
             known[item.uid] = found[0]
         return known.get(item.uid, "")  # many deletions are answered with the uid alone
+
+    def _is_as_before(self, item: Described) -> bool:
+        before, self._versions[item.uid] = self._versions.get(item.uid), item.version
+        return bool(item.version) and item.version == before
 
     def _content(self, call: Call, item: Described, answer: bytes) -> str:
         """Only in the encoding that the object was first seen in, since the other differs."""
