@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from stress.model import lag
 from stress.model.excuses import CLUSTER, excuses_for, left_unexcused
-from stress.model.gaps import gap_spans
+from stress.model.gaps import leaderless_spans
 from stress.model.history import History, Leader, history_of
 from stress.model.machine import machine_of
 from stress.model.record import Record, once_per_cluster
@@ -34,7 +34,7 @@ def elections(record: Record, cluster: str) -> list[Election]:
     """The terms that began under load. The one that founds a cluster is not among them."""
     history = history_of(record, cluster)
     shortest = min(history.election_timeouts_s(Span(0.0, history.end)))
-    gaps = gap_spans(record, cluster, TIMED_OUT * shortest)
+    gaps = leaderless_spans(history, TIMED_OUT * shortest)
     held = [_explained(history, gaps, *change) for change in history.new_terms]
     planned = [index for index, each in enumerate(held) if each.planned]
     things = [(CLUSTER, held[index].lead_up) for index in planned]

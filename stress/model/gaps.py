@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from stress.model import lag
-from stress.model.excuses import excuses_for
+from stress.model.excuses import excused, excuses_for
 from stress.model.history import History, history_of
 from stress.model.operations import operations
 from stress.model.record import Record
 from stress.model.recovery import free_to_recover_at
-from stress.model.time import Span, covered_s
+from stress.model.time import Span, covered_s, touches
 
 # Five of the load's writes. A shorter gap is only a slow request.
 NOTICEABLE_S = 0.25
@@ -37,6 +37,17 @@ class BudgetedGap:
 def gap_spans(record: Record, cluster: str, at_least_s: float = 0.0) -> list[Span]:
     pairs = _between_acks(record, cluster)
     return [Span(start, end) for start, end in pairs if end - start >= at_least_s]
+
+
+def leaderless_spans(history: History, at_least_s: float) -> list[Span]:
+    """The gaps. But while writes are refused by design, a linearizable read shows a leader too."""
+    record, cluster = history.record, history.cluster
+    read_only = excused(history, "refused writes")
+    reads = operations(record, cluster).reads if read_only else ()
+    signs = sorted(op.end for op in reads if touches(read_only, Span(op.t, op.end)))
+    gaps = gap_spans(record, cluster, at_least_s)
+    pieces = (Span(*pair) for gap in gaps for pair in pairwise(_with_edges(signs, gap)))
+    return [piece for piece in pieces if piece.seconds >= at_least_s]
 
 
 def longest_gap_s(record: Record, cluster: str) -> float | None:

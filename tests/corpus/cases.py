@@ -29,9 +29,12 @@ class Case:
     def path(self):
         return FOLDER / f"{self.name}.jsonl.xz"
 
-    def record(self):
+    def events(self):
         with lzma.open(self.path) as lines:
-            return Record(filter(None, map(decode, lines)))
+            return list(filter(None, map(decode, lines)))
+
+    def record(self):
+        return Record(self.events())
 
     def save(self, events):
         self.path.write_bytes(lzma.compress(events, preset=9))

@@ -1,6 +1,7 @@
 import pytest
 
-from stress.checks import judge
+from stress.checks import Record, judge
+from stress.record.events import Op
 from stress.record.summary import worst
 from tests.corpus.cases import ACCEPTS, FOLDER, cases
 from tests.mutants.defects import DEFECTS
@@ -34,3 +35,11 @@ def test_a_total_is_named_for_its_largest_part():
     assert [(each.name, each.known) for each in results if each.verdict != "pass"] == [
         ("status", "flag")
     ]
+
+
+def test_an_election_shows_in_the_reads_while_writes_are_refused():
+    events = CASES["transfer-while-read-only"].events()
+    left = [e for e in events if not (isinstance(e, Op) and e.kind == "get" and 32 < e.end < 34)]
+    (result,) = (each for each in judge(Record(left)) if each.name == "elections")
+    assert result.verdict != "pass"
+    assert "unplanned election: term 4" in result.detail
