@@ -36,16 +36,15 @@ class SweepRunner:
             name = f"{self._results.runs}-{run.points[0].kind if run.points else 'clean'}"
         progress.say(f"{name}: {len(run.points) or 'no'} faults in {', '.join(run.tour)}")
         tours: list[Tour] = []
+        scenario_id = f"sweep::test_sweep[{name}]"
 
         def act(etcd: Scenario) -> None:
             if not etcd.context.link.is_proxied():
                 raise StressError("the operator does not follow KUBERNETES_SERVICE_HOST")
-            tours.append(Tour(etcd))
+            tours.append(Tour(etcd, not etcd.target.expected_failure(scenario_id, "status")))
             self._take(tours[0], run)
 
-        unjudged = ScenarioResult(
-            id=f"sweep::test_sweep[{name}]", tier=None, verdict="inconclusive"
-        )
+        unjudged = ScenarioResult(id=scenario_id, tier=None, verdict="inconclusive")
         result = run_scenario(
             self._testbed, self._settings, self._folder, unjudged, act, alone=run.alone
         )

@@ -69,11 +69,13 @@ class Leg:
 
 
 class Tour:
-    def __init__(self, etcd: Scenario) -> None:
+    def __init__(self, etcd: Scenario, awaits_status: bool = True) -> None:
+        """A status that is known to stay wrong is not worth the wait after each operation."""
         etcd.api.require()
         self.legs: list[Leg] = []
         self.attempts: list[Attempt] = []
         self._etcd = etcd
+        self._awaits_status = awaits_status
         self._subject = Subject(etcd, self._note_midway)
         self._views: list[tuple[Attempt, Version]] = []
         self._midway: list[Attempt] = []
@@ -222,8 +224,8 @@ class Tour:
             leg.state = self._state()
             return differences(leg.state, wanted or {}, ignoring)
 
-        if leg.operation != "delete":  # the next operation would write over a wrong status
-            self._subject.cluster.await_status()
+        if leg.operation != "delete" and self._awaits_status:
+            self._subject.cluster.await_status()  # the next operation would write over a wrong one
         if wanted is not None:
             inventory.await_state(context, END_STATE, "it ends as with no fault", unlike)
             return

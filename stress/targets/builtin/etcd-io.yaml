@@ -97,6 +97,7 @@ known_failures:
   - {scenario: "*", check: status, saying: flagged as leader,
      reason: isLeader is on the wrong entry}
 
-  # Any schedule that moves or stops a member can show these.
-  - {scenario: test_schedule, check: status,
-     reason: the old leader or a dead member lingers in the status}
+  # Any schedule or sweep that moves or stops a member can show these.
+  - &lingers {scenario: test_schedule, check: status,
+              reason: the old leader or a dead member lingers in the status}
+  - {<<: *lingers, scenario: test_sweep}
