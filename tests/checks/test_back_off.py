@@ -33,6 +33,10 @@ def test_the_count_begins_again_once_the_cluster_has_settled():
     assert waits_until(failing_after(30, 1, story=story)) == 2
 
 
+def test_the_wait_ends_when_the_cluster_settles():
+    assert waits_until(failing_after(0, 10).wait(3).settle()) == 0
+
+
 def test_crashes_and_the_operators_own_failures_earn_none():
     story = failing_after(0, 10, 20, kind="crash_at_write")
     story.call("create", "pods", "c-1", 409).wait(10).call("create", "pods", "c-1", 409)
