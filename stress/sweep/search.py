@@ -80,6 +80,8 @@ class Sweep:
                 raise outcome
             self._keep_time()
             take(run, outcome)
+            # A run with an operation that has just been left out would only wait for it again.
+            runs = [each for each in runs if not self.results.left_out.keys() & set(each.tour)]
             self._save()
 
     def _play_next(self, run: Run) -> Outcome:

@@ -325,3 +325,10 @@ def test_every_kind_is_tried_before_any_watch_is_held_by_itself():
     runs = [any(p.write.startswith("watch ") for p in run.points) for run in operator.runs]
     assert any(runs)
     assert runs == sorted(runs)
+
+
+def test_an_operation_that_never_ends_is_waited_for_only_once():
+    operator = Operator([Bug(set(), shows_in="grow-again")])
+    results = operator.sweep()
+    assert sum("grow-again" in run.tour for run in operator.runs) == 1
+    assert len(results.clean["delete"]) == planning.CLEAN_RUNS
