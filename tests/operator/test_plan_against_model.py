@@ -74,6 +74,15 @@ def take_turn(world, stale, kubelet_runs, lost_steps, outage):
             world.apply(seen, step)
 
 
+def follow_the_advice(world):
+    """Damage that shows in the first member of a rollout looks like a bad update."""
+    assert "keeps failing: undo the edit" in plan(world.observe()).change.message
+    for name, process in world.processes.items():
+        if process.disk in world.corrupt:
+            world.delete_claim(name)
+            world.delete_pod(name)
+
+
 @settings(
     max_examples=200,
     derandomize=True,
@@ -105,6 +114,8 @@ def test_the_planner_does_no_harm_and_converges(
     for troubled in (world.held, world.silent, world.unready):
         troubled.clear()
     world.edit(options=[], version="v3.6.1")
+    if world.corrupt and not world.run(400):
+        follow_the_advice(world)
     world.settle().assert_converged()
 
 

@@ -43,6 +43,10 @@ def update_healthy_member(seen: Observation) -> Change | None:
     outdated = [voter for voter in seen.voters if needs_update(seen, voter)]
     if not outdated:
         return None
+    if failing := sorted(name for name, pod in seen.pods.items() if pod.keeps_failing):
+        # Nobody else runs the update yet, so only a person can tell it from damaged data.
+        advice = "undo the edit, or if its data is at fault, delete its claim or its pod"
+        return Change("RollingOut", f"{failing[0]} keeps failing: {advice}")
     if not may_stop_a_voter(seen):
         return Change("RollingOut", "waiting until every member is ready")
     member = max(outdated, key=lambda voter: (voter != seen.leader, ordinal(voter.name or "")))
