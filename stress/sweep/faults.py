@@ -9,6 +9,7 @@ from stress.scenario import ActiveFault, Api, Scenario, Trap
 BLIND_S = 5.0  # long enough for the operator's next several steps
 REFUSED_S = 2.0
 QUOTA_S = 4.0
+MOST_REFUSALS = 3  # each doubles the operator's back-off, and so the time that the run takes
 OLDER_VIEW = "older-view"
 
 
@@ -39,7 +40,9 @@ def _refusal(status: int, seconds: float, times: int = 0) -> Callable[[Api, str,
 
 def _failed_reads(api: Api, write: str, nth: int) -> Trap:
     reads = f"read {plural_in(write)}"
-    return api.at(write, lambda: api.refuse(reads), REFUSED_S, nth=nth, side="after")
+    return api.at(
+        write, lambda: api.refuse(reads, times=MOST_REFUSALS), REFUSED_S, nth=nth, side="after"
+    )
 
 
 def _held(api: Api, write: str, nth: int) -> Trap:
@@ -69,7 +72,7 @@ KINDS = {
     # The tour itself notes the version, and restarts the operator after the next operation.
     OLDER_VIEW: Kind(None, writes="first"),
     "error-500": Kind(_refusal(500, 0, times=1), alone=False),
-    "quota-403": Kind(_refusal(403, QUOTA_S), verbs=("create",), alone=False),
+    "quota-403": Kind(_refusal(403, QUOTA_S, MOST_REFUSALS), verbs=("create",), alone=False),
     "conflict-409": Kind(Api.conflict, verbs=("update", "patch"), alone=False),
     "failed-reads": Kind(_failed_reads, writes="first", alone=False),
     "busy-429": Kind(_refusal(429, REFUSED_S), alone=False),

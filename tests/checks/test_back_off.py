@@ -24,8 +24,16 @@ def test_the_next_wait_may_be_twice_the_longest_so_far():
     assert waits_until(failing_after(0, 10, 1)) == 20
 
 
-def test_one_failure_earns_no_wait():
-    assert waits_until(failing_after(30)) == 0
+def test_failures_that_news_brought_close_together_count_all_the_same():
+    assert waits_until(failing_after(30)) == 0.005
+    assert waits_until(failing_after(*[0.1] * 16)) == 163.84
+    assert waits_until(failing_after(*[0.1] * 2000)) == 1000
+
+
+def test_the_count_earns_no_wait_beyond_a_write_and_begins_again_with_a_new_member():
+    assert waits_until(failing_after(*[0.1] * 16).wait(5).call("create", "pods", "c-3")) == 0
+    story = failing_after(*[0.1] * 15).wait(0.01).add(3).wait(2)
+    assert waits_until(failing_after(0, story=story)) < 5
 
 
 def test_the_count_begins_again_once_the_cluster_has_settled():
