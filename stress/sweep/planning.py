@@ -12,7 +12,7 @@ from stress.targets.target import Target
 
 CLEAN_RUNS = 2
 MOST_OF_ONE_WRITE = 8  # beyond that, it is a poll that writes
-SLOW_TOUR_S = 180.0  # such a one waits until each kind has been tried on the others
+SLOW_TOUR_S = 120.0  # such a one waits until each kind has been tried on the others
 NEVER_ENDS = "it does not end, even with no fault"
 
 
@@ -164,11 +164,16 @@ def runs_due(results: SweepResults) -> list[Run]:
     for point in results.points:
         if point.status == "waiting":
             tour = tour_of(point.operation, results.left_out)
-            seconds = sum(results.clean[name][0].seconds for name in tour if name in results.clean)
             rank = results.kinds.index(point.kind)
             is_one_watch = bool(point.write) and not point.fault.is_at_a_write
-            groups[point.tries, seconds > SLOW_TOUR_S, is_one_watch, rank, tour].append(point)
+            groups[point.tries, _comes_late(tour, results), is_one_watch, rank, tour].append(point)
     return [run_for(_one_start_each(groups[key]), results) for key in sorted(groups)]
+
+
+def _comes_late(tour: tuple[str, ...], results: SweepResults) -> bool:
+    """Never the first tour, however slow, since it has most of the writes."""
+    seconds = sum(results.clean[name][0].seconds for name in tour if name in results.clean)
+    return seconds > SLOW_TOUR_S and not set(tour) <= set(TOURS[0])
 
 
 def _one_start_each(points: list[Point]) -> list[Point]:

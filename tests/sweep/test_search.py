@@ -332,3 +332,13 @@ def test_an_operation_that_never_ends_is_waited_for_only_once():
     results = operator.sweep()
     assert sum("grow-again" in run.tour for run in operator.runs) == 1
     assert len(results.clean["delete"]) == planning.CLEAN_RUNS
+
+
+def test_a_slow_operator_gets_its_first_faults_where_most_of_its_writes_are():
+    results = Operator().sweep(fresh(KINDS))
+    for point in results.points:
+        point.status, point.tries = "waiting", 0
+    results.clean["create"][0].seconds = planning.SLOW_TOUR_S - 10
+    results.clean["replace-data"][0].seconds = 20
+    is_first = ["replace-data" not in run.tour for run in planning.runs_due(results)]
+    assert (is_first[0], is_first) == (True, sorted(is_first, reverse=True))
