@@ -27,7 +27,8 @@ TOUCHED = "etcd-stress/touched"
 # client-go waits up to a minute to list again, after several watches of one kind have broken.
 RELIST_S = 65.0
 FIRST_LIST_S = 5.0  # for a process that has just taken the Lease
-MOST_REFUSED_IN_A_ROW = 5  # or an operator whose every retry differs would never get through
+# An operator whose every retry differs must get through too, and may need several writes to a pass.
+MOST_REFUSED_IN_A_ROW, MOST_REFUSED = 5, 20
 Side = Literal["before", "after"]
 
 
@@ -75,6 +76,8 @@ class Api:
         refused: dict[tuple[str, str, str], list[str]] = {}
 
         def act(trap: Trap, call: Call) -> None:
+            if len(trap.faults) >= MOST_REFUSED:
+                return
             trap.set_again()
             in_a_row = refused.setdefault((call.verb, call.kind, shape_of(call.name)), [])
             if call.request in in_a_row or len(in_a_row) >= MOST_REFUSED_IN_A_ROW:

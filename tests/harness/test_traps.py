@@ -215,3 +215,13 @@ def test_an_older_view_changes_what_is_asked_only_if_it_is_shown(
     record = Mock(clusters=["c"], of=lambda *_: edits)
     api_of(journal, Mock(crash=crash), lambda: record).restart_on(api.Version("9", 2.0)).heal()
     assert [each.size for each in link.marks if isinstance(each, Desired)] == sizes
+
+
+def test_refuse_every_ends_for_an_operator_that_never_repeats_a_write(journal, link, monkeypatch):
+    monkeypatch.setattr(api, "MOST_REFUSED", 2)
+    with api_of(journal).refuse_every() as trap:
+        for request in "abc":
+            (number,) = link.rules
+            link.spring(number, replace(WRITE, request=request))
+            link.until(lambda number=number: number not in link.rules and len(link.rules) <= 1)
+        assert (len(trap.faults), link.rules) == (2, {})

@@ -15,7 +15,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 PROTOBUF_MAGIC = b"k8s\x00"
 # With a key that is never recorded, a digest can't be used to guess a Secret.
 _KEY = secrets.token_bytes(16)
-_NEW_IN_A_RETRY = re.compile(rb'\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion": ?"\d+"')
+_NEW_IN_A_RETRY = re.compile(
+    rb'\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion": ?"\d+"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}'
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +41,7 @@ def describe(body: bytes) -> list[Described]:
 
 
 def request_digest(body: bytes) -> str:
-    """Of the whole body, the status too, less its times and its version."""
+    """Of the whole body, the status too, less its times, its version and any id of the pass."""
     return _digest("", {}, _NEW_IN_A_RETRY.sub(b"", body))
 
 
