@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from stress.operator import manifests, status
 from stress.operator.act import Actor
+from stress.operator.observation import Observation
+from stress.operator.obstacles import Obstacles
 from stress.operator.roster import Roster
 from stress.operator.rules import budget, data, leadership, membership, rollout, upkeep
 from tests.mutants import mistakes
@@ -115,6 +117,36 @@ _ALL = (
         "tiers/test_scaling.py::test_scale_in_when_the_leaver_leads",
         ("restarts",),
         ((manifests, "revision", mistakes.revision_with_the_size),),
+    ),
+    Defect(
+        "silent-voter-stopped",
+        "tiers/test_rollouts.py::test_rollout_spares_a_voter_that_only_looks_down",
+        ("quorum-margin",),
+        ((Observation, "can_spare", lambda seen, member: True),),
+    ),
+    Defect(
+        "corrupt-member-kept",
+        "tiers/test_day_two.py::test_member_with_a_corrupt_database_is_replaced",
+        ("converged",),
+        ((data, "fails_where_others_run", lambda seen, member: False),),
+    ),
+    Defect(
+        "alarm-unreported",
+        "tiers/test_day_two.py::test_outgrown_quota_is_reported_and_a_larger_one_rolls_out",
+        ("says-so",),
+        ((status, "degraded", mistakes.overlook_alarms),),
+    ),
+    Defect(
+        "failure-unexplained",
+        "tiers/test_day_two.py::test_growth_with_auth_on_is_done_or_explained",
+        ("grows-or-says-why",),
+        ((Obstacles, "met", lambda obstacles, step, reason: None),),
+    ),
+    Defect(
+        "learner-offered",
+        "tiers/test_day_two.py::test_service_keeps_clients_from_a_learner",
+        ("not-offered",),
+        ((manifests, "client_service", mistakes.offer_every_member),),
     ),
 )
 DEFECTS = {defect.name: defect for defect in _ALL}

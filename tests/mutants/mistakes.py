@@ -1,6 +1,7 @@
 """Wrong versions of the reference operator's rules. `defects` says which replaces which."""
 
 import time
+from dataclasses import replace
 
 from stress.clients.kube import Object
 from stress.operator import act, manifests, sites, status
@@ -14,6 +15,8 @@ from stress.operator.steps import Change, Remove, Step, WriteBudget
 ORPHAN_AFTER_S = 6.0
 
 # Taken before any patch, so that a mistake can build on the rule that it replaces.
+_client_service = manifests.client_service
+_degraded = status.degraded
 _etcd_flags = manifests.etcd_flags
 _member_status = status.member_status
 _pod = manifests.pod
@@ -96,3 +99,14 @@ def pod_without_resources(seen: Observation, name: str) -> Object:
 
 def revision_with_the_size(seen: Observation) -> str:
     return f"{_revision(seen)}-{seen.accepted.spec.size}"
+
+
+def overlook_alarms(seen: Observation) -> status.Verdict:
+    answers = {name: replace(answer, alarms=()) for name, answer in seen.answers.items()}
+    return _degraded(replace(seen, answers=answers))
+
+
+def offer_every_member(cluster: Cluster) -> Object:
+    service = _client_service(cluster)
+    service["spec"] |= {"selector": cluster.labels, "publishNotReadyAddresses": True}
+    return service

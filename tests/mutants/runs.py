@@ -18,11 +18,13 @@ from stress.record.summary import ScenarioResult
 ROOT = Path(__file__).parents[2]
 LOG = "pytest.log"
 STEP_S = 25  # a stuck operator costs a whole deadline
+REPLACEMENT_S = 40  # a corrupt member is replaced only after the kubelet's first back-off
 
 
 def write_impatient_target(folder: Path) -> Path:
     target = yaml.safe_load((files("stress.targets") / "builtin/reference.yaml").read_text())
     target.setdefault("limits", {})["step_s"] = STEP_S
+    target.setdefault("strategy", {})["replaces_within_s"] = REPLACEMENT_S
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / "target.yaml"
     file.write_text(yaml.safe_dump(target, sort_keys=False))

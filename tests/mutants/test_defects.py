@@ -4,12 +4,13 @@ import asyncio
 import re
 import subprocess
 import sys
-from unittest.mock import AsyncMock, Mock
+from dataclasses import replace
+from unittest.mock import AsyncMock, Mock, patch
 
 import pytest
 
 from stress.checks.judge import STANDING_CHECKS
-from stress.operator import manifests, steps
+from stress.operator import manifests, obstacles, status, steps
 from stress.operator.act import Actor
 from tests.mutants import defective_operator, image, mistakes
 from tests.mutants.defects import DEFECTS, Defect
@@ -104,6 +105,37 @@ def restarts_survivors(world):
     return bool(world.settle().taken(steps.RestartPod))
 
 
+def stops_a_silent_voter(world):
+    down, quiet = (name for name, member in world.ids.items() if member != world.leader)
+    world.hold(down)
+    world.hide(quiet)
+    world.edit(options=["--snapshot-count=5000"])
+    world.run(20)
+    return quiet in {step.pod.name for step in world.taken(steps.RestartPod)}
+
+
+def keeps_a_corrupt_member(world):
+    world.damage("c-0")
+    return not world.run(40)
+
+
+def is_silent_on_an_alarm(world):
+    seen = world.observe()
+    answers = {name: replace(each, alarms=("NOSPACE",)) for name, each in seen.answers.items()}
+    return not status.degraded(replace(seen, answers=answers))[0]
+
+
+def is_silent_on_a_failing_step(world):
+    met, step = obstacles.Obstacles(), steps.AddLearner("c-3")
+    met.met(step, "user name is empty")
+    with patch.object(obstacles, "TELL_AFTER_S", 0):
+        return not met.in_words([step])
+
+
+def offers_learners(world):
+    return manifests.client_service(CLUSTER)["spec"]["selector"] == CLUSTER.labels
+
+
 SYMPTOMS = {
     "no-leader-transfer": removes_the_leader,
     "voters-added-directly": adds_a_voter,
@@ -118,6 +150,11 @@ SYMPTOMS = {
     "member-removed-with-pod": replaces_a_member_that_has_its_data,
     "cpu-request-dropped": requests_no_cpu,
     "resize-restarts-members": restarts_survivors,
+    "silent-voter-stopped": stops_a_silent_voter,
+    "corrupt-member-kept": keeps_a_corrupt_member,
+    "alarm-unreported": is_silent_on_an_alarm,
+    "failure-unexplained": is_silent_on_a_failing_step,
+    "learner-offered": offers_learners,
 }
 
 
@@ -138,7 +175,7 @@ def test_the_scenario_and_its_checks_exist_and_are_documented(defect):
     assert source
     assert defect.checks
     for check in defect.checks:
-        assert check in STANDING_CHECKS or f'expect("{check}"' in source[0]
+        assert check in STANDING_CHECKS or re.search(rf'(expect|eventually)\("{check}"', source[0])
     catalogue = (ROOT / "docs/seeded-defects.md").read_text().partition("\n## ")[0].splitlines()
     (row,) = (line for line in catalogue if line.startswith(f"| `{defect.name}` "))
     assert all(f"`{word}`" in row for word in (function, *defect.checks))
