@@ -1,8 +1,8 @@
 """Sends the operator's calls through the API proxy, with no change to its image."""
 
+from stress.certificates import Issued, issue
 from stress.clients.kube import Object
 from stress.cluster import manifests
-from stress.cluster.certificates import Issued, issue
 from stress.config.settings import Settings
 from stress.observer.protocol import API_SERVER_CA, PROXY_CERTIFICATE, PROXY_PORT
 from stress.targets.target import Target

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from stress.cluster.certificates import Issued, issue
+from stress.certificates import Issued, issue
 from stress.errors import StressError
 from stress.targets.surroundings import Certificate, names_a_cluster
 from stress.targets.templates import fill

@@ -14,7 +14,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from stress.cluster.certificates import issue
+from stress.certificates import issue
 from stress.cluster.proxying import files_for
 from stress.observer.protocol import API_SERVER_CA, PROXY_CERTIFICATE, Rule, Watch
 from stress.observer.proxy.log import CallLog

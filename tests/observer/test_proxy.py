@@ -13,7 +13,7 @@ from aiohttp import web
 from kubernetes import client
 from kubernetes.config.incluster_config import InClusterConfigLoader
 
-from stress.cluster.certificates import issue
+from stress.certificates import issue
 from stress.observer.protocol import API_SERVER_CA
 from stress.observer.proxy import exchange
 from stress.record.events import ApiReads

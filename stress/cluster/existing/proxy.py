@@ -1,8 +1,8 @@
 """The API proxy in an existing cluster, whose CA will sign nothing for it."""
 
+from stress.certificates import issue
 from stress.clients.kube import CONFIG_MAPS, SERVICES, Object
 from stress.cluster import deploy, manifests, proxying
-from stress.cluster.certificates import issue
 from stress.cluster.existing import pods
 from stress.cluster.existing.ownership import Creator
 from stress.cluster.existing.testbed import ExistingTestbed

@@ -34,7 +34,7 @@ class PythonApps:
         return self.extend(self.runtime(), "observer", sources, "stress.observer")
 
     def operator(self) -> str:
-        sources = _sources("__init__.py", "quantity.py", "clients", "operator")
+        sources = _sources("__init__.py", "certificates.py", "quantity.py", "clients", "operator")
         sources |= _files_under(Path(failpoints.__file__).parent)
         return self.extend(self.runtime(), "operator", sources, "stress.operator", OPERATOR_USER)
 

@@ -9,7 +9,7 @@ import docker
 from stress import progress
 from stress.cluster import cache, cleanup, tools
 from stress.cluster.images.archive import Image, write_archive
-from stress.cluster.offline import debian, node_image, slim
+from stress.cluster.offline import debian, etcd_tools, node_image, slim
 from stress.config.settings import ETCD_RELEASES
 from stress.errors import StressError
 
@@ -50,7 +50,7 @@ class Images:
         return self._stock_or_built(
             stock,
             _built_etcd_tag(version),
-            lambda tag, work: slim.etcd_image(tag, work, version),
+            lambda tag, work: etcd_tools.etcd_with_tools(tag, work, version),
             needs_debian=False,
         )
 
@@ -143,7 +143,7 @@ class Images:
 
 
 def _built_etcd_tag(version: str) -> str:
-    return f"etcd-stress/etcd:{version}-{_recipe_digest()}"
+    return f"etcd-stress/etcd:{version}-{_recipe_digest(Path(etcd_tools.__file__))}"
 
 
 def _built_node_tag() -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from docker.types import Mount
 
+from stress.certificates import Issued
 from stress.cluster import cleanup, programs, proxying
-from stress.cluster.certificates import Issued
 from stress.cluster.engine import Engine
 from stress.cluster.images.archive import write_layer
 from stress.cluster.kind import cpu_weight
