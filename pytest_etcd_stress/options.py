@@ -51,6 +51,17 @@ OPTIONS = (
     ),
     Option("profile", "NAME", "the tuning profile of every etcd cluster, one of the target's"),
     Option("etcd-version", "VERSION", "the etcd release, like 3.6 or v3.5.16"),
+    Option("workload", "NAME", "what clients do: light (the default), or kubernetes"),
+    Option("rate", "N", "the workload's requests a second to each cluster (default: 4, or 50)"),
+    Option("tls", "", "give every cluster TLS, as the target's `tls` section says"),
+    Option(
+        "upgrade-from",
+        "IMAGE|git:REV",
+        "an earlier release of the operator, for the scenarios that upgrade it",
+    ),
+    Option(
+        "upgrade-from-manifests", "PATH", "that release's manifests (default: the present ones)"
+    ),
     Option("seed", "N", "the seed of every random choice (default: a random one)"),
     Option("node-image", "IMAGE", "the image of kind's nodes"),
     Option("kind-config", "FILE", "kind's cluster config (default: one node)"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import inf
 from typing import get_args
 
+from stress.checks.availability.clients import clients
 from stress.checks.availability.convergence import converged, members_match_pods
 from stress.checks.availability.elections import no_unplanned_election
 from stress.checks.availability.gaps import write_gap
@@ -16,7 +17,10 @@ from stress.checks.availability.silences import voters_answer
 from stress.checks.blame import weighed
 from stress.checks.data.durability import durability
 from stress.checks.data.hashes import hashes
+from stress.checks.data.leases import leases_expire, leases_live
 from stress.checks.data.linearizable import linearizable
+from stress.checks.data.restored import restored_data, restored_revision
+from stress.checks.data.watches import watches
 from stress.checks.evidence.cpu import cpu_budget
 from stress.checks.evidence.faults import faults
 from stress.checks.evidence.proxy import proxy
@@ -45,6 +49,10 @@ STANDING_CHECKS: Mapping[str, Check] = {
     "volumes": volumes,
     "durability": durability,
     "linearizable": linearizable,
+    "watches": watches,
+    "leases-live": leases_live,
+    "restored-data": restored_data,
+    "restored-revision": restored_revision,
     "hashes": hashes,
     "disruption-budget": disruption_budget,
     "converged": converged,
@@ -54,6 +62,8 @@ STANDING_CHECKS: Mapping[str, Check] = {
     "voters-answer": voters_answer,
     "voters-ready": voters_ready,
     "requests": requests,
+    "clients": clients,
+    "leases-expire": leases_expire,
     "members-match-pods": members_match_pods,
     "status": status,
     "quiet": quiet,

@@ -12,7 +12,7 @@ from stress.model.gaps import longest_gap_s
 from stress.model.history import history_of
 from stress.model.operations import operations
 from stress.model.record import Record
-from stress.record.events import ApiCall, ApiReads, Cgroup, Measure, Settled, Usage
+from stress.record.events import ApiCall, ApiReads, Cgroup, Measure, ObjectOp, Settled, Usage
 
 Metrics = dict[str, float | None]
 
@@ -21,6 +21,7 @@ def measure(record: Record) -> Metrics:
     metrics = {
         "time_to_healthy_s": _time_to_healthy_s(record),
         **_writes(record),
+        **_workload(record),
         **_elections(record),
         **_crashes(record),
         **_calls(record),
@@ -55,17 +56,29 @@ def _writes(record: Record) -> Metrics:
     lost = sum(len(each.lost) for each in audits)
     gap_s = _largest(longest_gap_s(record, cluster) for cluster in clusters)
 
-    def percentile_ms(percent: int) -> float | None:
-        rank = ceil((len(latencies) + unfinished) * percent / 100)
-        return latencies[rank - 1] * 1000 if 0 < rank <= len(latencies) else None
-
     return {
         "longest_write_gap_ms": None if gap_s is None else gap_s * 1000,
         "acked_writes": len(latencies) if clusters else None,
         "lost_writes": lost if lost or (audits and all(a.finished for a in audits)) else None,
         "unfinished_writes": unfinished if clusters else None,
-        "write_p50_ms": percentile_ms(50),
-        "write_p99_ms": percentile_ms(99),
+        "write_p50_ms": _percentile_ms(50, latencies, unfinished),
+        "write_p99_ms": _percentile_ms(99, latencies, unfinished),
+    }
+
+
+def _percentile_ms(percent: int, latencies: list[float], unfinished: int) -> float | None:
+    """A request that never ended is slower than any that did."""
+    rank = ceil((len(latencies) + unfinished) * percent / 100)
+    return latencies[rank - 1] * 1000 if 0 < rank <= len(latencies) else None
+
+
+def _workload(record: Record) -> Metrics:
+    ops = record.of(ObjectOp)
+    latencies = sorted(op.end - op.t for op in ops if op.outcome == "ok")
+    seconds = sum(s.seconds for name in _loaded(record) for s in history_of(record, name).loads)
+    return {
+        "workload_served_per_s": len(latencies) / seconds if ops and seconds else None,
+        "workload_p99_ms": _percentile_ms(99, latencies, len(ops) - len(latencies)),
     }
 
 

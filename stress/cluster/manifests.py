@@ -90,6 +90,14 @@ def configured(
     return deployment
 
 
+def with_variables(
+    objects: Sequence[Object], target: Target, env: Mapping[str, str]
+) -> list[Object]:
+    """The same objects, with these added to the operator's Deployment."""
+    deployment = operator_deployment(objects, target) if env else None
+    return [configured(each, target, (), env) if each is deployment else each for each in objects]
+
+
 def probe_readiness_every_second(container: Object) -> None:
     """kubebuilder's probe first runs after 5 s, then every 10: each restart would wait for it."""
     if probe := container.get("readinessProbe"):

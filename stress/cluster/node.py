@@ -37,6 +37,15 @@ class Node:
             raise StressError(f"a command on {self.name} failed: {said}\n{script}")
         return output
 
+    def freeze(self) -> None:
+        """Stop every process at once, the kubelet too. Its pods go on looking as they did."""
+        self.container.pause()
+
+    def resume(self) -> None:
+        self.container.reload()
+        if self.container.status == "paused":
+            self.container.unpause()
+
     def has_booted(self) -> bool:
         """By the sign that kind itself waits for on cgroup v2. It runs nothing in the node."""
         return bool(re.search(rb"Reached target .*Multi-User System", self.container.logs()))

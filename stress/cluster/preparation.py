@@ -1,10 +1,10 @@
 """Everything that can be made ready on the host, before a cluster exists."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stress.clients.kube import Object
-from stress.cluster import manifests, per_cluster, tools
+from stress.cluster import earlier_release, manifests, per_cluster, tools
 from stress.cluster.engine import Engine
 from stress.cluster.images.python_apps import PythonApps
 from stress.cluster.images.source import Images
@@ -23,6 +23,7 @@ class Prepared:
     objects: list[Object]  # the operator's, ready to apply
     deployment: Object  # one of them; both are empty if there is no operator
     samples: list[Object]  # in that case, what each cluster would be made of
+    earlier_objects: list[Object] = field(default_factory=list)  # of the release to upgrade from
 
 
 def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
@@ -48,18 +49,19 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
         node_image = pool.submit(_node_image, images, settings)
         if target.operator:
             container["image"] = apps.operator() if target.operator.build else target.operator.image
+        earlier = earlier_release.render(settings, images, apps)
         observer_image = apps.observer()
         pod_images[stock_etcd] = images.etcd(stock_etcd, version)
         if not (settings.etcd_version or settings.existing):
             also = images.beside_default_etcd(target.members.image_for, version)
             pod_images |= {name: images.tagged(name) for name in also}
-    for used in manifests.containers_in(objects):
+    for used in manifests.containers_in([*objects, *earlier]):
         used["imagePullPolicy"] = "IfNotPresent"
         used["image"] = images.tagged(used["image"])
         pod_images[used["image"]] = used["image"]
     pod_images |= {name: name for name in (images.python(), *target.images)}
-    if target.operator:
-        _adapt(deployment, settings, str(engine.client.images.get(container["image"]).id))
+    for release in filter(None, (objects, earlier)):
+        _adapt(manifests.operator_deployment(release, target), settings, engine)
     return Prepared(
         node_image=node_image.result(),
         built_node=not settings.existing and images.is_built_node(node_image.result()),
@@ -70,14 +72,16 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
         objects=objects,
         deployment=deployment,
         samples=samples,
+        earlier_objects=earlier,
     )
 
 
-def _adapt(deployment: Object, settings: Settings, image_id: str) -> None:
+def _adapt(deployment: Object, settings: Settings, engine: Engine) -> None:
     target = settings.target
-    manifests.probe_readiness_every_second(manifests.operator_container(deployment, target))
+    container = manifests.operator_container(deployment, target)
+    manifests.probe_readiness_every_second(container)
     # The id makes a rebuilt image roll out, though its name is the same.
-    env = {"ETCD_STRESS_IMAGE_ID": image_id}
+    env = {"ETCD_STRESS_IMAGE_ID": str(engine.client.images.get(container["image"]).id)}
     if target.failpoints:
         env["GOFAIL_HTTP"] = f":{target.failpoints.port}"
     args = [*target.required_operator.args, *settings.operator_args]

@@ -28,6 +28,9 @@ class Testbed(ABC):
     etcd_version: str = ""
     python_image: str = ""
     deployment: dict[str, Any] = field(default_factory=dict)  # the operator's, as installed
+    # With --stress-upgrade-from: all that installs that release, and all that installs this one.
+    earlier_objects: list[dict[str, Any]] = field(default_factory=list)
+    objects: list[dict[str, Any]] = field(default_factory=list)
     custom_kinds: list[Kind] = field(default_factory=list)  # namespaced, of the installed CRDs
     environment: Environment = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # for each object that the run creates
@@ -65,6 +68,8 @@ class Testbed(ABC):
             "kubernetes": self.kube.request("GET", "/version")["gitVersion"],
             "target": settings.target.name,
             "profile": settings.profile,
+            "workload": f"{settings.workload}, {settings.rate} a second",
+            "tls": "on" if settings.target.members.uses_tls else "off",
             "seed": settings.seed,
             "nodes": self.node_count,
             "api_proxy": "off" if "proxy" in self.lacks else "on",

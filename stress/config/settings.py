@@ -17,6 +17,7 @@ from stress.config.kubeconfig import Kubeconfig, load_kubeconfig
 from stress.config.options import BY_NAME, OPTIONS, is_among
 from stress.config.userfile import suggest
 from stress.errors import StressError
+from stress.observer.protocol import DEFAULT_RATES
 from stress.quantity import millicores, whole_number
 from stress.targets.loading import is_builtin, load_target
 from stress.targets.target import Target
@@ -28,10 +29,13 @@ if TYPE_CHECKING:
 CpuMode = Literal["cpuset", "quota"]
 # What a cluster may lack.
 Ability = Literal["node_access", "cgroups", "scheduling_holds", "proxy"]
+WorkloadName = Literal["light", "kubernetes"]
 Value = TypeVar("Value")
 
 DEFAULT_CPUS = 2
 DEFAULT_SOAK_S = 120.0
+HIGHEST_RATE = 5000
+GIT_PREFIX = "git:"
 ETCD_RELEASES = {"3.5": "v3.5.37", "3.6": "v3.6.18", "3.7": "v3.7.5"}
 KIND_ONLY = ("cpus", "cpu-mode", "node-image", "kind-config", "keep", "reuse")
 # No file or variable may aim a run at a cluster.
@@ -68,6 +72,11 @@ class Settings:
     shard: tuple[int, int] | None
     proxy: bool = True
     soak_s: float = DEFAULT_SOAK_S
+    workload: WorkloadName = "light"
+    rate: int = DEFAULT_RATES["light"]
+    tls: bool = False  # if so, `target` has it already
+    upgrade_from: str | None = None
+    upgrade_from_manifests: Path | None = None
     existing: ExistingCluster | None = None  # with one, the options for kind have no effect
     # Where the target, the manifests and the kind config came from, by option, if they were given.
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -131,11 +140,16 @@ class Settings:
             "node-image": self.node_image,
             "tier2-slots": None if self.tier2_slots == _slots(self.cpus) else self.tier2_slots,
             "soak": None if self.soak_s == DEFAULT_SOAK_S else f"{self.soak_s:.10g}s",
+            "workload": None if self.workload == "light" else self.workload,
+            "rate": None if self.rate == DEFAULT_RATES[self.workload] else self.rate,
+            "upgrade-from": self.upgrade_from,
+            "upgrade-from-manifests": self.upgrade_from_manifests,
             "seed": self.seed,
         }
         pairs = [*values.items(), *(("operator-arg", arg) for arg in self.operator_args)]
         flags = [f"{BY_NAME[name].flag}={value}" for name, value in pairs if value is not None]
-        return flags if self.proxy else [*flags, BY_NAME["no-proxy"].flag]
+        switches = {"tls": self.tls, "no-proxy": not self.proxy}
+        return [*flags, *(BY_NAME[name].flag for name, is_on in switches.items() if is_on)]
 
     @classmethod
     def _from(cls, given: "_Given") -> Self:
@@ -147,6 +161,11 @@ class Settings:
         if kind_file := given.path("kind-config"):
             sources["kind-config"] = str(kind_file)
         seed = given.read("seed", lambda text: whole_number(text, least=0))
+        workload = given.read("workload", _workload) or "light"
+        rate = given.read("rate", lambda text: whole_number(text, most=HIGHEST_RATE))
+        if tls := bool(given.read("tls", _switch)):
+            target = target.with_tls()
+        upgrade_from, earlier_manifests = _earlier_release(given, target, bool(existing))
         return cls(
             cpus=cpus,
             cpu_mode=given.read("cpu-mode", lambda text: _mode(text, cpus)) or _default_mode(cpus),
@@ -166,6 +185,11 @@ class Settings:
             shard=given.read("shard", _shard),
             proxy=not given.read("no-proxy", _switch),
             soak_s=given.read("soak", _seconds) or DEFAULT_SOAK_S,
+            workload=workload,
+            rate=rate or DEFAULT_RATES[workload],
+            tls=tls,
+            upgrade_from=upgrade_from,
+            upgrade_from_manifests=earlier_manifests,
             existing=existing,
             sources=sources,
         )
@@ -267,6 +291,28 @@ def _target(given: _Given, image: str | None) -> tuple[Target, dict[str, str]]:
     return target, sources
 
 
+def _earlier_release(
+    given: _Given, target: Target, on_existing: bool
+) -> tuple[str | None, Path | None]:
+    def release(text: str) -> str:
+        if reason := target.lacks_operator():
+            raise ValueError(reason)
+        if on_existing:
+            raise ValueError("an upgrade replaces CRDs, so it runs only on kind")
+        if not text.startswith(GIT_PREFIX):
+            return _image(text)
+        if target.name != "reference" or not re.fullmatch(r"git:\w[\w./~^-]*", text, re.ASCII):
+            raise ValueError("give an image; only the reference operator is built from git:COMMIT")
+        return text
+
+    earlier, manifests = given.read("upgrade-from", release), given.path("upgrade-from-manifests")
+    if manifests and not earlier:
+        raise StressError("--stress-upgrade-from-manifests needs --stress-upgrade-from=IMAGE")
+    if manifests:
+        target.with_manifests(manifests)  # refuses a path that holds none
+    return earlier, manifests
+
+
 def _existing_cluster(given: _Given) -> ExistingCluster | None:
     for option in map(BY_NAME.__getitem__, TYPED_ONLY):
         if given.stored.get(option.key) is not None:
@@ -353,6 +399,12 @@ def _profile(text: str, target: Target) -> str:
         if name.casefold() == text.casefold():
             return name
     raise ValueError(f"the target {target.name} has no such profile; {suggest(text, names)}")
+
+
+def _workload(text: str) -> WorkloadName:
+    if text.lower() not in DEFAULT_RATES:
+        raise ValueError(suggest(text, DEFAULT_RATES))
+    return "kubernetes" if text.lower() == "kubernetes" else "light"
 
 
 def _image(text: str) -> str:

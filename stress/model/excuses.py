@@ -30,6 +30,7 @@ Allows = Literal[
     "stale status",
     "weak budget",
     "weak budget at two",
+    "no route",  # from the cluster's name to its members
     # The subject of these is a pod, or the whole cluster.
     "silence",
     "bad requests",
@@ -76,6 +77,7 @@ def excuses(record: Record, cluster: str) -> list[Excuse]:
         *_for_replacements(history),
         *_for_renewals(history),
         *_for_what_the_operator_says(history),
+        *_for_applications(history),
     ]
     inherited = (
         replace(each, subject=successor)
@@ -362,13 +364,27 @@ def _outdated_by(history: History, edit: Desired) -> list[str]:
     return ids[: max([edit.size, *map(len, lists[:1])]) + on_their_way]
 
 
+def _operator_away(history: History) -> list[tuple[Span, str]]:
+    record, faults = history.record, faults_on(history.record, history.cluster)
+    away = [(each.span, f"the {each.label}") for each in faults if each.effects.operator]
+    away += [(each.span, each.name) for each in harness_acts(record) if each.effects.operator]
+    return away + [(span, "its back-off from failed calls") for span in back_offs(record)]
+
+
+def _for_applications(history: History) -> Iterator[Excuse]:
+    """The operator makes the Services, and labels the pods that they select."""
+    for span, reason in _operator_away(history):
+        yield Excuse("no route", CLUSTER, span, reason)
+    for fault in faults_on(history.record, history.cluster):
+        if fault.deleted("services"):
+            mended = Span(fault.start, fault.end + history.record.begin.status_lag_s)
+            yield Excuse("no route", CLUSTER, mended, "the scenario deleted a Service")
+
+
 def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:
     record, cluster = history.record, history.cluster
     faults = faults_on(record, cluster)
-    away = [(each.span, f"the {each.label}") for each in faults if each.effects.operator]
-    away += [(each.span, each.name) for each in harness_acts(record) if each.effects.operator]
-    away += [(span, "its back-off from failed calls") for span in back_offs(record)]
-    for span, reason in away:
+    for span, reason in _operator_away(history):
         yield Excuse("stale status", CLUSTER, span, reason)
         # Between one voter and two no order of writes is safe, and it may have been stopped there.
         back_at_work = Span(span.start, span.end + record.begin.status_lag_s)

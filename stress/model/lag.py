@@ -15,6 +15,8 @@ GAP_ERROR_S = 0.1
 # A node that is being stopped ends its members before its cgroup goes.
 NODE_STOP_S = 10.0
 
+# etcd looks for leases that are due twice a second, and must then commit their end.
+EXPIRY_S = 2.0
 # The time that an operator has to learn that a member is down.
 NOTICE_S = 2.0
 # The time that Kubernetes has to count a deleted pod against its disruption budget.

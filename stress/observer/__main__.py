@@ -16,6 +16,7 @@ from stress.clients.listwatch import ListWatch
 from stress.observer import node_sampler
 from stress.observer.cgroups import CgroupError, NodeTree
 from stress.observer.connection import Connection
+from stress.observer.names import ClusterDns
 from stress.observer.protocol import API_SERVER_CA, PROXY_CERTIFICATE, PROXY_FOLDER, PROXY_PORT
 from stress.observer.proxy.server import Proxy
 from stress.observer.reader import CgroupReader
@@ -96,6 +97,7 @@ async def serve(arguments: argparse.Namespace) -> None:
             else beside_nodes(kube, arguments)
         )
 
+        shared.dns = ClusterDns.of_this_pod() if arguments.in_cluster else await ClusterDns.of(kube)
         if arguments.proxy_for:
             shared.proxy = await start_proxy(arguments)
 

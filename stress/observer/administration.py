@@ -5,16 +5,18 @@ import secrets
 from collections.abc import Awaitable, Callable
 
 from stress.clients.etcd import ROOT, Etcd, EtcdError
+from stress.clients.etcd_store import COMPACTED
 from stress.observer.watcher import REQUEST_TIMEOUT_S, Watcher
 from stress.observer.wire import ADMINISTRATION_S, CallRefused
 
 BALLAST = "/etcd-stress-ballast"  # outside the load's keys, so that the audit does not read it
 BALLAST_BYTES = 256 << 10
 MOST_BALLAST_BYTES = 64 << 20
+AGEING_WRITERS = 32
 BACKEND_COMMIT_S = 0.1  # only then does etcd count a write towards its quota
 
 
-class Administration:
+class Administrator:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
 
@@ -28,10 +30,26 @@ class Administration:
             "enable auth": self._enable_auth,
             "disable auth": lambda etcd: etcd.disable_auth(REQUEST_TIMEOUT_S),
         }
+        await self._on(pod, action, actions[action])
+
+    async def age(self, pod: str, writes: int) -> None:
+        """Rewrite one small key, which lengthens raft's log and the history, and little else."""
+        left = iter(range(writes))
+
+        async def write_some(etcd: Etcd) -> None:
+            for _ in left:
+                await etcd.put(BALLAST, ".", REQUEST_TIMEOUT_S)
+
+        async def write_all(etcd: Etcd) -> None:
+            await asyncio.gather(*(write_some(etcd) for _ in range(AGEING_WRITERS)))
+
+        await self._on(pod, "age the data", write_all)
+
+    async def _on(self, pod: str, action: str, work: Callable[[Etcd], Awaitable[None]]) -> None:
         if not (endpoint := self._watcher.endpoints.get(pod)):
             raise CallRefused(f"can't {action}: {pod} has no address")
         try:
-            await actions[action](endpoint.client)
+            await work(endpoint.client)
         except EtcdError as error:
             raise CallRefused(f"can't {action} on {pod}: {error}") from None
         await self._watcher.refresh()
@@ -48,7 +66,7 @@ async def _compact(etcd: Etcd) -> None:
     try:
         await etcd.compact(revision, ADMINISTRATION_S)
     except EtcdError as error:
-        if "has been compacted" not in error.detail:  # nothing was written since the last time
+        if COMPACTED not in error.detail:  # nothing was written since the last time
             raise
 
 

@@ -2,15 +2,16 @@
 
 import asyncio
 
-from stress.observer.protocol import Session, Watch
+from stress.observer.protocol import SecretKey, Session, Watch
 from stress.observer.recorder import Recorder
 from stress.observer.resource import ResourceWatcher
 from stress.observer.shared import Shared
 from stress.observer.tasks import Tasks
-from stress.observer.tls import await_credentials
+from stress.observer.tls import Credentials, follow_secrets
 from stress.observer.wal import WalScraper
 from stress.observer.watcher import Watcher
-from stress.observer.workloads import FURTHER_WORKLOADS, Workload
+from stress.observer.workloads import WORKLOADS
+from stress.observer.workloads.interface import Workload, WorkloadContext
 from stress.observer.workloads.keys import KeyWorkload, Tally
 
 
@@ -24,17 +25,20 @@ class WatchedCluster:
         self._tasks = Tasks(recorder.fail)
         self.watcher = Watcher(watch, recorder, self._tasks)
         self.keys = KeyWorkload(self.watcher, recorder, tally, session.seed)
-        further = (make(self.watcher, recorder, session.seed) for make in FURTHER_WORKLOADS)
-        self._workloads: list[Workload] = [self.keys, *further]
+        context = WorkloadContext(self.watcher, recorder, session, watch, shared.dns)
+        self._workloads: list[Workload] = [self.keys, *(make(context) for make in WORKLOADS)]
+        self.earlier_credentials: Credentials | None = None  # from before a rotation
         self.resource = ResourceWatcher(watch, self._namespace, shared.kube, shared.feed, recorder)
         self.follow_pods()
-        self._wal = WalScraper(self.watcher, recorder, shared.http)
+        self.wal = WalScraper(self.watcher, recorder, shared.http)
 
     async def start(self) -> None:
         if self.watch.tls_sources:
-            self._tasks.spawn("reading the client certificate", self._load_credentials())
+            self._tasks.spawn("reading the client certificate", self._follow_credentials())
+        if self.watch.password:
+            self._tasks.spawn("reading the password", self._follow_password(self.watch.password))
         self._tasks.keep("the quorum watcher", self.watcher.run)
-        self._tasks.keep("the scraping of metrics", self._wal.run)
+        self._tasks.keep("the scraping of metrics", self.wal.run)
         await self.resource.start(self._tasks)
 
     def follow_pods(self) -> None:
@@ -49,14 +53,21 @@ class WatchedCluster:
 
     async def finish(self) -> None:
         await self.stop_load()
-        await self._wal.scrape()
+        await self.wal.scrape()
 
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._workloads))
         await self._tasks.stop()
         await self.watcher.close()
 
-    async def _load_credentials(self) -> None:
-        kube = self._shared.kube
-        self.watcher.credentials = await await_credentials(kube, self._namespace, self.watch)
-        self.follow_pods()
+    async def _follow_credentials(self) -> None:
+        watch = self.watch
+        async for ca, certificate, key in follow_secrets(
+            self._shared.kube, self._namespace, watch.tls_sources
+        ):
+            self.watcher.use_credentials(Credentials(ca, certificate, key, watch.tls_server_name))
+            self.follow_pods()
+
+    async def _follow_password(self, source: SecretKey) -> None:
+        async for (password,) in follow_secrets(self._shared.kube, self._namespace, [source]):
+            self.watcher.log_in_as(self.watch.user, password.decode())

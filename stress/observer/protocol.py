@@ -7,6 +7,8 @@ from typing import Literal
 from stress.record.events import ApiCall, Member, MemberStatus, Pod
 
 TLS_KEYS = ("ca.crt", "tls.crt", "tls.key")
+KEY_ROOT = "/etcd-stress"
+DEFAULT_RATES = {"light": 4, "kubernetes": 50}  # requests a second, beside the probe's
 HOG_LABELS = {"etcd-stress/role": "hog"}  # the sampler follows pods that carry these
 
 
@@ -18,6 +20,8 @@ class Session:
     seed: int
     operator_namespace: str  # empty if there is no operator
     operator_selector: str
+    workload: Literal["light", "kubernetes"] = "light"
+    rate: int = DEFAULT_RATES["light"]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -57,6 +61,12 @@ class Watch:
     earlier_pods: list[str] = field(default_factory=list)  # uids, of a namesake that was deleted
     container: str = "etcd"
     client_port: int = 2379
+    peer_port: int = 2380
+    client_service: str = ""  # empty: applications use the advertised URLs
+    key_root: str = KEY_ROOT  # all keys of the load begin with it
+    inherited_root: str = ""  # that of the cluster which this one was restored from
+    user: str = ""
+    password: SecretKey | None = None
     tls_secret: str = ""  # holds ca.crt, tls.crt and tls.key
     tls: list[SecretKey] = field(default_factory=list)  # or those three, wherever they are
     tls_server_name: str = ""  # `{pod}` stands for the pod's name
@@ -79,6 +89,14 @@ class View:
     members: list[Member]
     pods: dict[str, Pod]  # by name; none that has gone
     statuses: dict[str, MemberStatus]  # by pod; none from an earlier pod of that name
+
+
+@dataclass(slots=True, kw_only=True)
+class ServedTls:
+    """What one member's handshakes show."""
+
+    certificates: list[str]  # in PEM: its client port's, and its peer port's if that has TLS
+    trusts_earlier_client: bool  # it asks for a certificate, and takes the remembered one
 
 
 PROXY_PORT = 6444

@@ -9,12 +9,13 @@ from yarl import URL
 
 from stress.clients.kube import Object
 from stress.observer.account import Account
-from stress.observer.administration import Administration
+from stress.observer.administration import Administrator
 from stress.observer.audit import audit
 from stress.observer.cluster import WatchedCluster
+from stress.observer.handshakes import served_tls
 from stress.observer.labels import parse_selector, selects
 from stress.observer.objects import labels_of, pod_event
-from stress.observer.protocol import HOG_LABELS, Rule, RuleState, Session, View, Watch
+from stress.observer.protocol import HOG_LABELS, Rule, RuleState, ServedTls, Session, View, Watch
 from stress.observer.proxy.log import CallLog
 from stress.observer.proxy.rules import Rules
 from stress.observer.recorder import Recorder
@@ -28,6 +29,7 @@ from stress.record.events import Cgroup, Pod
 CALLS = frozenset(
     {"now", "mark", "watch", "view", "probe", "start_load", "stop_load", "write_keys"}
     | {"audit", "move_leader", "administer", "http", "operator_pods", "close"}
+    | {"age", "metrics", "served_tls", "unwatch"}
     | {"is_proxied", "add_rule", "await_rule", "remove_rule", "yet_to_list"}
 )
 CONTROL_PLANE_NAMESPACE = "kube-system"
@@ -123,14 +125,33 @@ class LiveSession:
         return await self._cluster(cluster).keys.write_keys(count, size)
 
     async def audit(self, cluster: str) -> None:
-        watcher = self._cluster(cluster).watcher
-        await audit(watcher, self._recorder, self._tallies[cluster].largest_value)
+        watched = self._cluster(cluster)
+        largest = max(tally.largest_value for tally in self._tallies.values())  # its source's too
+        await audit(watched.watcher, self._recorder, largest, watched.watch.inherited_root)
 
     async def move_leader(self, cluster: str, pod: str) -> None:
         await self._cluster(cluster).watcher.move_leader(pod)
 
     async def administer(self, cluster: str, action: str, pod: str) -> None:
-        await Administration(self._cluster(cluster).watcher).do(action, pod)
+        await Administrator(self._cluster(cluster).watcher).do(action, pod)
+
+    async def age(self, cluster: str, pod: str, writes: int) -> None:
+        await Administrator(self._cluster(cluster).watcher).age(pod, writes)
+
+    async def metrics(self, cluster: str, pod: str) -> str:
+        watched = self._cluster(cluster)
+        endpoint = watched.watcher.endpoints.get(pod)
+        return (await watched.wal.metrics_of(endpoint)).decode(errors="replace") if endpoint else ""
+
+    async def served_tls(self, cluster: str, remember: bool) -> dict[str, ServedTls]:
+        watched = self._cluster(cluster)
+        if remember:
+            watched.earlier_credentials = watched.watcher.credentials
+        return await served_tls(watched.watcher, watched.watch, watched.earlier_credentials)
+
+    async def unwatch(self, cluster: str) -> None:
+        await self._cluster(cluster).finish()
+        await self._drop(cluster)
 
     async def http(self, method: str, url: str, body: str, timeout: float) -> tuple[int, str]:
         try:

@@ -5,6 +5,7 @@ from pathlib import Path
 import aiohttp
 
 from stress.clients.kube import Kube
+from stress.observer.names import ClusterDns
 from stress.observer.pods import PodFeed
 from stress.observer.proxy.server import Proxy
 from stress.observer.recorder import FLUSH_PERIOD_S, Recorder
@@ -19,6 +20,7 @@ class Shared:
     ) -> None:
         self.kube = kube
         self.proxy: Proxy | None = None
+        self.dns: ClusterDns | None = None
         self.recorders: set[Recorder] = set()
         self.sampler = Sampler(read_cgroups)
         self.tasks = Tasks(self._fail_all)

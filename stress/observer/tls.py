@@ -1,17 +1,19 @@
-"""A cluster's client certificate, from its Secrets."""
+"""A cluster's client certificate and password, from its Secrets."""
 
 import asyncio
 import base64
 import os
 import ssl
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from stress.clients.etcd import ClientCertificate
 from stress.clients.kube import SECRETS, Kube, KubeError
-from stress.observer.protocol import SecretKey, Watch
+from stress.observer.protocol import SecretKey
 
 RETRY_S = 0.2
+REREAD_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Credentials:
     def context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(cadata=self.ca.decode())
+        return self.shown_in(context)
+
+    def shown_in(self, context: ssl.SSLContext) -> ssl.SSLContext:
         # `ssl` takes a key only from a file, and this one never touches a disk.
         with os.fdopen(os.memfd_create("client.pem"), "wb", buffering=0) as file:
             file.write(self.certificate + b"\n" + self.key)
@@ -36,18 +41,25 @@ class Credentials:
         return context
 
 
-async def await_credentials(kube: Kube, namespace: str, watch: Watch) -> Credentials:
-    """The operator may make the Secrets well after the watch has begun."""
+async def follow_secrets(
+    kube: Kube, namespace: str, sources: Sequence[SecretKey]
+) -> AsyncIterator[list[bytes]]:
+    """Their values, whenever all exist and some have changed. The operator may make them late."""
+    known: list[bytes] = []
     while True:
-        ca, certificate, key = [await _read(kube, namespace, each) for each in watch.tls_sources]
-        if ca and certificate and key:
-            return Credentials(ca, certificate, key, watch.tls_server_name)
-        await asyncio.sleep(RETRY_S)
+        names = {
+            each.secret for each in sources
+        }  # once each, or a key might not fit its certificate
+        data = {name: await _data_of(kube, namespace, name) for name in names}
+        values = [base64.b64decode(data[each.secret].get(each.key) or "") for each in sources]
+        if all(values) and values != known:
+            yield (known := values)
+        await asyncio.sleep(REREAD_S if known else RETRY_S)
 
 
-async def _read(kube: Kube, namespace: str, source: SecretKey) -> bytes:
+async def _data_of(kube: Kube, namespace: str, name: str) -> dict[str, str]:
     try:
-        secret = await kube.get(SECRETS, namespace, source.secret)
+        secret = await kube.get(SECRETS, namespace, name)
     except KubeError:
         secret = None
-    return base64.b64decode(((secret or {}).get("data") or {}).get(source.key) or "")
+    return (secret or {}).get("data") or {}

@@ -80,7 +80,7 @@ class WalScraper:
 
     async def _scrape_one(self, endpoint: Endpoint) -> None:
         pod = self._watcher.roster.pods.get(endpoint.pod)
-        if not pod or not (new := parse_histogram(await self._fetch(endpoint))):
+        if not pod or not (new := parse_histogram(await self.metrics_of(endpoint))):
             return
         process = endpoint.uid, pod.restarts
         first = new if process in self._older_than_watch else Histogram()
@@ -89,7 +89,8 @@ class WalScraper:
             event.t = self._recorder.now()
             self._recorder.emit(event)
 
-    async def _fetch(self, endpoint: Endpoint) -> bytes:
+    async def metrics_of(self, endpoint: Endpoint) -> bytes:
+        """Empty if the member gives none."""
         tls: dict[str, Any] = {}
         if credentials := self._watcher.credentials:
             name = credentials.for_pod(endpoint.pod, endpoint.ip).server_name

@@ -5,20 +5,21 @@ import contextlib
 from dataclasses import replace
 
 from stress.clients.etcd import Etcd, EtcdError, Status
+from stress.clients.etcd_connection import address_of
 from stress.clients.kube import Object
 from stress.observer.endpoint import Endpoint
 from stress.observer.membership import MemberList, place
 from stress.observer.objects import has_finished, labels_of, pod_event
-from stress.observer.protocol import View, Watch
+from stress.observer.protocol import KEY_ROOT, View, Watch
 from stress.observer.recorder import Recorder
 from stress.observer.roster import PodSet
-from stress.observer.routing import Voter
+from stress.observer.routing import Rotation, Voter
 from stress.observer.tasks import Tasks, until_tick
 from stress.observer.tls import Credentials
 from stress.observer.wire import CallRefused
 from stress.record.events import Member, Members, MemberStatus
 
-PREFIX = "/etcd-stress/"
+PREFIX = KEY_ROOT + "/"
 POLL_PERIOD_S = 0.25
 BRING_UP_POLL_PERIOD_S = 0.05
 POLL_TIMEOUT_S = 1.0
@@ -31,6 +32,8 @@ RETIREMENT_S = REQUEST_TIMEOUT_S + 1
 class Watcher:
     def __init__(self, watch: Watch, recorder: Recorder, tasks: Tasks) -> None:
         self.cluster = watch.cluster
+        self.key_root = watch.key_root
+        self.login: tuple[str, str] | None = None
         self.roster = PodSet(recorder)
         self.endpoints: dict[str, Endpoint] = {}
         self.members: list[Member] = []
@@ -42,7 +45,6 @@ class Watcher:
         self._list = MemberList()
         self._statuses: dict[str, MemberStatus] = {}
         self._clients: set[Etcd] = set()
-        self._login: tuple[str, str] | None = None
         self._serial = 0
         self._changed = asyncio.Event()
 
@@ -114,9 +116,25 @@ class Watcher:
 
     def log_in_as(self, user: str, password: str) -> None:
         """On every connection, present and future, whenever etcd asks for a user."""
-        self._login = user, password
+        self.login = user, password
         for client in self._clients:
-            client.login = self._login
+            client.login = self.login
+
+    def use_credentials(self, credentials: Credentials) -> None:
+        """Requests under way end on their old connections."""
+        self.credentials = credentials
+        for endpoint in self.endpoints.values():
+            self._close_later(endpoint.client)
+            endpoint.client = self._connect(endpoint.pod, endpoint.ip)
+
+    def next_voter(self, rotation: Rotation) -> Endpoint | None:
+        voter = rotation.choose(self.voters())
+        return self.endpoints[voter.pod] if voter else None
+
+    def advertised_urls(self) -> list[str]:
+        return [
+            url for each in self._list.members if not each.is_learner for url in each.client_urls
+        ]
 
     async def refresh(self) -> None:
         await asyncio.gather(*map(self._poll_status, self.endpoints.values()))
@@ -156,23 +174,29 @@ class Watcher:
         return ""
 
     def _dial(self, pod: str, uid: str, ip: str) -> Endpoint:
-        address = f"[{ip}]" if ":" in ip else ip
-        address += f":{self._watch.client_port}"
-        client = Etcd(address, self.credentials.for_pod(pod, ip) if self.credentials else None)
-        client.login = self._login
+        address = address_of(ip, self._watch.client_port)
+        return Endpoint(pod, uid, ip, address, self._connect(pod, ip))
+
+    def _connect(self, pod: str, ip: str) -> Etcd:
+        tls = self.credentials.for_pod(pod, ip) if self.credentials else None
+        client = Etcd(address_of(ip, self._watch.client_port), tls)
+        client.login = self.login
         self._clients.add(client)
-        return Endpoint(pod, uid, ip, address, client)
+        return client
 
     def _retire(self, endpoint: Endpoint) -> None:
-        async def close_later() -> None:
-            await asyncio.sleep(RETIREMENT_S)
-            await endpoint.client.close()
-            self._clients.discard(endpoint.client)
-
         self._record_status(endpoint.pod, self._recorder.now(), None)
         del self.endpoints[endpoint.pod], self._statuses[endpoint.pod]
         self._announce()
-        self._tasks.spawn("closing a client", close_later())
+        self._close_later(endpoint.client)
+
+    def _close_later(self, client: Etcd) -> None:
+        async def close() -> None:
+            await asyncio.sleep(RETIREMENT_S)
+            await client.close()
+            self._clients.discard(client)
+
+        self._tasks.spawn("closing a client", close())
 
     async def _poll_status(self, endpoint: Endpoint) -> Status | None:
         asked = self._recorder.now()

@@ -14,7 +14,16 @@ from stress.record.summary import Deal
 from stress.targets.target import Feature
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
-_NEEDS_KEYWORDS = ("etcd", "nodes", "keys", "sizes", "operator", *get_args(Ability))
+_NEEDS_KEYWORDS = (
+    "etcd",
+    "nodes",
+    "keys",
+    "sizes",
+    "operator",
+    "tls",
+    "earlier_release",
+    *get_args(Ability),
+)
 
 
 def tier_of(item: pytest.Item) -> int | None:
@@ -43,6 +52,10 @@ def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | N
             return reason
         if mark.kwargs.get("operator") and (reason := target.lacks_operator()):
             return reason
+        if mark.kwargs.get("tls") and (reason := target.lacks_tls()):
+            return reason
+        if mark.kwargs.get("earlier_release") and not settings.upgrade_from:
+            return "it needs an earlier release of the operator: give --stress-upgrade-from"
         if reason := target.strategy.refusal(*mark.kwargs.get("sizes", ())):
             return reason
         if (wanted := mark.kwargs.get("nodes", 1)) > nodes:

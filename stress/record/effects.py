@@ -45,6 +45,13 @@ FAULTS = {
         members="stops", deletes_pod=True, graceful=True, lasts=True, hibernates=True
     ),
     "slow_disk": Effects(members="slows", lasts=True),
+    "lose_packets": Effects(members="slows", lasts=True),
+    "delay": Effects(members="slows", lasts=True),
+    "slow_joiners": Effects(lasts=True),
+    "fill_disk": Effects(members="stops", lasts=True),
+    "end_pod": Effects(members="stops", deletes_pod=True, graceful=True),
+    "stop_node": Effects(members="freezes", lasts=True),
+    "outage": Effects(members="stops", deletes_pod=True, lasts=True),
     "fail_readiness": Effects(fails_readiness=True, lasts=True),
     "outgrow_quota": Effects(refuses_writes=True, lasts=True),
     "require_password": Effects(operator="blinds", lasts=True),

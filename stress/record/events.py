@@ -49,6 +49,8 @@ class Begin(Event):
     features: list[str] = field(default_factory=list)  # what the target claims
     has_operator: bool = True  # or else a chart or plain manifests make each cluster
     proxied: bool = False  # the operator's API calls pass through the proxy
+    workload: str = ""  # beside the probe; empty in records that had the probe alone
+    rate: int = 0  # its requests a second
     # The target's limits. Gap budgets are counted in election timeouts.
     planned_gap_timeouts: float = 1.0
     leader_loss_gap_timeouts: float = 4.0
@@ -117,6 +119,15 @@ class Desired(Event):
     version: str
     election_timeout_ms: int
     rollout: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Restored(Event):
+    """The cluster goes on from a snapshot of `source`, and may lack what was written since."""
+
+    cluster: str
+    source: str
+    snapshot_began: float
 
 
 @dataclass(slots=True, kw_only=True)
@@ -206,6 +217,7 @@ class Op(Event):
     """One request, from `t` to `end`; recorded when it ends. Written values are unique.
 
     Keys under `once/` are put once and never again. Keys under `shared/` are contended.
+    Here and in other events, a digest stands for any value of over 16 bytes.
     """
 
     end: float
@@ -219,6 +231,70 @@ class Op(Event):
     mod_revision: int = 0  # get: of the value read. cas: the one expected. 0 is an absent key.
     swapped: bool = False
     error: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class ObjectOp(Event):
+    """One request as an API server makes it. A write holds only if its key is as `expected`."""
+
+    end: float
+    cluster: str
+    pod: str
+    kind: Literal["create", "update", "delete", "get"]
+    key: str
+    outcome: Literal["ok", "failed", "unknown"]
+    value: str | None = None  # to be written
+    expected: int = 0  # the revision of the key's last change; 0 for an absent key
+    done: bool = False
+    revision: int = 0  # of the reply
+    found: tuple[int, str] | None = None  # by a get or a refused write: last change, and value
+    error: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Listing(Event):
+    """All objects at one revision, read page by page from `t` to `end`."""
+
+    end: float
+    cluster: str
+    revision: int
+    objects: dict[str, tuple[int, str]]  # by key, as `ObjectOp.found`
+    final: bool = False  # every request has been recorded before it
+
+
+@dataclass(slots=True, kw_only=True)
+class Watched(Event):
+    """What one connection of the watch delivered, recorded when it ends."""
+
+    cluster: str
+    pod: str
+    after: int  # the revision that it was asked to go on from
+    relisted: bool = False  # that revision is a `Listing`'s, and not the last connection's
+    changes: list[tuple[int, str, str | None]]  # revision, key, and value or None for a delete
+
+
+@dataclass(slots=True, kw_only=True)
+class LeaseOp(Event):
+    """An answered request about a lease. A look is a linearizable read of its key."""
+
+    end: float
+    cluster: str
+    lease: int
+    kind: Literal["grant", "renew", "look"]
+    alive: bool = True
+    ttl_s: int = 0  # of a grant, as is the next
+    abandoned: bool = False  # it is never renewed
+
+
+@dataclass(slots=True, kw_only=True)
+class Visit(Event):
+    """An application looked the cluster up by name, connected, and asked for one read."""
+
+    end: float
+    cluster: str
+    via: str
+    error: str = ""  # empty if it was served
+    dns_down: bool = False  # Kubernetes' DNS gave no answer at all
 
 
 @dataclass(slots=True, kw_only=True)
@@ -355,6 +431,11 @@ class Contents(Event):
     revision: int
     values: dict[str, str]
     last: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class Inherited(Contents):
+    """The same, of the keys that a `Restored` cluster took over from its source."""
 
 
 @dataclass(slots=True, kw_only=True)

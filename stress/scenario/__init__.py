@@ -8,6 +8,7 @@ from stress.scenario.journal import ActiveFault
 from stress.scenario.operator import Operator
 from stress.scenario.resource import Resource
 from stress.scenario.scenario import Scenario
+from stress.scenario.snapshots import Snapshot
 from stress.scenario.traps import Trap
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Operator",
     "Resource",
     "Scenario",
+    "Snapshot",
     "Trap",
     "View",
 ]

@@ -15,18 +15,45 @@ class Certificates:
         self._wanted = wanted
         self._namespace = namespace
         self._issued: dict[tuple[str, str], Issued] = {}
+        # While a CA is replaced, its bundle also holds the one to come, or the one that was.
+        self._coming: dict[tuple[str, str], Issued] = {}
+        self._going: dict[tuple[str, str], Issued] = {}
 
     def placeholders(self, cluster: str) -> dict[str, str]:
         """`NAME.crt` and `NAME.key` of each, in PEM."""
         values = {}
         for name in self._wanted:
             issued = self._get(name, cluster)
-            values[f"{name}.crt"] = issued.certificate_pem()
+            slot = self._slot(name, cluster)
+            bundle = filter(None, (issued, self._coming.get(slot), self._going.get(slot)))
+            values[f"{name}.crt"] = "".join(each.certificate_pem() for each in bundle)
             values[f"{name}.key"] = issued.key_pem()
         return values
 
+    def add_authorities(self, cluster: str) -> None:
+        for name, wanted in self._wanted.items():
+            if not wanted.issuer:
+                slot, present = self._slot(name, cluster), self._get(name, cluster)
+                del self._issued[slot]
+                self._coming[slot], self._issued[slot] = self._get(name, cluster), present
+
+    def reissue(self, cluster: str) -> None:
+        """Every certificate but the CAs', from the CAs that were added if there are any."""
+        while self._coming:
+            slot, coming = self._coming.popitem()
+            self._going[slot], self._issued[slot] = self._issued[slot], coming
+        for name, wanted in self._wanted.items():
+            if wanted.issuer:
+                self._issued.pop(self._slot(name, cluster), None)
+
+    def retire_authorities(self) -> None:
+        self._going.clear()
+
+    def _slot(self, name: str, cluster: str) -> tuple[str, str]:
+        return name, cluster if names_a_cluster(self._wanted, name) else ""
+
     def _get(self, name: str, cluster: str) -> Issued:
-        slot = name, cluster if names_a_cluster(self._wanted, name) else ""
+        slot = self._slot(name, cluster)
         if slot not in self._issued:
             wanted = self._wanted[name]
             common_name, *dns_names = fill(

@@ -39,6 +39,8 @@ def clear_abandoned(
 
 def _heal_nodes(testbed: Testbed, namespace: str, faults: Iterable[Fault], alone: bool) -> None:
     """Any other fault goes with its pods."""
+    for each in testbed.nodes if alone else ():
+        each.resume()
     latest = {fault.id: fault for fault in faults}
     for fault in latest.values():
         if fault.phase not in ("begin", "confirmed"):
@@ -57,6 +59,8 @@ def _renew_operator(testbed: Testbed, target: Target) -> None:
     """The Deployment as it was installed, and a new process, in which no failpoint is armed."""
     kube = testbed.kube
     suspects = {pod["metadata"]["uid"] for pod in deploy.operator_pods(kube, target)}
+    if testbed.earlier_objects:
+        deploy.install(kube, target, testbed.objects)
     deploy.reconfigure(kube, target, testbed.deployment, (), {})
     for pod in deploy.operator_pods(kube, target):
         if pod["metadata"]["uid"] in suspects:

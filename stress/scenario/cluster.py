@@ -3,32 +3,31 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from stress.clients.kube import CLAIMS, KubeError
 from stress.config.settings import normalise_etcd_version
-from stress.model.budget import weak_budgets
 from stress.model.data_loss import data_losses
 from stress.model.faults import faults_on
 from stress.model.history import history_of
-from stress.model.status import status_review
 from stress.observer.objects import resource_status
-from stress.observer.protocol import View
-from stress.record.events import Claims, Desired, Settled, Timing
-from stress.scenario import diagnosis, evidence
+from stress.observer.protocol import KEY_ROOT, View
+from stress.record.events import Claims, Desired, Restored, Settled, Timing
+from stress.scenario import diagnosis, evidence, publishing, rotation, snapshots
 from stress.scenario.administration import Administration
 from stress.scenario.context import ScenarioContext
 from stress.scenario.deadline import Deadline
 from stress.scenario.journal import ActiveFault, Stopped
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal, progress_mark, shortfall, status_agrees
+from stress.scenario.snapshots import Snapshot
 
 # An operator may do harm just after the cluster looks right. It also gives any scenario a history.
 AFTERWATCH_S = 2.0
 CLAIM_CLEANUP_S = 15.0
-STATUS_MARGIN_S = 2.0
 OVERTAKEN_EDIT_S = 10.0
 
 _EDIT = "etcd-stress/edit"
@@ -37,9 +36,11 @@ _EDIT = "etcd-stress/edit"
 class Cluster(Administration):
     """With `wait`, an edit returns once the cluster has settled, or else stops the scenario."""
 
-    def __init__(self, context: ScenarioContext, name: str, goal: Goal) -> None:
-        super().__init__(context, name)
-        self.resource = Resource(context, name)
+    def __init__(
+        self, context: ScenarioContext, name: str, goal: Goal, resource: Resource | None = None
+    ) -> None:
+        super().__init__(context, name, resource.name if resource else name)
+        self.resource = resource or Resource(context, name)
         self._goal = goal
         self._steps_asked = 1
         self._edits = 0
@@ -48,6 +49,8 @@ class Cluster(Administration):
         self._finished = False
         self._on_volumes = False
         self._edits_unsettled = 0
+        self._key_root = KEY_ROOT
+        self._made_with: tuple[bool, str | None, Mapping[str, Any] | None] = True, None, None
 
     @property
     def size(self) -> int:
@@ -66,13 +69,16 @@ class Cluster(Administration):
         wait: bool,
         spec: Mapping[str, Any] | None = None,
         earlier_pods: Sequence[str] = (),
+        has_client_service: bool = True,
     ) -> None:
         context, goal = self._context, self._goal
+        self._made_with = storage, profile, spec
         goal.sets_version = context.target.sets_version
         self._on_volumes = storage and "volumes" in context.target.features
         with context.journal.step(f"create {goal.size}", self.name):
             watch = context.target.watch(self.name, context.namespace)
             watch.earlier_pods = list(earlier_pods)
+            watch.client_service = watch.client_service if has_client_service else ""
             context.link.watch(watch)
             self._declare(steps=goal.size)
             self.resource.create(goal.size, goal.version, storage, profile, spec)
@@ -140,6 +146,56 @@ class Cluster(Administration):
         self._goal.outdated = {pod.uid for pod in self.view().pods.values()}
         self._declare(self.size, rollout=True)
 
+    def allow_rollout(self) -> None:
+        """Declare that what comes next may replace every pod, once, and need not."""
+        self._declare(self.size, rollout=True)
+
+    def rotate_certificates(self, *, ca: bool = False) -> None:
+        """Return once every member shows new ones. With `ca`, it must also refuse the old CA's."""
+        with self._context.journal.step(f"rotate the {'CA' if ca else 'certificates'}", self.name):
+            rotation.rotate(self._context, self, ca)
+
+    def snapshot(self) -> Snapshot:
+        """Have the operator take one, for `etcd.restore`."""
+        with self._context.journal.step("take a snapshot", self.name):
+            return snapshots.take(self._context, self.name, self.resource)
+
+    def successor(self, name: str) -> "Cluster":
+        """What stands for the same resource, once it has gone back to a snapshot."""
+        later = Cluster(self._context, name, replace(self._goal, outdated=set()), self.resource)
+        later._made_with, later._on_volumes = self._made_with, self._on_volumes
+        later._key_root = f"{KEY_ROOT}.{name}"
+        return later
+
+    def make_again_from(self, snapshot: Snapshot) -> None:
+        """Delete the resource, and create one of the same name that starts from the snapshot."""
+        context, resource = self._context, self.resource
+        template = snapshots.section_of(context, "restore").restore
+        evidence.save_member_logs(context)
+        resource.delete()
+        deadline = Deadline(context, context.target.limits.step_s)
+        if not deadline.poll(lambda: not resource.get() and not resource.pods(), 0.25):
+            deadline.fail("removed", "the resource and its pods go")
+        further = snapshots.filled(template, context, resource, snapshot.name)
+        resource.create(self.size, self._goal.version, *self._made_with, further)
+
+    def take_over_from(self, source: "Cluster", snapshot: Snapshot) -> None:
+        """Its load has keys of its own, so that the audit finds the source's as they came back."""
+        context = self._context
+        watch = context.target.watch(self.resource.name, context.namespace)
+        watch.cluster, watch.key_root, watch.inherited_root = (
+            self.name,
+            self._key_root,
+            source._key_root,
+        )
+        context.link.unwatch(source.name)
+        context.link.watch(watch)
+        context.link.mark(
+            Restored(cluster=self.name, source=source.name, snapshot_began=snapshot.began)
+        )
+        self._declare(steps=self.size)
+        self.settle()
+
     def settle(self) -> None:
         """Wait until the cluster is what was last asked for, and every member serves reads."""
         with self._context.journal.step(f"settle at {self.size}", self.name):
@@ -173,11 +229,6 @@ class Cluster(Administration):
         """By this view alone. Only `settle` proves it."""
         return not shortfall(view, self._goal)
 
-    def write_keys(self, count: int, value_bytes: int = 64) -> None:
-        with self._context.journal.step(f"write {count} keys", self.name):
-            written = self._context.link.write_keys(self.name, count, value_bytes)
-            assert written == count, f"etcd acknowledged only {written} of {count} keys"
-
     def edit_every_100_ms(self, count: int) -> Iterator[int]:
         """Edit a pod annotation, and yield the edit's number. Numbers go on from call to call."""
         started = time.monotonic()
@@ -198,14 +249,14 @@ class Cluster(Administration):
         The `status` check then judges whether it did.
         """
         target = self._context.target
-        paths = target.watch(self.name, self._context.namespace).status
+        paths = target.watch(self.resource.name, self._context.namespace).status
 
         def agrees() -> bool:
             status = resource_status(self.resource.get(), self.name, paths)
             return status_agrees(status, self.view())
 
         if "status" in target.features:
-            Deadline(self._context, target.limits.status_lag_s + STATUS_MARGIN_S).poll(agrees)
+            Deadline(self._context, target.limits.status_lag_s + publishing.MARGIN_S).poll(agrees)
 
     def finish(self) -> None:
         """Settle, watch a little longer, stop the load and read everything back.
@@ -224,7 +275,7 @@ class Cluster(Administration):
                     time.sleep(AFTERWATCH_S)
                     if not self.looks_settled(self.view()):
                         self._settle()
-                    self._await_what_is_published()
+                    publishing.await_mending(self._context, self.name)
                 elif self._loaded:
                     self._await_released_members()
             finally:
@@ -249,25 +300,6 @@ class Cluster(Administration):
             return all(errors.get(pod) == "" for pod in awaited)
 
         self._watch_for(are_back, self._context.target.limits.step_s)
-
-    def _await_what_is_published(self) -> None:
-        """However short the scenario, a wrong status or a weak budget gets its time to mend."""
-
-        def time_to_mend_s() -> float:
-            record, limits = self._context.record(), self._context.target.limits
-            end = history_of(record, self.name).end
-            times = [
-                each.allowed_s for each in weak_budgets(record, self.name) if each.span.end == end
-            ]
-            if "status" in record.begin.features:
-                wrong = status_review(record, self.name).wrong
-                times += [limits.status_lag_s for each in wrong if each.span.end == end]
-            return max(times, default=0.0)
-
-        if seconds := time_to_mend_s():
-            Deadline(self._context, seconds + STATUS_MARGIN_S).poll(
-                lambda: not time_to_mend_s(), 0.5
-            )
 
     def _declare(self, steps: int, rollout: bool = False) -> None:
         goal = self._goal
@@ -355,7 +387,7 @@ class Cluster(Administration):
 
     def _record_claims(self) -> None:
         context = self._context
-        labels = context.target.members.labels_for(self.name)
+        labels = context.target.members.labels_for(self.resource.name)
         claims: dict[str, str] = {}
 
         def all_in_use() -> bool:

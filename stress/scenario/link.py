@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from stress.observer import wire
-from stress.observer.protocol import Rule, RuleState, Session, View, Watch
+from stress.observer.protocol import Rule, RuleState, ServedTls, Session, View, Watch
 from stress.record.codec import decode, dumps, encode, from_dict
 from stress.record.events import Event, Pod
 from stress.record.redaction import redact_record
@@ -128,6 +128,22 @@ class Link:
     def administer(self, cluster: str, action: str, pod: str) -> None:
         limit = CALL_TIMEOUT_S + wire.ADMINISTRATION_S
         self._call("administer", limit, cluster=cluster, action=action, pod=pod)
+
+    def age(self, cluster: str, pod: str, writes: int) -> None:
+        limit = CALL_TIMEOUT_S + wire.keyset_time_limit(writes, 0)
+        self._call("age", limit, cluster=cluster, pod=pod, writes=writes)
+
+    def metrics(self, cluster: str, pod: str) -> str:
+        """Empty if the member gave none."""
+        return str(self._call("metrics", cluster=cluster, pod=pod))
+
+    def served_tls(self, cluster: str, remember: bool = False) -> dict[str, ServedTls]:
+        """By pod, of those that answer. `remember` keeps the client's present certificate."""
+        found = self._call("served_tls", cluster=cluster, remember=remember)
+        return {pod: from_dict(ServedTls, each) for pod, each in found.items()}
+
+    def unwatch(self, cluster: str) -> None:
+        self._call("unwatch", cluster=cluster)
 
     def http(self, method: str, url: str, body: str = "", timeout: float = 2.0) -> tuple[int, str]:
         """Ask a pod of the operator or of a member, by its IP. Status 0 is no answer."""

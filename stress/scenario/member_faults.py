@@ -1,15 +1,16 @@
 """Faults that bear on a cluster's members. Each confirms that it took effect."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pytest
 
 from stress.clients.kube import PODS, KubeError
+from stress.observer.objects import has_finished
 from stress.observer.protocol import View
 from stress.scenario import disk_throttle, evidence, processes
 from stress.scenario.deadline import Deadline
-from stress.scenario.firewall import Firewall, between, peer_traffic_across, readiness_probes_of
+from stress.scenario.firewall import Firewall, readiness_probes_of
 from stress.scenario.journal import ActiveFault
 from stress.scenario.members import ObservedMembers
 from stress.scenario.processes import Processes
@@ -19,7 +20,6 @@ from stress.scenario.scheduling import (
     hold_successors,
     release_scheduling,
 )
-from stress.waiting import poll
 
 CONFIRM_TIMEOUT_S = 10.0
 
@@ -34,27 +34,16 @@ class MemberFaults(ObservedMembers):
 
     def kill(self, *pods: str) -> None:
         """SIGKILL etcd. The kubelet starts it again, on its data."""
-        victims = self.processes(*pods)
-        with self._context.journal.begin_fault("kill", self.name, pods) as fault:
-            victims.kill()
-            fault.confirm()
-            self.probe()
+        self._strike("kill", pods, Processes.kill)
 
     def wipe(self, *pods: str) -> None:
         """Erase the members' data and kill them."""
-        victims = self.processes(*pods)
-        with self._context.journal.begin_fault("wipe", self.name, pods) as fault:
-            victims.erase_and_kill(self._context.target.members.data_dir)
-            fault.confirm()
-            self.probe()
+        folder = self._context.target.members.data_dir
+        self._strike("wipe", pods, lambda victims: victims.erase_and_kill(folder))
 
     def corrupt(self, *pods: str) -> None:
         """Overwrite the head of the members' database files, and kill them."""
-        victims = self.processes(*pods)
-        with self._context.journal.begin_fault("corrupt", self.name, pods) as fault:
-            victims.corrupt_and_kill()
-            fault.confirm()
-            self.probe()
+        self._strike("corrupt", pods, Processes.corrupt_and_kill)
 
     def pause(
         self, *pods: str, seconds: float | None = None, found: Processes | None = None
@@ -126,22 +115,28 @@ class MemberFaults(ObservedMembers):
         fault.confirm()
         return fault
 
-    def partition(self, *pods: str) -> ActiveFault:
-        """Cut these members off from the rest. Clients and the operator still reach all."""
-        self._context.testbed.require("node_access")
-        rules = peer_traffic_across(self._addresses(pods), self._context.target.members.peer_port)
-        fault = self._context.journal.begin_fault("partition", self.name, pods)
-        poll(self._drop(fault, rules).dropped, CONFIRM_TIMEOUT_S, 0.2)
-        return fault
+    def end_pod(self, pod: str) -> None:
+        """Have the kubelet end the pod for good, as a node's shutdown does. It stays, as Failed."""
+        context, uid = self._context, self.view().pods[pod].uid
 
-    def partition_from_operator(self, *pods: str) -> ActiveFault:
-        self._context.testbed.require("node_access")
-        if reason := self._context.target.lacks_operator():
-            pytest.skip(reason)
-        operator = [pod.ip for pod in self._context.link.operator_pods() if pod.ip]
-        rules = between(operator, self._addresses(pods))
-        fault = self._context.journal.begin_fault("partition_operator", self.name, pods)
-        self._drop(fault, rules)
+        def has_ended() -> bool:
+            found = context.kube.get(PODS, context.namespace, pod)
+            return not found or found["metadata"]["uid"] != uid or has_finished(found)
+
+        evidence.save_member_logs(context)
+        with context.journal.begin_fault("end_pod", self.name, [pod]) as fault:
+            overdue = {"metadata": {"uid": uid}, "spec": {"activeDeadlineSeconds": 1}}
+            context.kube.patch(PODS, context.namespace, pod, overdue)
+            if Deadline(context, context.target.limits.step_s).poll(has_ended):
+                fault.confirm()
+
+    def outage(self) -> ActiveFault:
+        """Declare that any member may be down until this is healed. It does nothing itself.
+
+        The data and the members' ids must survive, and the cluster must then recover in time.
+        """
+        fault = self._context.journal.begin_fault("outage", self.name, self.voters())
+        fault.confirm("the scenario declared it")
         return fault
 
     def slow_disk(self, *pods: str, writes_per_s: int = 20) -> ActiveFault:
@@ -175,23 +170,12 @@ class MemberFaults(ObservedMembers):
             fault.confirm("it is not Ready, and serves linearizable reads")
         return fault
 
-    def _addresses(self, pods: Sequence[str]) -> list[str]:
-        known = self.view().pods
-        return [known[pod].ip for pod in pods]
-
-    def _drop(self, fault: ActiveFault, rules: Sequence[str]) -> Firewall:
-        firewall = Firewall(self._context.testbed.nodes, self._context.namespace, fault.event.id)
-
-        def remove() -> None:
-            try:
-                if dropped := firewall.dropped():
-                    fault.confirm(f"{dropped} packets dropped")
-            finally:
-                firewall.remove()
-
-        fault.undo = remove
-        firewall.drop(rules)
-        return firewall
+    def _strike(self, kind: str, pods: Sequence[str], harm: Callable[[Processes], None]) -> None:
+        victims = self.processes(*pods)
+        with self._context.journal.begin_fault(kind, self.name, pods) as fault:
+            harm(victims)
+            fault.confirm()
+            self.probe()
 
     def _delete(self, fault: ActiveFault, pods: Sequence[str]) -> None:
         uids = {pod: self.view().pods[pod].uid for pod in pods}

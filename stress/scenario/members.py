@@ -35,8 +35,9 @@ class Moment:
 class ObservedMembers:
     """Members are named by their pods. Lists are sorted by name, with `-9` before `-10`."""
 
-    def __init__(self, context: ScenarioContext, name: str) -> None:
+    def __init__(self, context: ScenarioContext, name: str, resource_name: str = "") -> None:
         self.name = name
+        self._resource_name = resource_name or name  # a restored cluster keeps its source's
         self._context = context
 
     def view(self) -> View:
@@ -90,15 +91,16 @@ class ObservedMembers:
         return max(status.term for status in self.view().statuses.values())
 
     def metric(self, pod: str, name: str, **labels: str) -> float:
-        """The sum of those samples of a member's metric that have these labels. Not over TLS."""
-        address = f"{self.view().pods[pod].ip}:{self._context.target.members.client_port}"
-        reply = self._context.link.http("GET", f"http://{address}/metrics")
-        return metric_in(reply, pod, name, labels)
+        """The sum of those samples of a member's metric that have these labels."""
+        page = self._context.link.metrics(self.name, pod)
+        return metric_in((200 if page else 0, page), pod, name, labels)
 
     def offered_to_clients(self) -> list[str]:
         """The pods that the target's `members.client_service` now leads to."""
         context = self._context
-        service = fill(context.target.members.client_service, name=self.name)
+        service = fill(
+            context.target.members.client_service.partition(":")[0], name=self._resource_name
+        )
         if not service:
             pytest.skip("the target does not give members.client_service")
         slices = context.kube.list(_SLICES, context.namespace, f"{_SERVICE_LABEL}={service}")

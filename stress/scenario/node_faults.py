@@ -84,6 +84,23 @@ def restart_api_server(context: ScenarioContext) -> None:
             raise StressError(f"the API server was not back in {API_RETURN_TIMEOUT_S} s")
 
 
+def stop_node(context: ScenarioContext, name: str, clusters: Sequence[Cluster]) -> ActiveFault:
+    node = context.testbed.node(name)
+    if node is context.testbed.nodes[0]:
+        raise StressError(f"{name} runs the control plane: mark the scenario needs(nodes=4)")
+    victims = {
+        cluster: [pod.name for pod in cluster.view().pods.values() if pod.node == name]
+        for cluster in clusters
+    }
+    pods = [pod for each in victims.values() for pod in each]
+    fault = context.journal.begin_fault("stop_node", pods=pods, detail=name)
+    fault.undo = node.resume
+    node.freeze()
+    if all(cluster.probe().get(pod) for cluster, each in victims.items() for pod in each):
+        fault.confirm()
+    return fault
+
+
 def drain(context: ScenarioContext, node: str, clusters: Sequence[Cluster]) -> None:
     """Cordon the node, and evict the clusters' members from it as their budgets allow."""
     with context.journal.step(f"drain {node}"):

@@ -35,6 +35,7 @@ class Operator:
     def __init__(self, context: ScenarioContext, alone: bool) -> None:
         self._context = context
         self._alone = alone
+        self.is_earlier = False  # whether the release to upgrade from is the one that runs
         self._args: Sequence[str] = ()
         self._env: Mapping[str, str] = {}
         self._armed: set[str] = set()  # by HTTP, in the process that runs now
@@ -48,6 +49,25 @@ class Operator:
         shown = ", ".join(f"{name}={value}" for name, value in settings.items())
         with self._context.journal.step(f"restart the operator with {shown or 'its defaults'}"):
             self._deploy(self._context.target.setting_args(**settings), self._env)
+
+    def run_earlier_release(self) -> None:
+        """Install the one of `--stress-upgrade-from`, CRDs and all, until `upgrade`."""
+        self.require()
+        if not self._context.testbed.earlier_objects:
+            pytest.skip("it needs an earlier release of the operator: give --stress-upgrade-from")
+        with self._context.journal.step("install the earlier release"):
+            self.is_earlier = True
+            self._install(self._context.testbed.earlier_objects)
+
+    def upgrade(self, **settings: object) -> None:
+        """Install the release under test, with these of the target's `settings`."""
+        context, target = self._context, self._context.target
+        if not self.is_earlier:
+            raise StressError(
+                "call `etcd.operator.run_earlier_release()` before the clusters are made"
+            )
+        with context.journal.step("upgrade the operator"):
+            self._install_present(target.setting_args(**settings))
 
     def setting(self, name: str) -> str | None:
         """The value that the operator's arguments now give one of the target's `settings`."""
@@ -194,10 +214,28 @@ class Operator:
 
     def restore(self) -> None:
         """Put back the operator that the run installed."""
+        if self.is_earlier:
+            self._install_present(())
         if self._has_standby:
             self._has_standby = False
             self._run_replicas(self._replicas)
         self._disarm_with(())
+
+    def _install_present(self, args: Sequence[str]) -> None:
+        testbed, target = self._context.testbed, self._context.target
+        configured = manifests.configured(testbed.deployment, target, args, {})
+        self._install([configured if o == testbed.deployment else o for o in testbed.objects])
+        self.is_earlier, self._args = False, args
+
+    def _install(self, objects: Sequence[Object]) -> None:
+        self.require_alone()
+        context = self._context
+        evidence.save_operator_logs(context)
+        self._args, self._env = (), {}
+        self._armed.clear()
+        with self._redeploying():
+            deploy.install(context.kube, context.target, objects)
+            deploy.wait_until_working(context.kube, context.target)
 
     def _aim_at(self, name: str) -> Callable[[], None]:
         context = self._context

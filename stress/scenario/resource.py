@@ -22,7 +22,7 @@ from stress.scenario.resource_object import ResourceObject
 from stress.scenario.resource_release import Release
 from stress.targets.sections import Condition, Profiles
 from stress.targets.surroundings import is_for_each_cluster
-from stress.targets.templates import cluster_values, fill, version_values
+from stress.targets.templates import cluster_values, fill, merge, version_values
 
 
 class Resource:
@@ -45,7 +45,9 @@ class Resource:
         storage: bool,
         profile: str | None = None,
         spec: Mapping[str, Any] | None = None,
+        further: Object | None = None,
     ) -> None:
+        """`further` is merged over the whole of it."""
         context = self._context
         resource, others = per_cluster.split(context.target)
         python_image = context.testbed.python_image
@@ -56,6 +58,7 @@ class Resource:
         body = resource.manifest(
             self.name, context.namespace, size, version, storage, profile, spec, python_image
         )
+        body = merge(body, further or {})
         if isinstance(self._form, Release):
             self._form.create(body)
             return
@@ -76,6 +79,16 @@ class Resource:
         if field == "version":
             self._values |= version_values(value)
         self._form.edit(path, written, self._after_edit())
+
+    def patch(self, template: Object) -> None:
+        """Apply a merge patch, in which `{edit}` stands for a number that is new each time."""
+        nudge = self._after_edit()
+        self._form.patch(merge(nudge, fill(template, **self._values, edit=str(self._edits))))
+
+    def apply_surroundings_again(self) -> None:
+        """The target's `objects`, with the certificates as they now are."""
+        context = self._context
+        applying.apply(context, context.surroundings.objects_for(self._values, again=True))
 
     def unfinished(self) -> str:
         """The helm command that has yet to end, in words. Empty if there is none."""
@@ -132,16 +145,11 @@ class Resource:
 
     def says(self) -> list[str]:
         """The reason and the message of each of its conditions and Events."""
-        events = self._context.kube.list(EVENTS, self._context.namespace)
-        own = [each for each in events if each["involvedObject"].get("name") == self.name]
-        said = [*(dig(self.get(), "status.conditions") or []), *own]
+        said = [*(dig(self.get(), "status.conditions") or []), *self._events()]
         return [f"{each.get('reason', '')}: {each.get('message', '')}" for each in said]
 
     def has_event(self, reason: str) -> bool:
-        return any(
-            event.get("reason") == reason and event["involvedObject"].get("name") == self.name
-            for event in self._context.kube.list(EVENTS, self._context.namespace)
-        )
+        return any(event.get("reason") == reason for event in self._events())
 
     def pods(self) -> list[Object]:
         labels = self._context.target.members.labels_for(self.name)
@@ -154,6 +162,10 @@ class Resource:
     def budget(self) -> Object:
         """Its PodDisruptionBudget, or an empty dict."""
         return next(iter(self._owned(BUDGETS)), {})
+
+    def _events(self) -> list[Object]:
+        events = self._context.kube.list(EVENTS, self._context.namespace)
+        return [each for each in events if each["involvedObject"].get("name") == self.name]
 
     def _write_profile_map(self, profile: str) -> None:
         context = self._context

@@ -174,6 +174,8 @@ class ScenarioRun:
             seed=settings.seed,
             operator_namespace=operator.namespace if operator else "",
             operator_selector=label_selector(operator.labels) if operator else "",
+            workload=settings.workload,
+            rate=settings.rate,
         )
         bridge = testbed.bridge_to(namespace)
         (self.folder / EVENTS).unlink(missing_ok=True)
@@ -190,6 +192,8 @@ class ScenarioRun:
                 features=sorted(target.features),
                 has_operator=operator is not None,
                 proxied="proxy" not in testbed.lacks and bool(poll(link.is_proxied, FIRST_CALL_S)),
+                workload=settings.workload,
+                rate=settings.rate,
                 strategy=target.strategy.as_recorded(),
                 **limits,
             )

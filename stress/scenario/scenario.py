@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from stress.clients.kube import CLAIMS, Kind, Object
 from stress.config.settings import Settings, normalise_etcd_version
 from stress.errors import StressError
 from stress.record.events import STALL_S, Expectation, Measure, ResourceEdit, Timing, Verdict
-from stress.scenario import applying, inventory, node_faults, processes
+from stress.scenario import applying, inventory, node_faults, processes, snapshots
 from stress.scenario.api import Api
 from stress.scenario.cluster import Cluster
 from stress.scenario.context import ScenarioContext
@@ -25,7 +26,9 @@ from stress.scenario.journal import ActiveFault
 from stress.scenario.operator import Operator
 from stress.scenario.resource import Resource
 from stress.scenario.settling import Goal
+from stress.scenario.snapshots import Snapshot
 from stress.scenario.state import differences
+from stress.targets.day_two import OptionalTls
 from stress.targets.objects import title
 from stress.targets.templates import fill
 
@@ -52,6 +55,7 @@ class Scenario:
         self.checks: list[Check] = []
         self.expected_failures: dict[str, str] = {}
         self.cordoned: set[str] = set()
+        self._contexts = [context]
         self._names: set[str] = set()
         self._unwatched: dict[str, Resource] = {}
 
@@ -69,9 +73,13 @@ class Scenario:
         version: str | None = None,
         profile: str | None = None,
         storage: bool = True,
+        tls: bool | Mapping[str, Any] = False,
         wait: bool = True,
     ) -> Cluster:
-        """The load starts when the cluster has first settled."""
+        """The load starts when the cluster has first settled.
+
+        `tls` is True for the target's own `tls` section, or else another such section.
+        """
         if reason := self.target.strategy.refusal(size):
             pytest.skip(reason)
         if not isinstance(spec, Mapping | None):
@@ -80,10 +88,34 @@ class Scenario:
         version = normalise_etcd_version(version) if version else self.context.testbed.etcd_version
         goal = Goal(size, version, self.target.election_timeout_ms(profile))
         earlier_pods = self._free_name(name)
-        cluster = Cluster(self.context, self._take_name(name), goal)
+        cluster = Cluster(self._context_with(tls), self._take_name(name), goal)
         self.clusters.append(cluster)
-        cluster.start(storage, profile, wait, spec, earlier_pods)
+        # An earlier release may make no Service for clients.
+        cluster.start(storage, profile, wait, spec, earlier_pods, not self.operator.is_earlier)
         return cluster
+
+    def restore(self, snapshot: Snapshot) -> Cluster:
+        """Delete the snapshot's cluster, make it again from the snapshot, and let that settle."""
+        snapshots.section_of(self.context, "restore")
+        with self.loss_back_to(snapshot) as restored:
+            restored.make_again_from(snapshot)
+        return restored
+
+    @contextmanager
+    def loss_back_to(self, snapshot: Snapshot) -> Iterator[Cluster]:
+        """Declare that the block takes a cluster back to the snapshot, by any means.
+
+        The cluster is audited first, and nothing in the block is judged. The one that this gives
+        stands for it afterwards. It may lack later writes, but none from before the snapshot.
+        """
+        source = next(each for each in self.clusters if each.name == snapshot.cluster)
+        source.finish()
+        name = self._take_name(f"restored-{len(self.clusters)}")
+        restored = source.successor(name)
+        with self.step("go back to the snapshot"):
+            yield restored
+            self.clusters.append(restored)
+            restored.take_over_from(source, snapshot)
 
     def unwatched_resource(
         self, name: str, size: int = 1, profile: str | None = None, *, storage: bool = False
@@ -161,6 +193,11 @@ class Scenario:
         self.operator.require_alone()
         node_faults.restart_api_server(self.context)
 
+    def stop_node(self, node: str) -> ActiveFault:
+        """Freeze a worker with all its processes, until this is healed."""
+        self.operator.require_alone()
+        return node_faults.stop_node(self.context, node, self.clusters)
+
     def drain(self, node: str) -> None:
         """The node stays cordoned until the scenario ends."""
         self.operator.require_alone()
@@ -225,6 +262,19 @@ class Scenario:
     def uncordon(self) -> None:
         while self.cordoned:
             node_faults.uncordon(self.context, self.cordoned.pop())
+
+    def _context_with(self, tls: bool | Mapping[str, Any]) -> ScenarioContext:
+        """Clusters with the same TLS share one, and so its certificates."""
+        if not tls:
+            return self.context
+        if tls is True and (reason := self.target.lacks_tls()):
+            pytest.skip(reason)
+        if tls is not True and self.settings.tls:
+            pytest.skip("it brings its own TLS, which --stress-tls would be mixed with")
+        target = self.target.with_tls(None if tls is True else OptionalTls.model_validate(tls))
+        if not (found := next((each for each in self._contexts if each.target == target), None)):
+            self._contexts.append(found := replace(self.context, target=target))
+        return found
 
     def _free_name(self, name: str | None) -> list[str]:
         """If its unwatched resource has gone. Return the uids of the pods that it has left."""

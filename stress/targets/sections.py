@@ -64,17 +64,26 @@ class TlsSection(Section):
         ]
 
 
+class Login(Section):
+    user: Text = "root"
+    secret: Annotated[Text, placeholders("name")]
+    key: Text = "password"
+
+
 class MembersSection(Section):
     labels: dict[str, Annotated[str, placeholders("name")]]
     image: Annotated[str, placeholders("version", "bare_version")] = ETCD_IMAGE
     container: Name = "etcd"
     client_port: Port = 2379
     peer_port: Port = 2380
-    client_service: Annotated[str, placeholders("name")] = ""
+    client_service: Annotated[
+        str, placeholders("name"), shaped(r"[^:]*(:[0-9]{1,5})?", "a name, or NAME:PORT")
+    ] = ""
     data_dir: Annotated[str, shaped(r"/[^/].*", "an absolute path below /")] = "/var/lib/etcd"
     tls_secret: Annotated[str, placeholders("name")] = ""
     tls: TlsSection | None = None
     tls_server_name: Annotated[str, placeholders("name", "namespace", "pod")] = ""
+    login: Login | None = None
 
     @property
     def uses_tls(self) -> bool:
@@ -160,6 +169,7 @@ class StrategySection(Section):
     scales_in: bool = True
     scales_to_zero: bool = False
     restarts_on_resize: bool = False
+    restarts_on_upgrade: bool = False  # of the operator itself
     guards_against_autoscaler: bool = True
     after_edit: dict[str, Any] = Field(default_factory=dict)
 

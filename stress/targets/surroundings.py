@@ -62,24 +62,26 @@ def names_a_cluster(certificates: Mapping[str, Certificate], name: str) -> bool:
     return bool(wanted.issuer) and names_a_cluster(certificates, wanted.issuer)
 
 
-def check_issuers(certificates: Mapping[str, Certificate]) -> None:
+def check_issuers(certificates: Mapping[str, Certificate], within: tuple[str, ...] = ()) -> None:
     authorities = [name for name, each in certificates.items() if not each.issuer]
     for name, each in certificates.items():
         if each.issuer and each.issuer not in authorities:
             fix = suggest(each.issuer, authorities) if authorities else "add one with no `issuer`"
             problem = f"`{each.issuer}` is not a CA in this section; {fix}"
-            raise InvalidKeyError(("certificates", name, "issuer"), problem)
+            raise InvalidKeyError((*within, "certificates", name, "issuer"), problem)
         if not each.issuer and (each.dns_names or each.ips):
             problem = "missing; only a CA has none, and a CA takes no `dns_names` or `ips`"
-            raise InvalidKeyError(("certificates", name, "issuer"), problem)
+            raise InvalidKeyError((*within, "certificates", name, "issuer"), problem)
 
 
 def check_objects(
-    objects: Sequence[dict[str, Any]], certificates: Mapping[str, Certificate]
+    objects: Sequence[dict[str, Any]],
+    certificates: Mapping[str, Certificate],
+    within: tuple[str, ...] = (),
 ) -> None:
     for item in objects:
         if problem := _problem(item, certificates):
-            raise InvalidKeyError(("objects",), f"{title(item)} {problem}")
+            raise InvalidKeyError((*within, "objects"), f"{title(item)} {problem}")
 
 
 def _problem(item: dict[str, Any], certificates: Mapping[str, Certificate]) -> str | None:

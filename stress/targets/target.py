@@ -8,8 +8,9 @@ from pydantic import Field, field_validator, model_validator
 
 from stress.config.userfile import InvalidKeyError, suggest
 from stress.errors import StressError
-from stress.observer.protocol import StatusPaths, Watch
+from stress.observer.protocol import SecretKey, StatusPaths, Watch
 from stress.quantity import millicores
+from stress.targets.day_two import OptionalTls, Snapshots
 from stress.targets.install import Install
 from stress.targets.resource import ResourceSection
 from stress.targets.sections import (
@@ -29,7 +30,7 @@ from stress.targets.surroundings import (
     check_issuers,
     check_objects,
 )
-from stress.targets.templates import fill, names_in, placeholders
+from stress.targets.templates import fill, merge, names_in, placeholders
 from stress.targets.values import Image, Section, Text
 
 ETCD_ELECTION_TIMEOUT_MS = 1000
@@ -50,6 +51,8 @@ Feature = Literal[
     "data-loss-recovery",
     "self-healing",
     "step-reasons",
+    "certificate-rotation",
+    "ca-rotation",
     "spec-validation",
     "spread",
     "metrics",
@@ -66,6 +69,8 @@ ConditionRole = Literal[
     "skipped_minor",
     "quorum_lost",
     "read_only",
+    "snapshot_taken",
+    "snapshot_failed",
 ]
 EventRole = Literal["invalid_profile", "rollout_outage", "even_size"]
 Flag = Annotated[str, placeholders("value", required=True)]
@@ -80,6 +85,8 @@ class Target(Section):
     members: MembersSection
     objects: Objects = Field(default_factory=list)
     certificates: dict[CertificateName, Certificate] = Field(default_factory=dict)
+    tls: OptionalTls | None = None
+    snapshots: Snapshots | None = None
     failpoints: Failpoints | None = None
     limits: Limits = Field(default_factory=Limits)
     strategy: StrategySection = Field(default_factory=StrategySection)
@@ -116,6 +123,33 @@ class Target(Section):
         own = [self.operator.image] if self.operator and self.operator.image else []
         return [*own, *self.images]
 
+    @property
+    def reads_secrets(self) -> bool:
+        """Whether the observer may have to."""
+        return bool(self.members.uses_tls or self.members.login or self.tls)
+
+    def lacks_tls(self) -> str | None:
+        if self.members.uses_tls or (self.tls and (self.tls.secret or self.tls.client)):
+            return None
+        return f"the target {self.name} does not say how to ask for TLS: add a `tls` section"
+
+    def with_tls(self, other: OptionalTls | None = None) -> Self:
+        """A copy whose every cluster has TLS, by its own section or by another."""
+        if not other and (reason := self.lacks_tls()):
+            raise StressError(reason)
+        if not (tls := other or self.tls) or (self.members.uses_tls and not other):
+            return self
+        members = {"tls_secret": tls.secret, "tls": tls.client, "tls_server_name": tls.server_name}
+        base = merge(self.resource.base, tls.resource)
+        changes = {
+            "tls": tls,
+            "members": self.members.model_copy(update=members),
+            "resource": self.resource.model_copy(update={"base": base}),
+            "certificates": self.certificates | tls.certificates,
+            "objects": [*self.objects, *tls.objects],
+        }
+        return self.model_copy(update=changes)
+
     def lacks_operator(self) -> str | None:
         """The reason to skip what acts on the operator, if there is none."""
         return None if self.operator else f"the target {self.name} has no operator"
@@ -139,7 +173,7 @@ class Target(Section):
         return None
 
     def watch(self, name: str, namespace: str) -> Watch:
-        members = self.members
+        members, login = self.members, self.members.login
         return Watch(
             cluster=name,
             labels=members.labels_for(name),
@@ -148,6 +182,12 @@ class Target(Section):
             resource_name=fill(self.resource.name, name=name),
             container=members.container,
             client_port=members.client_port,
+            peer_port=members.peer_port,
+            client_service=fill(members.client_service, name=name),
+            user=login.user if login else "",
+            password=SecretKey(secret=fill(login.secret, name=name), key=login.key)
+            if login
+            else None,
             tls_secret=fill(members.tls_secret, name=name),
             tls=members.tls.sources_for(name) if members.tls else [],
             tls_server_name=fill(members.tls_server_name, name=name, namespace=namespace),
@@ -273,6 +313,10 @@ class Target(Section):
     def _objects_can_be_made(self) -> Self:
         check_issuers(self.certificates)
         check_objects(self.objects, self.certificates)
+        if self.tls:
+            certificates = self.certificates | self.tls.certificates
+            check_issuers(certificates, within=("tls",))
+            check_objects(self.tls.objects, certificates, within=("tls",))
         return self
 
     @model_validator(mode="after")
@@ -294,6 +338,8 @@ class Target(Section):
             "debounce": ("settings.debounce", self.has_setting("debounce")),
             "profiles": ("profiles", self.profiles),
             "metrics": ("operator.metrics_port", self.gives("operator.metrics_port")),
+            "certificate-rotation": ("tls", not self.lacks_tls()),
+            "ca-rotation": ("tls", not self.lacks_tls()),
             "failpoints": ("failpoints", self.failpoints),
         }
         for feature, (key, present) in needs.items():

@@ -3,7 +3,7 @@
 import pytest
 
 from stress.observer import administration
-from stress.observer.administration import Administration
+from stress.observer.administration import Administrator
 from stress.observer.wire import CallRefused
 from stress.record.events import Op
 from tests.observer.real_etcd import NoAnswer
@@ -12,7 +12,7 @@ from tests.observer.real_etcd import NoAnswer
 @pytest.fixture
 def do(observed):
     return lambda action, pod="etcd-0": observed.run(
-        Administration(observed.watcher).do(action, pod)
+        Administrator(observed.watcher).do(action, pod)
     )
 
 

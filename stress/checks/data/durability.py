@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stress.checks.data.objects import objects_are_kept
 from stress.checks.results import (
     Results,
     count,
@@ -99,3 +100,4 @@ def durability(record: Record, cluster: str) -> Results:
     elif not ops.acked:
         yield inconclusive("no write was acknowledged")
     yield passed(f"{count(len(ops.acked), 'acknowledged write')}, none lost")
+    yield from objects_are_kept(record, cluster)

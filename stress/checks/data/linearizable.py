@@ -14,6 +14,7 @@ from math import inf
 from time import process_time
 from typing import TypeVar
 
+from stress.checks.data.objects import objects_fit_one_order
 from stress.checks.results import (
     Results,
     count,
@@ -59,6 +60,7 @@ def linearizable(record: Record, cluster: str) -> Results:
         f"{count(len(ops.acked), 'write')}, {count(len(ops.reads), 'read')} "
         f"and {len(ops.unknown):,} of unknown outcome fit one order"
     )
+    yield from objects_fit_one_order(record, cluster)
 
 
 class _NoRevision(Exception):

@@ -13,9 +13,10 @@ from stress.checks.results import (
 from stress.model.history import history_of
 from stress.model.operations import operations
 from stress.model.record import Record
-from stress.record.events import Begin, End, Expectation, Load, Op, Usage
+from stress.record.events import Begin, End, Expectation, Load, ObjectOp, Op, Usage
 
 MIN_OPS_PER_S = 20.0
+MIN_SHARE_OF_RATE = 0.8
 
 
 @of_kind("evidence")
@@ -54,6 +55,9 @@ def _load_and_audit(record: Record, cluster: str) -> Results:
         yield inconclusive(
             f"the load ran at {rate:.1f} operations a second, under {MIN_OPS_PER_S:g}"
         )
+    sent, asked = len(record.of(ObjectOp, cluster)), record.begin.rate
+    if sent + len(spans) < MIN_SHARE_OF_RATE * asked * seconds:
+        yield inconclusive(f"the workload ran at {sent / seconds:.1f} requests a second of {asked}")
     pages = final_contents(record, cluster)
     if not pages or not pages[-1].last:
         yield inconclusive("the final read of the keys did not finish")

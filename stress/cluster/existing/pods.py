@@ -47,7 +47,7 @@ def scenario_rules(target: Target) -> list[Object]:
         *pod_rules(),
         rule("policy/v1", "poddisruptionbudgets", "list", "watch"),
         *([] if target.is_chart else [of_resource]),
-        *([rule("v1", "secrets", "get")] if target.members.uses_tls else []),
+        *([rule("v1", "secrets", "get")] if target.reads_secrets else []),
     ]
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import docker
 
-import failpoints
 import stress
 from stress import progress
 from stress.cluster import cache, programs, tools
@@ -33,9 +32,12 @@ class PythonApps:
         sources = _sources("__init__.py", "clients", "record", "observer")
         return self.extend(self.runtime(), "observer", sources, "stress.observer")
 
-    def operator(self) -> str:
-        sources = _sources("__init__.py", "certificates.py", "quantity.py", "clients", "operator")
-        sources |= _files_under(Path(failpoints.__file__).parent)
+    def operator(self, checkout: Path | None = None) -> str:
+        """From this package, or from a checkout of another release of it."""
+        package = checkout / "stress" if checkout else _PACKAGE
+        names = ("__init__.py", "certificates.py", "quantity.py", "clients", "operator")
+        sources = _sources(*names, package=package)
+        sources |= _files_under(package.with_name("failpoints"))
         return self.extend(self.runtime(), "operator", sources, "stress.operator", OPERATOR_USER)
 
     def extend(
@@ -107,11 +109,11 @@ class PythonApps:
             container.remove(force=True)
 
 
-def _sources(*names: str) -> dict[str, Path]:
+def _sources(*names: str, package: Path = _PACKAGE) -> dict[str, Path]:
     return {
         path: file
-        for path, file in _files_under(_PACKAGE).items()
-        if file.relative_to(_PACKAGE).parts[0] in names
+        for path, file in _files_under(package).items()
+        if file.relative_to(package).parts[0] in names
     }
 
 

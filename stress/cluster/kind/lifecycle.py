@@ -172,6 +172,8 @@ def _revisit(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
             "or run `etcd-stress down`."
         )
     cleanup.remove_helpers(testbed.engine.client, testbed.name)
+    for node in testbed.nodes:
+        node.resume()
     for node in testbed.nodes:  # a stock node that restarted has its default route again
         network.seal(node, creation.service_subnet(settings.kind_config))
     network.connect_pods(testbed.kube, testbed.nodes)
@@ -196,15 +198,14 @@ def _heal_leftover_faults(testbed: Testbed, settings: Settings) -> None:
 def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     kube, nodes, target = testbed.kube, testbed.nodes, settings.target
     state = cleanup.state_folder(testbed.name)
-    deployment, account = prepared.deployment, ""
-    if objection := proxying.objection(settings, deployment):
+    account, variables = "", {}
+    if objection := proxying.objection(settings, prepared.deployment):
         testbed.lacks["proxy"] = objection
     else:
-        account = proxying.account_of(deployment, target)
+        account = proxying.account_of(prepared.deployment, target)
         # A new pod for each run: one that an earlier run's proxy left behind may be backing off.
         variables = {**proxying.variables_for(nodes[0].address), _RUN_VARIABLE: new_name()}
-        deployment = manifests.configured(deployment, target, (), variables)
-    objects = [deployment if each is prepared.deployment else each for each in prepared.objects]
+    objects = manifests.with_variables(prepared.objects, target, variables)
     what = "the operator" if target.operator else "the observer"
     with progress.step(f"starting {what} ({target.name})"), ThreadPoolExecutor(1) as pool:
         loading = pool.submit(node_images.load, testbed.engine, nodes, prepared.pod_images)
@@ -227,7 +228,12 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
     set_budget(testbed, settings.cpus, settings.cpu_mode)
     testbed.etcd_version = prepared.etcd_version
     testbed.python_image = prepared.python_image
-    testbed.deployment = deployment
+    testbed.deployment = manifests.operator_deployment(objects, target) if objects else {}
+    if prepared.earlier_objects:
+        testbed.objects = objects
+        testbed.earlier_objects = manifests.with_variables(
+            prepared.earlier_objects, target, variables
+        )
     testbed.custom_kinds = manifests.custom_kinds(prepared.objects)
 
 

@@ -11,8 +11,9 @@ from stress.clients.etcd import Etcd, EtcdError
 from stress.observer.recorder import Recorder
 from stress.observer.routing import Rotation, Voter
 from stress.observer.tasks import Tasks, ticks
-from stress.observer.watcher import POLL_PERIOD_S, PREFIX, REQUEST_TIMEOUT_S, Watcher
+from stress.observer.watcher import POLL_PERIOD_S, REQUEST_TIMEOUT_S, Watcher
 from stress.observer.wire import CallRefused, keyset_time_limit
+from stress.observer.workloads.values import digest, padded
 from stress.record.events import Load, Op
 
 WRITE_PERIOD_S = 0.05
@@ -95,13 +96,12 @@ class KeyWorkload:
                 unclaimed -= 1
                 value = self._new_value()
                 voter = rotation.choose(self._watcher.voters())
-                op = self._op(voter, "put", f"once/{value}", value.ljust(value_bytes, "."))
-                await asyncio.wait([self._send(op)])
+                whole = padded(value, value_bytes)
+                op = self._op(voter, "put", f"once/{value}", digest(whole))
+                await asyncio.wait([self._send(op, whole)])
                 if op.outcome != "ok":
                     unclaimed += 1
                     await asyncio.sleep(POLL_PERIOD_S)
-                if value_bytes > 1024:
-                    await self._recorder.drain()
 
         await asyncio.gather(*(write_some() for _ in range(KEYSET_WRITERS)))
         return count - unclaimed
@@ -168,7 +168,7 @@ class KeyWorkload:
             outcome="unknown",
         )
 
-    def _send(self, op: Op) -> asyncio.Task[None]:
+    def _send(self, op: Op, whole_value: str | None = None) -> asyncio.Task[None]:
         endpoint = self._watcher.endpoints.get(op.pod)
 
         # A callback, because a task that is cancelled before it starts runs no `finally`.
@@ -183,16 +183,16 @@ class KeyWorkload:
         if endpoint:
             endpoint.responsiveness.sent(op.t)
         client = endpoint.client if endpoint else None
-        task = self._requests.spawn("a request", self._attempt(op, client))
+        task = self._requests.spawn("a request", self._attempt(op, whole_value or op.value, client))
         task.add_done_callback(record)
         return task
 
-    async def _attempt(self, op: Op, client: Etcd | None) -> None:
+    async def _attempt(self, op: Op, value: str | None, client: Etcd | None) -> None:
         if client is None:
             op.outcome, op.error = "failed", "no voter has an address"
             return
         try:
-            await _perform(op, client)
+            await _perform(op, f"{self._watcher.key_root}/{op.key}", value, client)
         except EtcdError as error:
             op.outcome = "failed" if error.had_no_effect else "unknown"
             op.error = str(error)[:200]
@@ -207,15 +207,14 @@ class KeyWorkload:
             self._mod_revisions[op.key] = max(self._mod_revisions[op.key], seen)
 
 
-async def _perform(op: Op, client: Etcd) -> None:
-    key = PREFIX + op.key
-    if op.value is None:
+async def _perform(op: Op, key: str, value: str | None, client: Etcd) -> None:
+    if value is None:
         entry, op.revision = await client.get(key, REQUEST_TIMEOUT_S)
         if entry:
-            op.value, op.mod_revision = entry.value, entry.mod_revision
+            op.value, op.mod_revision = digest(entry.value), entry.mod_revision
     elif op.kind == "put":
-        op.revision = await client.put(key, op.value, REQUEST_TIMEOUT_S)
+        op.revision = await client.put(key, value, REQUEST_TIMEOUT_S)
     else:
         op.swapped, op.revision = await client.compare_and_swap(
-            key, op.mod_revision, op.value, REQUEST_TIMEOUT_S
+            key, op.mod_revision, value, REQUEST_TIMEOUT_S
         )

@@ -48,6 +48,21 @@ members:
     app.kubernetes.io/instance: "{name}"
   client_service: "{name}-client"
 
+tls:
+  resource:
+    spec:
+      tls: {provider: auto, rotation: {overlap: 3s}}   # the observer follows within a second
+  secret: "{name}-client-tls"
+  server_name: "{pod}.{name}.{namespace}.svc"
+  rotate_certificates: {spec: {tls: {rotation: {certificates: "{edit}"}}}}
+  rotate_ca: {spec: {tls: {rotation: {ca: "{edit}"}}}}
+
+snapshots:
+  take: {spec: {snapshots: {claimName: "{claim}", request: "{snapshot}"}}}
+  phase: status.snapshots[name={snapshot}].phase
+  restore: {spec: {restore: {claimName: "{claim}", file: "{name}-{snapshot}.db"}}}
+  before_maintenance: {spec: {snapshots: {claimName: "{claim}", timeout: 15s}}}
+
 failpoints:
   port: 22381
   after_add: exceptionAfterMemberAdd
@@ -98,6 +113,8 @@ features:
   - data-loss-recovery
   - self-healing
   - step-reasons
+  - certificate-rotation
+  - ca-rotation
   - spec-validation
   - spread
   - metrics
@@ -110,6 +127,8 @@ conditions:
   skipped_minor: {type: SpecAccepted, status: "False", reason: SkippedMinorVersion}
   quorum_lost: {type: Available, status: "False", reason: QuorumLost}
   read_only: {type: Degraded, status: "True", reason: AlarmRaised}
+  snapshot_taken: {type: SnapshotTaken, status: "True", reason: Complete}
+  snapshot_failed: {type: SnapshotTaken, status: "False", reason: Failed}
 
 events:
   invalid_profile: InvalidProfile

@@ -1,0 +1,54 @@
+"""The life of each lease, and the time that etcd had to end it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from stress.model import lag
+from stress.model.excuses import excused
+from stress.model.gaps import NOTICEABLE_S, gap_spans
+from stress.model.history import History
+from stress.model.time import Span, without
+from stress.record.events import LeaseOp
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseLife:
+    grant: LeaseOp
+    renewals: list[LeaseOp]
+    last_seen: float  # when the last request that found it alive was sent
+    gone: LeaseOp | None  # the first that did not
+
+    @property
+    def promised_until(self) -> float:
+        return max(each.t for each in (self.grant, *self.renewals)) + self.grant.ttl_s
+
+
+def lease_lives(history: History) -> list[LeaseLife]:
+    by_lease: dict[int, list[LeaseOp]] = defaultdict(list)
+    for op in history.of(LeaseOp):
+        by_lease[op.lease].append(op)
+    return [
+        LeaseLife(
+            grant=ops[0],
+            renewals=[op for op in ops if op.kind == "renew" and op.alive],
+            last_seen=max(op.t for op in ops if op.alive),
+            gone=next((op for op in ops if not op.alive), None),
+        )
+        for ops in by_lease.values()
+        if ops[0].kind == "grant"
+    ]
+
+
+def unsettled_spans(history: History) -> list[Span]:
+    """A new leader gives every lease its whole time again, and only a working one can end it."""
+    terms = [when.span for when, _, _ in history.new_terms]
+    gaps = gap_spans(history.record, history.cluster, NOTICEABLE_S)
+    return [*terms, *gaps, *excused(history, "hand-over", "election", "no quorum")]
+
+
+def overstays(history: History, life: LeaseLife, unsettled: list[Span]) -> list[tuple[Span, float]]:
+    """Each calm time that an abandoned lease outlived, and by how much it was too long."""
+    alive = Span(life.grant.end, life.last_seen)
+    allowed_s = life.grant.ttl_s + max(history.election_timeouts_s(alive)) + lag.EXPIRY_S
+    calm = without([alive], unsettled)
+    return [(span, span.seconds - allowed_s) for span in calm if span.seconds > allowed_s]
