@@ -44,10 +44,14 @@ def issue(
     usages: Collection[str] = (),
     dns_names: Sequence[str] = (),
     ips: Sequence[str] = (),
+    *,
+    validity: timedelta = timedelta(days=365),
+    organizations: Sequence[str] = (),
 ) -> Issued:
     """Without an issuer, a CA."""
     key = ec.generate_private_key(ec.SECP256R1())
-    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+    owners = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, each) for each in organizations]
+    subject = x509.Name([*owners, x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
     signer, is_ca, now = issuer.key if issuer else key, issuer is None, datetime.now(UTC)
     key_usage = x509.KeyUsage(
         digital_signature=True,
@@ -67,7 +71,7 @@ def issue(
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - timedelta(hours=1))  # a node's clock may be behind
-        .not_valid_after(now + timedelta(days=365))
+        .not_valid_after(now + validity)
         .add_extension(x509.BasicConstraints(ca=is_ca, path_length=None), critical=True)
         .add_extension(key_usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)

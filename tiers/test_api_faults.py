@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from stress.clients.kube import CLAIMS
 from stress.sweep import Tour
 
 pytestmark = pytest.mark.needs(operator=True, proxy=True)
@@ -63,6 +64,27 @@ def test_growth_on_a_stale_cache(etcd):
     cluster = etcd.create(3)
     with etcd.api.at("write", etcd.api.hold_watches, STALE_S):
         cluster.scale(etcd.target.strategy.next_size(3))
+
+
+@pytest.mark.tier3
+@pytest.mark.needs("volumes", sizes=(2, 1, 2))
+def test_claim_of_a_live_member_survives_a_view_from_before_it_joined(etcd):
+    """If the operator lists only the latest state, its news of the growth is held back instead."""
+    cluster = etcd.create(2)
+    cluster.scale(1)
+    smaller = etcd.api.version()
+    cluster.scale(2)
+    with etcd.api.optional.restart_on(smaller) as fault:
+        time.sleep(0 if fault.refused else STALE_S)
+    cluster.settle()
+    if fault.refused:
+        cluster.scale(1)
+        with etcd.api.at("write", lambda: etcd.api.hold_watches("pods"), STALE_S):
+            cluster.scale(2)
+    used = {claim for pod in cluster.view().pods.values() for claim in pod.claims}
+    kept = (each["metadata"] for each in etcd.objects(CLAIMS))
+    whole = {each["name"] for each in kept if "deletionTimestamp" not in each}
+    etcd.expect("claims-kept", used <= whole, f"members use {sorted(used)}, of {sorted(whole)}")
 
 
 @pytest.mark.tier3

@@ -5,7 +5,13 @@ import time
 
 import pytest
 
+from stress.model import history_of
+from stress.model.leases import lease_lives
+
 pytestmark = pytest.mark.tier2
+
+# Longer than the 30 s that a liveness probe with Kubernetes' defaults allows.
+SLOW_JOIN_S = 40
 
 
 def lives(cluster):
@@ -84,7 +90,74 @@ def test_service_keeps_clients_from_a_learner(etcd):
 def test_each_member_is_defragmented(etcd):
     """The standing checks hold the operator to leaving them alone, and the clients to no stall."""
     cluster = etcd.create(3)
-    cluster.write_keys(200, value_bytes=4096)
+    cluster.fill("64MiB")
     cluster.compact()
     for pod in [*cluster.followers(), cluster.leader()]:
         cluster.defragment(pod)
+
+
+@pytest.mark.needs("learners", "volumes", sizes=(1, 3), node_access=True)
+def test_member_joins_by_a_snapshot_that_takes_long(etcd):
+    cluster, age = etcd.create(1), 100_000  # etcd 3.5 keeps that many writes in its log
+    if "rollouts" in etcd.target.features and etcd.target.gives("resource.paths.options"):
+        cluster.set_options([f"--snapshot-count={(age := 5000)}"])
+    cluster.fill("32MiB", age=age + 1000)
+    old = set(cluster.view().pods)
+
+    def newcomer(view):
+        return next((p for p in view.pods.values() if p.name not in old and p.running), None)
+
+    def snapshots_taken_in(pod):
+        return cluster.metric(pod, "etcd_snap_db_save_total_duration_seconds_count")
+
+    with cluster.slow_joiners(kib_per_s=256):
+        cluster.scale(3, wait=False)
+        first = newcomer(cluster.wait_until("a new member runs", newcomer))
+        time.sleep(SLOW_JOIN_S)
+        etcd.presume(len(cluster.voters()) == 1, "the snapshot is still on its way")
+        pod = cluster.view().pods.get(first.name)
+        # A member may stumble once as it starts, before its name can be looked up.
+        is_same = pod and pod.uid == first.uid and pod.last_exit_code in (None, 1)
+        etcd.expect("not-killed", is_same, f"{first.name} is left to receive its snapshot")
+    cluster.settle()
+    if is_same:
+        etcd.presume(snapshots_taken_in(first.name), "it joins by snapshot")
+
+
+@pytest.mark.needs("data-loss-recovery", "rollouts", "volumes", keys="resource.paths.options")
+@pytest.mark.needs(node_access=True)
+def test_renewed_lease_outlives_a_replacement_and_a_rollout(etcd):
+    cluster = etcd.create(3)
+    cluster.wipe(etcd.random.choice(cluster.followers()))
+    cluster.settle()
+    cluster.set_options(["--snapshot-count=5000"])
+
+    def leases():
+        return lease_lives(history_of(etcd.record(), cluster.name))
+
+    etcd.eventually("leases-expire", "one does", lambda: any(each.gone for each in leases()))
+    lost = [each for each in leases() if each.gone and not each.grant.abandoned]
+    since = min((each.promised_until - each.grant.ttl_s for each in lost), default=None)
+    etcd.expect("same-lease", not lost, f"{len(lost)} renewed leases expired", timed_since=since)
+
+
+@pytest.mark.needs("volumes", node_access=True, scheduling_holds=True)
+def test_member_with_a_full_disk_harms_no_other(etcd):
+    """It may be replaced, or be waited for until there is room again."""
+    cluster = etcd.create(3)
+    with cluster.fill_disk(etcd.random.choice(cluster.followers())):
+        time.sleep(5)
+
+
+@pytest.mark.needs("volumes")
+def test_pod_that_ends_and_stays_is_made_again(etcd):
+    cluster = etcd.create(3)
+    cluster.end_pod(etcd.random.choice(cluster.followers()))
+
+
+@pytest.mark.needs(node_access=True)
+@pytest.mark.parametrize("trouble", ["lose_packets", "delay"])
+def test_follower_on_a_poor_link_is_left_alone(etcd, trouble):
+    cluster = etcd.create(3)
+    with getattr(cluster, trouble)(etcd.random.choice(cluster.followers())):
+        time.sleep(6)

@@ -4,10 +4,13 @@ import time
 
 import pytest
 
-from stress.clients.kube import BUDGETS, CLAIMS, CONFIG_MAPS, SERVICES
+from stress.clients.kube import BUDGETS, CLAIMS, CONFIG_MAPS, PODS, SERVICES
+from stress.record.events import ResourceStatus
 from stress.scenario import inventory
+from stress.waiting import poll
 
 HEALTH_KEYS = ("member_healthy", "ready_count")
+NODE_STOP_S = 70  # past the moment at which Kubernetes marks its pods as not Ready
 
 
 @pytest.mark.tier2
@@ -37,6 +40,60 @@ def test_status_shows_a_member_that_is_down(etcd):
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):
         cluster.await_status()
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("status", "volumes", keys="resource.status.available_condition")
+@pytest.mark.needs(scheduling_holds=True)
+def test_status_is_not_available_with_every_member_down(etcd):
+    cluster = etcd.create(3)
+    cluster.await_status()
+
+    def is_not_available():
+        return etcd.record().of(ResourceStatus, cluster.name)[-1].available is not True
+
+    with cluster.hold_down(*cluster.voters()):
+        lag_s = etcd.target.limits.status_lag_s
+        etcd.eventually("says-so", "it is no longer available", is_not_available, lag_s)
+
+
+@pytest.mark.tier2
+@pytest.mark.needs("status")
+def test_status_follows_the_leader_through_every_member(etcd):
+    if not any(etcd.target.gives(f"resource.status.{key}") for key in ("leader", "member_leader")):
+        pytest.skip("the target gives neither leader nor member_leader in resource.status")
+    cluster = etcd.create(3)
+    for pod in [*cluster.followers(), cluster.leader()]:
+        cluster.move_leader(pod)
+        cluster.await_status()
+
+
+@pytest.mark.tier2
+@pytest.mark.alone
+@pytest.mark.needs("status", "volumes", nodes=4, node_access=True)
+def test_node_stops_and_its_pods_stay_running(etcd):
+    """Kubernetes takes 50 s to doubt the node. The `status` check holds the operator to less."""
+    cluster = etcd.create(3)
+    members, view = cluster.ids(), cluster.view()
+    everywhere = etcd.context.kube.list(PODS, None)
+    needed = {
+        pod["spec"].get("nodeName")
+        for pod in everywhere
+        if pod["metadata"]["namespace"] != etcd.context.namespace
+        and not pod["metadata"]["name"].startswith("kube-proxy")
+    }
+    victim = next((pod for pod in view.pods.values() if pod.node not in needed), None)
+    shared = victim and sum(pod.node == victim.node for pod in view.pods.values()) > 1
+    etcd.presume(victim and not shared, "a node runs one member, and neither operator nor DNS")
+
+    def has_a_second_process(view):
+        is_listed = members[victim.name] in {member.id for member in view.members}
+        rivals = (p for p in view.pods.values() if p.uid != victim.uid and p.running)
+        return is_listed and any(set(pod.claims) & set(victim.claims) for pod in rivals)
+
+    with etcd.stop_node(victim.node):
+        doubled = poll(lambda: has_a_second_process(cluster.view()), NODE_STOP_S, 0.5)
+        etcd.expect("one-process", not doubled, f"no other runs on the data of {victim.name}")
 
 
 @pytest.mark.tier2

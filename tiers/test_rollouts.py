@@ -154,6 +154,8 @@ def test_unsupported_edits_are_refused_with_a_condition(etcd):
         for role, edit in UNSUPPORTED_EDITS.items()
         if role in etcd.target.conditions and etcd.target.gives(f"resource.paths.{edit[0]}")
     }
+    if etcd.target.members.uses_tls:
+        edits.pop("unsupported_tls", None)  # it asks for what the cluster has
     if not edits:
         pytest.skip("the target gives no condition for an edit that it refuses")
     resource = etcd.create(1, version="v3.5.16").resource

@@ -164,8 +164,6 @@ def test_largest_cluster_comes_up_and_shrinks(etcd):
 @pytest.mark.parametrize("size", [4, 2])
 def test_resize_while_the_leader_takes_a_live_peer_for_inactive(etcd, size):
     """A dial to a pod's old address that fails after its return marks it inactive for good."""
-    if etcd.target.members.uses_tls:
-        pytest.skip("members' metrics are not read over TLS")
     # The peer must be back before the dial gives up, and slow timers leave it more time.
     profiles = etcd.target.profiles
     has_slow = profiles and "slow" in profiles.election_timeouts_ms

@@ -24,7 +24,13 @@ _CHANNEL_OPTIONS = (
     ("grpc.min_reconnect_backoff_ms", 1000),  # despite its name, the time allowed to connect
     ("grpc.max_receive_message_length", -1),
 )
-_NO_VALID_TOKEN = ("user name is empty", "invalid auth token", "revision of auth store is old")
+# The last is for a client whose certificate names a user that has no rights.
+_NO_VALID_TOKEN = (
+    "user name is empty",
+    "invalid auth token",
+    "revision of auth store is old",
+    "etcdserver: permission denied",
+)
 
 
 class EtcdError(Exception):

@@ -12,13 +12,14 @@ from stress.clients.kube import (
     CLAIMS,
     CONFIG_MAPS,
     PODS,
+    SECRETS,
     SERVICES,
     Kind,
     Kube,
     KubeError,
     Object,
 )
-from stress.operator import events, manifests, sites, steps
+from stress.operator import events, manifests, sites, sources, steps, tasks
 from stress.operator.connections import Connections
 from stress.operator.names import NEEDS_ROOT_ANNOTATION
 from stress.operator.observation import Claim, Member, Observation, Pod
@@ -106,6 +107,21 @@ class Actor:
                 await self.remove(member, why)
             case steps.MoveLeader(heir):
                 await self.move_leader(heir)
+            case steps.WriteAuthority():
+                await self.write_authority()
+            case steps.WriteBundle():
+                await self.write_bundle(step)
+            case steps.DeleteBundle(name):
+                await self.kube.delete(SECRETS, self._namespace, name)
+            case steps.WriteClientSecret():
+                await self.write_client_secret()
+            case steps.StartSnapshot(name, member):
+                await self.start_task(tasks.snapshot_pod(self.seen, name, member))
+            case steps.StartRestore(member):
+                await self.create_claim(member)
+                await self.start_task(tasks.restore_pod(self.seen, member))
+            case steps.DeleteTask(task):
+                await self.kube.delete(PODS, self._namespace, task.name, uid=task.uid)
             case _:
                 assert_never(step)
 
@@ -142,10 +158,43 @@ class Actor:
         await self._create_or_replace(BUDGETS, manifests.budget(self.seen.cluster, min_available))
         await sites.AFTER_BUDGET_WRITE.hit_async()
 
+    async def write_authority(self) -> None:
+        cluster, source = self.seen.cluster, self.seen.source
+        assert source
+        files = sources.new_authority(cluster)
+        await self._write_secret(
+            manifests.secret(cluster, cluster.ca_name, files, source.tls.ca_token)
+        )
+
+    async def write_bundle(self, step: steps.WriteBundle) -> None:
+        cluster, source, old = self.seen.cluster, self.seen.source, self.seen.bundle
+        assert source
+        if old and not step.renews:
+            files, made_from = old.files, old.source
+        else:
+            files, made_from = sources.new_certificates(source, cluster), source.fingerprint
+        files = files | {"ca.crt": "".join(sorted(step.trust))}
+        body = manifests.secret(cluster, cluster.bundle_name(step.number), files, made_from)
+        await self.kube.create(SECRETS, self._namespace, body | {"immutable": True})
+        await sites.AFTER_SECRET_WRITE.hit_async()
+
+    async def write_client_secret(self) -> None:
+        cluster, bundle = self.seen.cluster, self.seen.bundle
+        assert bundle
+        body = manifests.secret(cluster, cluster.client_secret_name, bundle.for_clients())
+        await self._write_secret(body)
+
+    async def start_task(self, pod: Object) -> None:
+        await self.kube.create(PODS, self._namespace, pod)
+        await sites.AFTER_POD_CREATE.hit_async()
+
+    async def create_claim(self, name: str) -> None:
+        await self.kube.create(CLAIMS, self._namespace, manifests.claim(self.seen, name))
+        await sites.AFTER_CLAIM_CREATE.hit_async()
+
     async def create_pod(self, name: str, with_claim: bool) -> None:
         if with_claim:
-            await self.kube.create(CLAIMS, self._namespace, manifests.claim(self.seen, name))
-            await sites.AFTER_CLAIM_CREATE.hit_async()
+            await self.create_claim(name)
         await self.kube.create(PODS, self._namespace, manifests.pod(self.seen, name))
         await sites.AFTER_POD_CREATE.hit_async()
 
@@ -215,8 +264,7 @@ class Actor:
         return self._client_of(leader)
 
     def _client_of(self, member: Member) -> Etcd:
-        key = self._namespace, self.seen.cluster.name
-        return self.connections.to(key, self.seen.pods[member.name or ""])
+        return self.connections.to(self.seen, self.seen.pods[member.name or ""])
 
     async def _change_members(
         self, request: Callable[[Etcd], Awaitable[object]], leaving: Member | None = None
@@ -237,10 +285,18 @@ class Actor:
             # One will do, since a refused step is soon tried again.
             await request(self._client_of(random.choice(others)))
 
+    async def _write_secret(self, body: Object) -> None:
+        await self._create_or_replace(SECRETS, body | {"type": "kubernetes.io/tls"})
+        await sites.AFTER_SECRET_WRITE.hit_async()
+
     async def _create_or_replace(self, kind: Kind, body: Object) -> None:
         current = await self.kube.get(kind, self._namespace, body["metadata"]["name"])
         if current and is_owned_by(current, self.seen.cluster):
-            await self.kube.replace(kind, self._namespace, current | {"spec": body["spec"]})
+            notes = current["metadata"].get("annotations", {}) | body["metadata"].get(
+                "annotations", {}
+            )
+            metadata = current["metadata"] | {"annotations": notes}
+            await self.kube.replace(kind, self._namespace, current | body | {"metadata": metadata})
         else:  # fails, as it should, if the name is someone else's
             await self.kube.create(kind, self._namespace, body)
 

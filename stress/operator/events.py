@@ -1,6 +1,7 @@
 """Kubernetes Events about a cluster. They are logged too, and never fail a reconcile."""
 
 import logging
+import time
 from datetime import UTC, datetime
 
 from stress.clients.kube import EVENTS, Kube, KubeError
@@ -9,8 +10,10 @@ from stress.operator.names import API_VERSION, Cluster
 log = logging.getLogger(__name__)
 
 
-def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def timestamp(at: float | None = None) -> str:
+    return datetime.fromtimestamp(time.time() if at is None else at, UTC).strftime(
+        "%Y-%m-%dT%H:%M:%SZ"
+    )
 
 
 async def record(

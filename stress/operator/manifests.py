@@ -1,16 +1,20 @@
 """The Kubernetes objects that a cluster owns."""
 
-import hashlib
+import base64
 import json
+from collections.abc import Sequence
 
 from stress.clients.kube import Object
 from stress.operator import names
+from stress.operator.bundles import MEMBER_FILES, Bundle, digest_of
 from stress.operator.names import CLIENT_PORT, PEER_PORT, PROBE_PORT, Cluster
 from stress.operator.observation import Observation
 from stress.operator.profiles import PROFILES
 from stress.operator.roster import Roster
+from stress.operator.rules.admission import parse_version
 
 DATA_MOUNT = "/var/lib/etcd"
+TLS_MOUNT = "/etc/etcd/tls"
 # On SIGTERM etcd drains clients for up to 10 s, and only then hands over leadership.
 TERMINATION_GRACE_S = 12
 ETCD_USER = 65532  # and group: `nonroot` in the distroless base of etcd's image
@@ -20,8 +24,8 @@ def revision(seen: Observation) -> str:
     """A digest of all that calls for a restart. The user doesn't: it changes with the next pod."""
     spec, timers = seen.accepted.spec, PROFILES[seen.accepted.profile]
     inputs = [spec.registry, spec.version, spec.options, spec.scheduling, seen.cpu_request_m]
-    text = json.dumps([*inputs, timers.heartbeat_ms, timers.election_ms], sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    certificates = [seen.bundle.digest] if seen.bundle else []
+    return digest_of([*inputs, timers.heartbeat_ms, timers.election_ms, *certificates])
 
 
 def live_metadata(seen: Observation, name: str) -> tuple[dict[str, str], dict[str, str]]:
@@ -31,6 +35,8 @@ def live_metadata(seen: Observation, name: str) -> tuple[dict[str, str], dict[st
     labels = roster.spec.labels | seen.cluster.labels | {names.ROLE_LABEL: role}
     annotations = {names.SAFE_TO_EVICT: "false"} if len(roster.seats) == 1 else {}
     annotations |= roster.spec.annotations
+    if seen.awaits_snapshot:
+        annotations[names.SAFE_TO_EVICT] = "false"
     # Listed, so that a key dropped from the spec is removed, and other writers' keys are not.
     managed = json.dumps({"labels": sorted(labels), "annotations": sorted(annotations)})
     return labels, annotations | {names.MANAGED_ANNOTATION: managed}
@@ -48,11 +54,14 @@ def pod(seen: Observation, name: str) -> Object:
     volume: Object = {"emptyDir": {}}
     if roster.spec.storage:
         volume = {"persistentVolumeClaim": {"claimName": names.claim_name(name, incarnation)}}
+    volumes = [{"name": "data", **volume}]
+    if seen.bundle:
+        volumes.append({"name": "tls", **bundle_volume(seen.bundle, MEMBER_FILES)})
     pod_security, container_security = _security_contexts(seen, name)
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": _owned(cluster, name) | {"labels": labels, "annotations": annotations},
+        "metadata": owned(cluster, name) | {"labels": labels, "annotations": annotations},
         "spec": {
             **roster.spec.scheduling,
             "hostname": name,
@@ -74,17 +83,21 @@ def pod(seen: Observation, name: str) -> Object:
             ],
             "securityContext": pod_security,
             "containers": [_container(seen, name) | {"securityContext": container_security}],
-            "volumes": [{"name": "data", **volume}],
+            "volumes": volumes,
         },
     }
 
 
 def _security_contexts(seen: Observation, name: str) -> tuple[Object, Object]:
     """The pod's and its container's. They are `restricted`, unless the claim needs root."""
-    container: Object = {"allowPrivilegeEscalation": False}
     claim = seen.claim_of(name)
     if claim and claim.needs_root:
-        return {}, container  # root needs its capabilities for files that another user owns
+        # Root needs its capabilities for files that another user owns.
+        return {}, {"allowPrivilegeEscalation": False}
+    return restricted_contexts()
+
+
+def restricted_contexts() -> tuple[Object, Object]:
     return {
         "runAsNonRoot": True,
         "runAsUser": ETCD_USER,
@@ -93,7 +106,7 @@ def _security_contexts(seen: Observation, name: str) -> tuple[Object, Object]:
         # A volume's top folder can look right over files that root wrote, and etcd has few files.
         "fsGroupChangePolicy": "Always",
         "seccompProfile": {"type": "RuntimeDefault"},
-    }, container | {"capabilities": {"drop": ["ALL"]}}
+    }, {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
 def etcd_flags(seen: Observation, name: str) -> list[str]:
@@ -101,8 +114,8 @@ def etcd_flags(seen: Observation, name: str) -> list[str]:
     return [
         f"--name={name}",
         f"--data-dir={DATA_MOUNT}/data",
-        f"--listen-peer-urls=http://0.0.0.0:{PEER_PORT}",
-        f"--listen-client-urls=http://0.0.0.0:{CLIENT_PORT}",
+        f"--listen-peer-urls={cluster.scheme}://0.0.0.0:{PEER_PORT}",
+        f"--listen-client-urls={cluster.scheme}://0.0.0.0:{CLIENT_PORT}",
         # The client port is silent until the member has seen quorum; this one never is.
         f"--listen-metrics-urls=http://0.0.0.0:{PROBE_PORT}",
         f"--initial-advertise-peer-urls={cluster.peer_url(name)}",
@@ -110,8 +123,33 @@ def etcd_flags(seen: Observation, name: str) -> list[str]:
         f"--initial-cluster-token={cluster.uid}",
         f"--heartbeat-interval={timers.heartbeat_ms}",
         f"--election-timeout={timers.election_ms}",
+        *(_tls_flags(seen) if cluster.tls else ()),
         *(word for option in seen.accepted.spec.options for word in _words(option)),
     ]
+
+
+def _tls_flags(seen: Observation) -> list[str]:
+    spec, flags = seen.accepted.spec, []
+    for prefix, role in (("", "server"), ("peer-", "peer")):
+        files = {"cert-file": f"{role}.crt", "key-file": f"{role}.key", "trusted-ca-file": "ca.crt"}
+        flags += [f"--{prefix}{flag}={TLS_MOUNT}/{file}" for flag, file in files.items()]
+        flags.append(f"--{prefix}client-cert-auth")
+    if (tls := spec.tls_wanted) and tls.is_auto:
+        # By name, since a lookup of a new pod's address comes late, and needs the cluster's domain.
+        old = "experimental-" if parse_version(spec.version) < (3, 6) else ""
+        flags += [f"--{old}peer-skip-client-san-verification"]
+        flags += [f"--peer-cert-allowed-cn={names.PEER_NAME}"]
+    return flags
+
+
+def bundle_volume(bundle: Bundle, files: Sequence[str]) -> Object:
+    items = [{"key": name, "path": name} for name in files]
+    return {"secret": {"secretName": bundle.name, "items": items, "defaultMode": 0o440}}
+
+
+def bundle_in(pod: Object) -> str:
+    volumes = pod["spec"].get("volumes") or ()
+    return next((each["secret"]["secretName"] for each in volumes if each["name"] == "tls"), "")
 
 
 def _words(option: str) -> list[str]:
@@ -156,7 +194,10 @@ def _container(seen: Observation, name: str) -> Object:
             "failureThreshold": 8,
         },
         "terminationMessagePolicy": "FallbackToLogsOnError",  # how lost data is recognised
-        "volumeMounts": [{"name": "data", "mountPath": DATA_MOUNT}],
+        "volumeMounts": [
+            {"name": "data", "mountPath": DATA_MOUNT},
+            *([{"name": "tls", "mountPath": TLS_MOUNT, "readOnly": True}] if seen.bundle else []),
+        ],
     }
 
 
@@ -170,7 +211,7 @@ def claim(seen: Observation, name: str) -> Object:
         spec["resources"]["limits"] = {"storage": storage["volumeSizeLimit"]}
     if storage.get("storageClassName"):
         spec["storageClassName"] = storage["storageClassName"]
-    metadata = _owned(seen.cluster, names.claim_name(name, incarnation))
+    metadata = owned(seen.cluster, names.claim_name(name, incarnation))
     return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
 
 
@@ -178,7 +219,7 @@ def service(cluster: Cluster) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": _owned(cluster, cluster.name),
+        "metadata": owned(cluster, cluster.name),
         "spec": {
             "clusterIP": "None",
             "publishNotReadyAddresses": True,  # members must find each other to become ready
@@ -197,7 +238,7 @@ def client_service(cluster: Cluster) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": _owned(cluster, cluster.client_service_name),
+        "metadata": owned(cluster, cluster.client_service_name),
         "spec": {
             "publishNotReadyAddresses": False,
             "selector": cluster.labels | {names.ROLE_LABEL: "voter"},
@@ -210,7 +251,7 @@ def budget(cluster: Cluster, min_available: int) -> Object:
     return {
         "apiVersion": "policy/v1",
         "kind": "PodDisruptionBudget",
-        "metadata": _owned(cluster, cluster.name),
+        "metadata": owned(cluster, cluster.name),
         "spec": {
             "minAvailable": min_available,
             "selector": {"matchLabels": cluster.labels | {names.ROLE_LABEL: "voter"}},
@@ -226,12 +267,18 @@ def tuning_map(cluster: Cluster, profile: str) -> Object:
     return _config_map(cluster, cluster.tuning_name, {"profile": profile})
 
 
+def secret(cluster: Cluster, name: str, files: dict[str, str], source: str = "") -> Object:
+    metadata = owned(cluster, name) | {"annotations": {names.SOURCE_ANNOTATION: source}}
+    data = {key: base64.b64encode(text.encode()).decode() for key, text in files.items()}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
+
+
 def _config_map(cluster: Cluster, name: str, data: dict[str, str]) -> Object:
-    metadata = _owned(cluster, name)
+    metadata = owned(cluster, name)
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 
 
-def _owned(cluster: Cluster, name: str) -> Object:
+def owned(cluster: Cluster, name: str) -> Object:
     owner = {
         "apiVersion": names.API_VERSION,
         "kind": "EtcdCluster",

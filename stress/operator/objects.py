@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from stress.clients.kube import (
@@ -11,6 +11,7 @@ from stress.clients.kube import (
     CLAIMS,
     CONFIG_MAPS,
     PODS,
+    SECRETS,
     SERVICES,
     Kind,
     Kube,
@@ -33,9 +34,12 @@ class Objects:
     pods: list[Object]
     claims: list[Object]
     live: bool
+    secrets: list[Object] = field(default_factory=list, repr=False)
+    tasks: list[Object] = field(default_factory=list)
 
 
-async def read_live(kube: Kube, key: Key) -> Objects | None:
+async def read_live(kube: Kube, key: Key, cached: Objects | None = None) -> Objects | None:
+    """Most clusters have no Secret and no task, and are spared the requests for them."""
     namespace, name = key
     cluster = Cluster(namespace, name)
     selector = label_selector(cluster.labels)
@@ -54,7 +58,15 @@ async def read_live(kube: Kube, key: Key) -> Objects | None:
     )
     if resource is None:
         return None
-    return Objects(resource, roster, tuning, service, client, budget, pods, claims, live=True)
+    objects = Objects(resource, roster, tuning, service, client, budget, pods, claims, live=True)
+    is_asked_for = any(map(resource["spec"].get, ("tls", "snapshots", "restore")))
+    if not is_asked_for and not (cached and (cached.secrets or cached.tasks)):
+        return objects
+    secrets, tasks = await asyncio.gather(
+        kube.list(SECRETS, namespace, selector),
+        kube.list(PODS, namespace, label_selector(cluster.task_labels)),
+    )
+    return replace(objects, secrets=secrets, tasks=tasks)
 
 
 class Cache:
@@ -79,7 +91,7 @@ class Cache:
             CLUSTERS: watch(CLUSTERS),
             # A user's own tuning ConfigMap or clients' Service has no label.
             **{kind: watch(kind) for kind in (CONFIG_MAPS, SERVICES)},
-            **{kind: watch(kind, names.ANY_CLUSTER) for kind in (PODS, CLAIMS, BUDGETS)},
+            **{kind: watch(kind, names.ANY_CLUSTER) for kind in (PODS, CLAIMS, BUDGETS, SECRETS)},
         }
 
     def clusters(self) -> list[Key]:
@@ -103,9 +115,11 @@ class Cache:
                 (cluster.namespace, cluster.client_service_name)
             ),
             budget=of(BUDGETS).get(cluster.name),
-            pods=list(of(PODS).values()),
+            pods=[pod for pod in of(PODS).values() if not _is_task(pod)],
             claims=list(of(CLAIMS).values()),
             live=False,
+            secrets=list(of(SECRETS).values()),
+            tasks=list(filter(_is_task, of(PODS).values())),
         )
 
     def _changed(self, kind: Kind, old: Object | None, new: Object | None) -> None:
@@ -122,6 +136,10 @@ class Cache:
                 self._on_event(key)
 
 
+def _is_task(pod: Object) -> bool:
+    return names.INSTANCE_LABEL not in pod["metadata"]["labels"]
+
+
 def _cluster_of(kind: Kind, item: Object) -> Key | None:
     namespace, name = key_of(item)
     if kind == CLUSTERS:
@@ -131,6 +149,8 @@ def _cluster_of(kind: Kind, item: Object) -> Key | None:
     labels = item["metadata"].get("labels") or {}
     if labels.get(names.APP_LABEL) == "etcd" and names.INSTANCE_LABEL in labels:
         return namespace, labels[names.INSTANCE_LABEL]
+    if kind == PODS and names.TASK_LABEL in labels:
+        return namespace, labels[names.TASK_LABEL]
     if kind == SERVICES and name.endswith(names.CLIENT_SUFFIX):
         return namespace, name.removesuffix(names.CLIENT_SUFFIX)
     return None

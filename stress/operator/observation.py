@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from stress.operator.bundles import Bundle
 from stress.operator.names import Cluster
 from stress.operator.roster import Roster
+from stress.operator.sources import Source
 from stress.operator.spec import Spec
 
 
@@ -30,6 +32,33 @@ class Pod:
     keeps_failing: bool = False  # etcd gives up soon after each start, in whatever words
     access_denied: bool = False  # its last words were that it may not open a file
     as_root: bool = False
+    bundle: str = ""  # the Secret that it mounts
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A pod that takes a snapshot, or restores one."""
+
+    name: str
+    uid: str
+    job: str
+    phase: str
+    message: str = ""  # its last words, or what it waits for
+    bundle: str = ""
+    terminating: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    name: str
+    file: str
+    started: int
+    phase: str = "Running"  # and then Complete or Failed
+    message: str = ""
+
+    @property
+    def is_over(self) -> bool:
+        return self.phase != "Running"
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +104,7 @@ class Observation:
     formed: bool = False
     last_profile: str = ""
     last_version: str = ""
+    snapshots: tuple[Snapshot, ...] = ()
 
     roster: Roster | None = None
     roster_version: str | None = None  # None if its ConfigMap is missing
@@ -89,6 +119,24 @@ class Observation:
     answers: dict[str, Answer] = field(default_factory=dict)
     members: tuple[Member, ...] | None = None  # read linearizably, so None without quorum
     wants_a_user: bool = False  # a member refused to say even that much without one
+
+    now: float = 0.0  # Unix time
+    tasks: dict[str, Task] = field(default_factory=dict)
+    bundles: tuple[Bundle, ...] = ()  # oldest first
+    source: Source | None = None
+    client_secret: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def bundle(self) -> Bundle | None:
+        """The one for new pods, and for the operator's own connections."""
+        return self.bundles[-1] if self.bundles else None
+
+    @property
+    def awaits_snapshot(self) -> bool:
+        """Whether a lone member must stay until the status has told of its window's snapshot."""
+        roster = self.accepted
+        is_told = any(each.name == roster.window and each.is_over for each in self.snapshots)
+        return bool(roster.spec.snapshots) and len(roster.seats) == 1 and not is_told
 
     @property
     def accepted(self) -> Roster:
@@ -131,6 +179,9 @@ class Observation:
         pod = self.pod_of(member)
         if member.learner or (pod and not pod.running and pod.name not in self.answers):
             return True
+        return self.has_quorum_without(member)
+
+    def has_quorum_without(self, member: Member) -> bool:
         others = [voter for voter in self.voters if voter != member]
         return sum(map(self.is_healthy, others)) >= quorum(len(self.voters))
 

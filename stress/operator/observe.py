@@ -2,19 +2,23 @@
 
 import asyncio
 import re
+import time
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from stress.clients.etcd import Etcd, EtcdError
-from stress.clients.kube import Object
+from stress.clients.kube import SECRETS, Kube, Object
 from stress.operator import manifests, names, profiles
+from stress.operator.bundles import bundles_among, files_in
 from stress.operator.connections import Connections
 from stress.operator.names import Cluster
 from stress.operator.objects import Objects
-from stress.operator.observation import Answer, Claim, Member, Observation, Pod
+from stress.operator.observation import Answer, Claim, Member, Observation, Pod, Snapshot
 from stress.operator.roster import Roster
 from stress.operator.settings import Settings
+from stress.operator.sources import source_of
 from stress.operator.spec import Spec
+from stress.operator.tasks import parse_task
 
 # What etcd says as it exits, when a member that has held data can't start from it.
 DATA_UNUSABLE = (
@@ -39,35 +43,44 @@ async def observe(objects: Objects, settings: Settings, connections: Connections
     key = seen.cluster.namespace, seen.cluster.name
     # Whether it runs yet is not asked: the kubelet reports that up to a second late.
     pods = [pod for pod in seen.pods.values() if pod.ip and not (pod.terminating or pod.finished)]
-    await connections.keep_only(key, pods)
-    refusals: list[EtcdError] = []
-
-    async def ask_one(pod: Pod) -> tuple[Answer, MemberList | None] | None:
-        try:
-            return await ask(seen, pod, connections.to(key, pod))
-        except EtcdError as refusal:
-            refusals.append(refusal)
-            return None
-
-    replies = await asyncio.gather(*map(ask_one, pods))
+    if seen.cluster.tls and not seen.bundle:
+        pods = []
+    await connections.keep_only(key, pods, seen.bundles)
+    asked = await asyncio.gather(*(ask(seen, pod, connections.to(seen, pod)) for pod in pods))
+    replies = [None if isinstance(each, EtcdError) else each for each in asked]
     answers = {pod.name: reply[0] for pod, reply in zip(pods, replies, strict=True) if reply}
     lists = [reply[1] for reply in replies if reply and reply[1]]
     # All are linearizable, so they differ only by a member that started between two reads.
     newest = max(lists, key=lambda members: sum(m.started for m in members), default=None)
-    return replace(seen, answers=answers, members=newest, wants_a_user=bool(refusals))
+    wants_a_user = any(isinstance(each, EtcdError) for each in asked)
+    return replace(seen, answers=answers, members=newest, wants_a_user=wants_a_user)
 
 
-async def ask(seen: Observation, pod: Pod, etcd: Etcd) -> tuple[Answer, MemberList | None] | None:
+async def with_source(seen: Observation, objects: Objects, kube: Kube) -> Observation:
+    """A user's Secrets are read each time: to watch them, the operator would have to see all."""
+    if not (tls := seen.roster.spec.tls_wanted if seen.roster else None):
+        return seen
+    cluster = seen.cluster
+    secrets = {e["metadata"]["name"]: e for e in objects.secrets if is_owned_by(e, cluster)}
+    published = files_in(secrets.get(cluster.client_secret_name))
+    for name in tls.secret_names:
+        if found := await kube.get(SECRETS, cluster.namespace, name):
+            secrets[name] = found
+    source = source_of(tls, cluster, secrets, seen.now)
+    return replace(seen, source=source, client_secret=published)
+
+
+async def ask(
+    seen: Observation, pod: Pod, etcd: Etcd
+) -> tuple[Answer, MemberList | None] | EtcdError | None:
     """Status is local. The linearizable member list proves both health and quorum.
 
-    It raises only if the member wants a user for these, as newer releases do once auth is on.
+    It returns an error only if the member wants a user, as newer releases do once auth is on.
     """
     try:
         status = await etcd.status()
     except EtcdError as error:
-        if error.wants_a_user:
-            raise
-        return None
+        return error if error.wants_a_user else None
     seat = seen.roster.seats.get(pod.name) if seen.roster else None
     if seat and seat.member_id not in (None, status.member_id):
         return None  # the address has passed to another pod
@@ -79,9 +92,7 @@ async def ask(seen: Observation, pod: Pod, etcd: Etcd) -> tuple[Answer, MemberLi
     try:
         listed = await etcd.members(linearizable=True)
     except EtcdError as error:
-        if error.wants_a_user:
-            raise
-        return answer, None
+        return error if error.wants_a_user else (answer, None)
     members = tuple(
         # Founders have names before they start, but never client URLs.
         Member(m.id, seen.cluster.member_at(m.peer_urls[0]), m.is_learner, bool(m.client_urls))
@@ -105,23 +116,37 @@ def from_objects(objects: Objects, settings: Settings) -> Observation:
         owners = tuning["metadata"]["ownerReferences"]
         tuning = None if any(owner["kind"] == "EtcdCluster" for owner in owners) else tuning
     claims = sorted(objects.claims, key=lambda claim: claim["metadata"]["creationTimestamp"])
+    pods = {pod["metadata"]["name"]: parse_pod(pod) for pod in objects.pods if ours(pod)}
+    requested = Spec.parse(objects.resource["spec"], settings.image_registry)
+    accepted = Roster.from_data(cluster, roster.get("data") or {}) if roster else None
+    bundles = bundles_among(filter(ours, objects.secrets), cluster)
+    if accepted:
+        has_tls = bool(accepted.spec.tls)
+    elif pods or "clusterID" in status:
+        has_tls = bool(bundles) or any(pod.bundle for pod in pods.values())
+    else:
+        has_tls = bool(requested.tls)
     return Observation(
-        cluster=cluster,
-        requested=Spec.parse(objects.resource["spec"], settings.image_registry),
+        cluster=replace(cluster, tls=has_tls),
+        requested=requested,
         cpu_request_m=settings.etcd_cpu_request_m,
         platform_profile=profiles.for_platform(settings.platform),
         formed="clusterID" in status,
         last_profile=status.get("profile", ""),
         last_version=status.get("currentVersion", ""),
-        roster=Roster.from_data(cluster, roster.get("data") or {}) if roster else None,
+        snapshots=tuple(map(_parse_snapshot, status.get("snapshots") or ())),
+        roster=accepted,
         roster_version=roster["metadata"]["resourceVersion"] if roster else None,
         tuning=(tuning.get("data") or {}).get("profile", "").strip() if tuning else None,
         tuning_version=tuning["metadata"]["resourceVersion"] if tuning else None,
         service_intact=_is_intact(ours(objects.service), manifests.service(cluster)),
         client_service_due=_client_service_due(cluster, objects.client_service),
         min_available=_min_available(cluster, ours(objects.budget)),
-        pods={pod["metadata"]["name"]: parse_pod(pod) for pod in objects.pods if ours(pod)},
+        pods=pods,
         claims=tuple(_parse_claim(claim) for claim in claims if ours(claim)),
+        now=time.time(),
+        tasks={each["metadata"]["name"]: parse_task(each) for each in objects.tasks if ours(each)},
+        bundles=bundles if has_tls else (),
     )
 
 
@@ -163,6 +188,7 @@ def parse_pod(raw: Object) -> Pod:
         keeps_failing=not running and not denied and _keeps_failing(etcd, last_exit),
         access_denied=denied,
         as_root=not (raw["spec"].get("securityContext") or {}).get("runAsNonRoot"),
+        bundle=manifests.bundle_in(raw),
     )
 
 
@@ -173,6 +199,11 @@ def _keeps_failing(container: Object, last_exit: Object) -> bool:
     started, ended = (datetime.fromisoformat(str(each)) for each in times)
     restarts: int = container.get("restartCount", 0)
     return restarts >= RESTARTS_TO_DOUBT_DATA and ended - started < SHORT_LIFE
+
+
+def _parse_snapshot(raw: Object) -> Snapshot:
+    started = int(datetime.fromisoformat(raw["startTime"]).timestamp())
+    return Snapshot(raw["name"], raw["file"], started, raw["phase"], raw.get("message", ""))
 
 
 def _parse_claim(raw: Object) -> Claim:

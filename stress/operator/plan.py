@@ -2,7 +2,18 @@
 
 from stress.operator.observation import Observation
 from stress.operator.roster import Phase
-from stress.operator.rules import budget, data, leadership, membership, rollout, seating, upkeep
+from stress.operator.rules import (
+    budget,
+    certificates,
+    data,
+    leadership,
+    membership,
+    restore,
+    rollout,
+    seating,
+    snapshots,
+    upkeep,
+)
 from stress.operator.steps import Change, Plan, Step, WriteRoster
 
 
@@ -12,6 +23,11 @@ def plan(seen: Observation) -> Plan:
         return Plan()
     if roster != seen.roster:
         return Plan((WriteRoster(roster),))
+    renewals = certificates.keep_certificates(seen)
+    if seen.cluster.tls and not seen.bundle:  # no pod could start, and no member can be asked
+        return Plan(tuple(renewals), certificates.await_certificates(seen))
+    if change := restore.restore(seen):
+        return Plan((*renewals, *([change.step] if change.step else [])), change)
     if data.quorum_is_lost_for_good(seen):
         # Any way forward would give up data, and that is for a person to decide. But members that
         # have theirs are kept running: the roster may have missed the promotion that saves it.
@@ -21,7 +37,7 @@ def plan(seen: Observation) -> Plan:
     step = change.step if change else None
     # A budget that is too low is raised instead of taking the step, which then comes next.
     step = budget.raise_budget(seen, step) or step or budget.lower_budget(seen)
-    return Plan((*repairs(seen), *([step] if step else [])), change)
+    return Plan((*repairs(seen), *renewals, *([step] if step else [])), change)
 
 
 def repairs(seen: Observation) -> list[Step]:
@@ -35,6 +51,8 @@ def repairs(seen: Observation) -> list[Step]:
         *upkeep.fall_back_to_root(seen),
         *upkeep.create_missing_pods(seen),
         *upkeep.patch_pod_metadata(seen),
+        *snapshots.take_snapshots(seen),
+        *restore.delete_finished_pod(seen),
     ]
 
 
@@ -51,6 +69,7 @@ def next_change(seen: Observation) -> Change | None:
         or membership.grow(seen)
         or rollout.update_healthy_member(seen)
         or await_members(seen)
+        or certificates.await_certificates(seen)
     )
 
 

@@ -13,7 +13,7 @@ from stress.operator.connections import Connections
 from stress.operator.names import CLUSTERS
 from stress.operator.objects import Cache, Objects, read_live
 from stress.operator.observation import Observation
-from stress.operator.observe import observe
+from stress.operator.observe import observe, with_source
 from stress.operator.obstacles import Obstacles
 from stress.operator.plan import plan
 from stress.operator.rules import admission
@@ -70,7 +70,7 @@ class Reconciler:
         reported_at = time.monotonic()
         look = await self._look(self._cache.read(key))
         if look and not may_trust_cache(look.planned, self._last_plan.pop(key, None)):
-            look = await self._look(await read_live(self._kube, key))
+            look = await self._look(await read_live(self._kube, key, self._cache.read(key)))
 
         failures: list[BaseException] = []
         edited = False
@@ -84,7 +84,10 @@ class Reconciler:
             if True not in outcomes:
                 break
             self._last_progress[key] = time.monotonic()
-            before, look = look, await self._look(await read_live(self._kube, key))
+            before, look = (
+                look,
+                await self._look(await read_live(self._kube, key, self._cache.read(key))),
+            )
             edited = look is not None and look.seen.requested != before.seen.requested
 
         if look is None:
@@ -113,6 +116,7 @@ class Reconciler:
         if objects is None or "deletionTimestamp" in objects.resource["metadata"]:
             return None  # the garbage collector follows the owner references
         seen = await observe(objects, self._settings, self._connections)
+        seen = await with_source(seen, objects, self._kube)
         planned = plan(seen)
         return Look(objects, seen, planned, self._obstacles_of(seen).in_words(planned.steps))
 
@@ -153,6 +157,10 @@ class Reconciler:
         refusal = admission.refusal(look.seen)
         if refusal and old.get("observedGeneration") != new["observedGeneration"]:
             await events.record(self._kube, cluster, refusal.reason, refusal.message, warning=True)
+        for snapshot in new.get("snapshots", ()):
+            if snapshot["phase"] == "Failed" and snapshot not in old.get("snapshots", ()):
+                message = f"{snapshot['name']}: {snapshot['message']}"
+                await events.record(self._kube, cluster, "SnapshotFailed", message, warning=True)
         resource = look.objects.resource | {"status": new}
         return replace(look, objects=replace(look.objects, resource=resource))
 

@@ -6,7 +6,7 @@ with no restart.
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Self
 
@@ -17,6 +17,7 @@ from stress.operator.spec import Spec
 class Phase(StrEnum):
     FOUNDING = "founding"  # may start empty, and bootstrap the cluster
     JOINING = "joining"  # may start empty, and join the cluster
+    RESTORING = "restoring"  # has no pod, until a snapshot has been restored onto its claim
     SEALED = "sealed"  # has held data, and must never start without it
 
 
@@ -34,13 +35,22 @@ class Roster:
     spec: Spec
     profile: str
     seats: dict[str, Seat]
+    window: str = ""  # the snapshot for the maintenance window that is open
 
     @property
     def voters(self) -> int:
         return sum(seat.voter for seat in self.seats.values())
 
     def to_data(self, cluster: Cluster) -> dict[str, str]:
-        data = {"roster.json": json.dumps(asdict(self), sort_keys=True)}
+        fields, cluster = asdict(self), replace(cluster, tls=bool(self.spec.tls))
+        # Left out unless they are used, so that every release reads the others' rosters.
+        for part, key in (
+            (fields, "window"),
+            *((fields["spec"], k) for k in ("snapshots", "restore")),
+        ):
+            if not part[key]:
+                del part[key]
+        data = {"roster.json": json.dumps(fields, sort_keys=True)}
         for name, seat in self.seats.items():
             # A sealed member has no peer to ask, so if it starts empty, it exits at once.
             peers = seat.peers or (name,)
@@ -57,7 +67,7 @@ class Roster:
                 name: Seat(**seat | {"phase": Phase(seat["phase"]), "peers": tuple(seat["peers"])})
                 for name, seat in raw["seats"].items()
             }
-            roster = cls(Spec(**raw["spec"]), raw["profile"], seats)
+            roster = cls(Spec(**raw["spec"]), raw["profile"], seats, raw.get("window", ""))
         except (KeyError, TypeError, ValueError, AttributeError):
             return None
         return roster if roster.to_data(cluster) == data else None

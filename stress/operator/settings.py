@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stress.operator.runtime.endpoints import Address
-from stress.operator.spec import DEFAULT_REGISTRY
+from stress.operator.spec import DEFAULT_REGISTRY, seconds_in
 from stress.quantity import millicores
 
 WORKERS_VARIABLE = "MAX_CONCURRENT_RECONCILES"
@@ -15,9 +15,6 @@ DEFAULT_WORKERS = 5
 UNLIMITED_WORKERS = 1000
 MAX_WAIT_PERIODS = 10
 SHORTEST_LEASE_S = 5
-
-_UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_TERM = rf"(\d+\.?\d*|\.\d+)({'|'.join(_UNITS_S)})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +39,10 @@ class Settings:
 
 
 def duration(text: str) -> float:
-    """Read a Go duration, such as `500ms` or `1m30s`, as seconds."""
-    if text not in ("", "0") and not re.fullmatch(f"(?:{_TERM})+", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a duration: write it like 500ms or 2s")
-    return sum(float(number) * _UNITS_S[unit] for number, unit in re.findall(_TERM, text))
+    try:
+        return seconds_in(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def address(text: str) -> Address:

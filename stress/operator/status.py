@@ -1,10 +1,11 @@
 """The resource's status, as a pure function of what was observed and planned."""
 
 from stress.clients.kube import Object
+from stress.operator.events import timestamp
 from stress.operator.names import ordinal
-from stress.operator.observation import Member, Observation
+from stress.operator.observation import Member, Observation, Snapshot
 from stress.operator.roster import Phase
-from stress.operator.rules import admission, data
+from stress.operator.rules import admission, data, snapshots
 from stress.operator.steps import Plan
 
 Verdict = tuple[bool, str, str]  # status, reason, message
@@ -26,6 +27,10 @@ def status_of(
         "Degraded": degraded(seen),
         "SpecAccepted": spec_accepted(seen),
     }
+    states = snapshots.present_states(seen)
+    for latest in (each for each in states if [each.name] == snapshots.wanted(seen)[-1:]):
+        message = latest.message or latest.file
+        verdicts["SnapshotTaken"] = latest.phase == "Complete", latest.phase, message
     cluster_id = next((f"{a.cluster_id:x}" for a in seen.answers.values() if a.serving), None)
     members = known_members(seen)
     status = {
@@ -38,6 +43,7 @@ def status_of(
         "leaderID": f"{seen.leader.id:x}" if seen.leader else None,
         "profile": active_profile(seen),
         "members": [member_status(seen, member) for member in members],
+        "snapshots": list(map(snapshot_status, states)),
         "conditions": [
             _condition(kind, verdict, old, generation, now) for kind, verdict in verdicts.items()
         ],
@@ -69,6 +75,12 @@ def member_status(seen: Observation, member: Member) -> Object:
         if answer := seen.answers.get(member.name):
             status["version"] = answer.version
     return status
+
+
+def snapshot_status(snapshot: Snapshot) -> Object:
+    status = {"name": snapshot.name, "file": snapshot.file, "phase": snapshot.phase}
+    message = {"message": snapshot.message} if snapshot.message else {}
+    return status | {"startTime": timestamp(snapshot.started)} | message
 
 
 def current_version(seen: Observation) -> str:
@@ -120,6 +132,8 @@ def degraded(seen: Observation) -> Verdict:
     unhealthy = sorted(v.name or f"{v.id:x}" for v in seen.voters if not seen.is_healthy(v))
     if unhealthy:
         return True, "MembersUnhealthy", f"not serving: {', '.join(unhealthy)}"
+    if seen.source and seen.source.problem:
+        return True, "InvalidCertificates", seen.source.problem
     return False, "AsExpected", "no voter is known to be unhealthy"
 
 

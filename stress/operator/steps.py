@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stress.operator.observation import Claim, Member, Pod
+from stress.operator.observation import Claim, Member, Pod, Task
 from stress.operator.roster import Roster
 
 
@@ -88,6 +88,44 @@ class MoveLeader:
     to: Member
 
 
+@dataclass(frozen=True, slots=True)
+class WriteAuthority:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class WriteBundle:
+    number: int
+    trust: frozenset[str]
+    renews: bool  # or else it has the certificates of the one before
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteBundle:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class WriteClientSecret:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class StartSnapshot:
+    name: str
+    member: str
+
+
+@dataclass(frozen=True, slots=True)
+class StartRestore:
+    member: str
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteTask:
+    task: Task
+
+
 Step = (
     WriteRoster
     | WriteTuning
@@ -104,6 +142,13 @@ Step = (
     | Promote
     | Remove
     | MoveLeader
+    | WriteAuthority
+    | WriteBundle
+    | DeleteBundle
+    | WriteClientSecret
+    | StartSnapshot
+    | StartRestore
+    | DeleteTask
 )
 
 

@@ -10,7 +10,7 @@ from stress.report import wording
 
 _MOST_NAMED = 10
 # Of a run's environment, what is tested. The machine and the image's build may differ by shard.
-_SUBJECT = ("target", "profile", "etcd")
+_SUBJECT = ("target", "profile", "etcd", "workload", "tls")
 
 
 class _Whole(NamedTuple):

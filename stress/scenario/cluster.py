@@ -160,6 +160,10 @@ class Cluster(Administration):
         with self._context.journal.step("take a snapshot", self.name):
             return snapshots.take(self._context, self.name, self.resource)
 
+    def snapshot_before_maintenance(self, *, with_claim: bool = True) -> None:
+        """Ask for one at each maintenance window. With no claim to write to, each must fail."""
+        snapshots.ask_before_maintenance(self._context, self.resource, with_claim)
+
     def successor(self, name: str) -> "Cluster":
         """What stands for the same resource, once it has gone back to a snapshot."""
         later = Cluster(self._context, name, replace(self._goal, outdated=set()), self.resource)
@@ -176,7 +180,7 @@ class Cluster(Administration):
         deadline = Deadline(context, context.target.limits.step_s)
         if not deadline.poll(lambda: not resource.get() and not resource.pods(), 0.25):
             deadline.fail("removed", "the resource and its pods go")
-        further = snapshots.filled(template, context, resource, snapshot.name)
+        further = snapshots.filled(template, context, resource, snapshot)
         resource.create(self.size, self._goal.version, *self._made_with, further)
 
     def take_over_from(self, source: "Cluster", snapshot: Snapshot) -> None:

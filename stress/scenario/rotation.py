@@ -23,7 +23,7 @@ def rotate(context: ScenarioContext, cluster: "Cluster", ca: bool) -> None:
     if not target.members.uses_tls:
         pytest.skip("the cluster has no TLS: create it with `tls=True`")
     if not patch and not target.certificates:
-        pytest.skip(f"the target gives neither tls.rotate_{'ca' if ca else 'certificates'} nor any")
+        pytest.skip("the target gives no patch for it under `tls`, and no `certificates`")
     before = context.link.served_tls(cluster.name, remember=True)
     if len(before) != cluster.size:
         context.journal.stop_unproven("every member shows a certificate before the rotation")

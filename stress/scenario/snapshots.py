@@ -1,6 +1,6 @@
 """Asks the operator for a snapshot, on a volume that outlives the cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -24,6 +24,7 @@ class Snapshot:
     cluster: str
     began: float  # all that was acknowledged before this time is in it
     name: str = ""
+    file: str = ""
 
 
 def section_of(context: ScenarioContext, key: str) -> Snapshots:
@@ -33,9 +34,9 @@ def section_of(context: ScenarioContext, key: str) -> Snapshots:
     return context.target.snapshots
 
 
-def filled(template: Object, context: ScenarioContext, resource: Resource, name: str) -> Object:
+def filled(template: Object, context: ScenarioContext, resource: Resource, of: Snapshot) -> Object:
     values = {"name": resource.name, "namespace": context.namespace}
-    body: Object = fill(template, **values, claim=CLAIM, snapshot=name)
+    body: Object = fill(template, **values, claim=CLAIM, snapshot=of.name, file=of.file)
     return body
 
 
@@ -47,20 +48,27 @@ def make_claim(context: ScenarioContext) -> None:
 def take(context: ScenarioContext, cluster: str, resource: Resource) -> Snapshot:
     section = section_of(context, "take")
     snapshot = Snapshot(cluster, context.link.now(), f"snapshot-{context.journal.new_id()}")
-    request = filled(section.take, context, resource, snapshot.name)
+    request = filled(section.take, context, resource, snapshot)
     make_claim(context)
     if kind := applying.kind_of(context, request) if "kind" in request else None:
         applying.apply(context, [request])
     else:
         resource.patch(request)
 
-    def phase() -> object:
+    def at(path: str) -> object:
         name = dig(request, "metadata.name")
         holder = context.kube.get(kind, context.namespace, name) if kind else resource.get()
-        return dig(holder, fill(section.phase, snapshot=snapshot.name))
+        return dig(holder, fill(path, snapshot=snapshot.name))
 
     deadline = Deadline(context, context.target.limits.step_s)
-    if not deadline.poll(lambda: phase() in (section.complete, section.failed), 0.25):
-        deadline.fail("snapshot", f"the snapshot is {section.complete}, and not {phase()}")
-    assert phase() == section.complete, f"the snapshot is {phase()}"
-    return snapshot
+    if not deadline.poll(lambda: at(section.phase) in (section.complete, section.failed), 0.25):
+        deadline.fail("snapshot", f"the snapshot is {section.complete}, not {at(section.phase)}")
+    assert at(section.phase) == section.complete, f"the snapshot is {at(section.phase)}"
+    return replace(snapshot, file=str(at(section.file) or ""))
+
+
+def ask_before_maintenance(context: ScenarioContext, resource: Resource, with_claim: bool) -> None:
+    template = section_of(context, "before_maintenance").before_maintenance
+    if with_claim:
+        make_claim(context)
+    resource.patch(fill(template, claim=CLAIM))

@@ -8,7 +8,7 @@ from stress.config.userfile import InvalidKeyError
 from stress.targets.sections import TlsSection
 from stress.targets.surroundings import Certificate, CertificateName, Objects
 from stress.targets.templates import names_in, placeholders
-from stress.targets.values import DottedPath, Section, Text
+from stress.targets.values import DottedPath, OptionalDottedPath, Section, Text
 
 
 class OptionalTls(Section):
@@ -38,6 +38,7 @@ class Snapshots(Section):
 
     take: dict[str, Any]  # an object, if it has a `kind`; or else a patch of the resource
     phase: DottedPath  # in that object, or in the resource
+    file: OptionalDottedPath = ""  # likewise; what is there is `{file}` in `restore`
     complete: Text = "Complete"
     failed: Text = "Failed"
     restore: dict[str, Any] = Field(default_factory=dict)  # merged into a new resource
@@ -46,6 +47,7 @@ class Snapshots(Section):
     @model_validator(mode="after")
     def _tells_snapshots_apart(self) -> Self:
         for key in ("take", "restore"):
-            if (template := getattr(self, key)) and "snapshot" not in names_in(template):
+            names = {"snapshot", "file"} if self.file and key == "restore" else {"snapshot"}
+            if (template := getattr(self, key)) and not names & names_in(template):
                 raise InvalidKeyError((key,), 'put "{snapshot}" where its name goes')
         return self

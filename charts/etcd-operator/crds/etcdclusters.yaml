@@ -79,11 +79,72 @@ spec:
                       x-kubernetes-int-or-string: true
                       pattern: '^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]+)?$'
                 tls:
-                  description: Not supported. Unless empty, it is refused with a condition.
+                  description: For clients and peers. It can't be turned on or off later.
                   type: object
                   properties:
-                    provider: {type: string}
-                    providerCfg: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    provider: {type: string, description: '`auto`, the default, or `secrets`.'}
+                    providerCfg:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        autoCfg:
+                          type: object
+                          properties:
+                            commonName: {type: string, maxLength: 64}
+                            organizations:
+                              type: array
+                              items: {type: string, minLength: 1, maxLength: 64}
+                            altNames:
+                              type: object
+                              properties:
+                                dnsNames:
+                                  type: array
+                                  items: {type: string, pattern: '^[A-Za-z0-9*._-]+$'}
+                                ipAddresses: {type: array, items: {type: string}}
+                            validityDuration: {type: string, description: 365d by default.}
+                            caBundleSecret:
+                              description: Its ca.crt is trusted too.
+                              type: string
+                        secretsCfg:
+                          description: Secrets that each hold tls.crt, tls.key and ca.crt.
+                          type: object
+                          properties:
+                            serverSecret: {type: string}
+                            peerSecret: {type: string}
+                            clientSecret: {type: string, description: For the operator itself.}
+                    rotation:
+                      description: For `auto`.
+                      type: object
+                      properties:
+                        certificates: {type: string, description: Change it to renew them now.}
+                        ca: {type: string, description: Change it to replace the CA.}
+                        overlap:
+                          description: Clients' time to read their Secret again. 5m by default.
+                          type: string
+                snapshots:
+                  description: With it, a lone member is evicted only in a maintenance window.
+                  type: object
+                  required: [claimName]
+                  properties:
+                    claimName: {type: string, minLength: 1}
+                    request:
+                      description: Each new name takes one snapshot.
+                      type: string
+                      pattern: '^[a-z0-9][a-z0-9.-]{0,62}$'
+                    timeout:
+                      description: 10m by default.
+                      type: string
+                      pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
+                restore:
+                  description: The snapshot that a new cluster starts from. It is ignored later.
+                  type: object
+                  required: [claimName, file]
+                  properties:
+                    claimName: {type: string, minLength: 1}
+                    file:
+                      type: string
+                      pattern: '^[A-Za-z0-9_][A-Za-z0-9._-]*(/[A-Za-z0-9_][A-Za-z0-9._-]*)*$'
+                    bumpRevision: {type: integer, format: int64, minimum: 1}
                 podTemplate:
                   type: object
                   properties:
@@ -125,6 +186,18 @@ spec:
                       isHealthy: {type: boolean}
                       isLearner: {type: boolean}
                       isLeader: {type: boolean}
+                snapshots:
+                  description: The latest, the oldest first.
+                  type: array
+                  items:
+                    type: object
+                    required: [name, file, phase, startTime]
+                    properties:
+                      name: {type: string}
+                      file: {type: string}
+                      phase: {type: string, enum: [Running, Complete, Failed]}
+                      message: {type: string}
+                      startTime: {type: string, format: date-time}
                 conditions:
                   type: array
                   x-kubernetes-list-type: map

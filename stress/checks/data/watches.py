@@ -70,7 +70,7 @@ def _first_fault_in(history: ObjectHistory, run: Sequence[Watched]) -> Results:
 
 def _misfit(history: ObjectHistory, held: int, revision: int, key: str, value: str | None) -> str:
     """`held` is the key's last change, by the watch. A write's guard shows if one was left out."""
-    write = history.writes.get(revision) or history.unknown_puts.get((key, value))
+    write = history.writes.get(revision) or history.unknown_puts.get((key, value or ""))
     if not write and not value and (key, held) in history.unknown_deletes:
         return ""
     if not write or (write.key, write.value) != (key, value):

@@ -2,9 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
+from ipaddress import ip_address
 
+from stress.clients.kube import Object
+from stress.operator.bundles import ROLES
 from stress.operator.observation import Observation
 from stress.operator.profiles import PROFILES
+from stress.operator.rules import restore
+from stress.operator.sources import CA_VALIDITY
 from stress.operator.spec import Spec, option_name
 
 Version = tuple[int, ...]
@@ -31,6 +36,13 @@ RESERVED_OPTIONS = frozenset(
     }
 )
 
+TLS_OPTIONS = frozenset(
+    peer + name
+    for peer in ("", "peer-")
+    for name in ("cert-file", "key-file", "trusted-ca-file", "client-cert-auth", "auto-tls")
+)
+SHORTEST_VALIDITY_S = 3600  # each renewal is a rollout
+
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
@@ -48,8 +60,10 @@ def refusal(seen: Observation) -> Refusal | None:
     return (
         refuse_name(seen)
         or refuse_tls(seen)
+        or refuse_other_provider(seen)
         or refuse_options(seen)
         or refuse_storage(seen)
+        or refuse_snapshots(seen)
         or refuse_version(seen)
     )
 
@@ -64,8 +78,41 @@ def refuse_name(seen: Observation) -> Refusal | None:
 
 
 def refuse_tls(seen: Observation) -> Refusal | None:
-    if seen.requested.tls:
-        return Refusal("UnsupportedTLS", "TLS is not supported: remove spec.tls")
+    if bool(seen.requested.tls) != seen.cluster.tls:
+        advice = "restore a snapshot into a new cluster"
+        return Refusal("UnsupportedTLS", f"TLS can't be turned on or off later: {advice}")
+    try:
+        tls = seen.requested.tls_wanted
+        for address in (tls.auto.get("altNames") or {}).get("ipAddresses", ()) if tls else ():
+            ip_address(address)
+    except ValueError as error:
+        return Refusal("InvalidTLS", str(error))
+    if tls and tls.provider not in ("auto", "secrets"):
+        advice = "use `auto`, or `secrets` with those that it issues"
+        return Refusal("UnsupportedTLS", f"there is no provider {tls.provider[:60]!r}: {advice}")
+    if tls and not tls.is_auto and not all(tls.own.get(f"{role}Secret") for role in ROLES):
+        needed = "serverSecret, peerSecret and clientSecret"
+        return Refusal("InvalidTLS", f"give {needed} in providerCfg.secretsCfg")
+    if tls and not SHORTEST_VALIDITY_S <= tls.validity_s <= CA_VALIDITY.total_seconds() / 3:
+        return Refusal("InvalidTLS", "validityDuration must be from 1h to 1216d")
+    return None
+
+
+def refuse_other_provider(seen: Observation) -> Refusal | None:
+    """Each has its own way for peers to know each other, so the two could not run side by side."""
+    old = seen.roster.spec.tls_wanted if seen.roster else None
+    if old and (new := seen.requested.tls_wanted) and new.provider != old.provider:
+        return Refusal("UnsupportedTLS", f"tls.provider can't change from {old.provider}")
+    return None
+
+
+def refuse_snapshots(seen: Observation) -> Refusal | None:
+    spec = seen.requested
+    if seen.roster and restore.seat_being_restored(seen.roster) and not spec.restore:
+        advice = "delete the cluster, and create it without spec.restore"
+        return Refusal("UnsupportedRestore", f"a restore can't be given up: {advice}")
+    if spec.restore and not spec.storage and not seen.formed:
+        return Refusal("UnsupportedRestore", "a restore needs a volume: add storageSpec")
     return None
 
 
@@ -74,7 +121,7 @@ def refuse_options(seen: Observation) -> Refusal | None:
     if timers := given & TIMER_OPTIONS:
         advice = f"choose a profile in the ConfigMap {seen.cluster.tuning_name}"
         return Refusal("TimersInOptions", f"etcdOptions may not set --{min(timers)}: {advice}")
-    if reserved := given & RESERVED_OPTIONS:
+    if reserved := given & (RESERVED_OPTIONS | (TLS_OPTIONS if seen.cluster.tls else set())):
         return Refusal("ReservedOption", f"etcdOptions may not set --{min(reserved)}")
     return None
 
@@ -127,12 +174,19 @@ def effective_spec(seen: Observation) -> Spec | None:
     return replace(
         seen.requested,
         version=max(versions, key=parse_version),
-        tls={},
+        tls=_running_tls(seen),
+        restore=None,
         options=[
             option for option in seen.requested.options if option_name(option) not in {*refused, ""}
         ],
         storage=seen.requested.storage if seen.claims else None,
     )
+
+
+def _running_tls(seen: Observation) -> Object:
+    if not seen.cluster.tls:
+        return {}
+    return {"provider": "auto"} if refuse_tls(seen) else seen.requested.tls
 
 
 def effective_profile(seen: Observation) -> str:

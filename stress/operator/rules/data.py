@@ -28,7 +28,7 @@ def fails_where_others_run(seen: Observation, member: Member) -> bool:
     serving = [seen.pods[voter.name or ""] for voter in seen.voters if seen.is_healthy(voter)]
     return (
         pod.keeps_failing
-        and len(serving) >= quorum(len(seen.voters))
+        and seen.has_quorum_without(member)
         and any(other.revision == pod.revision for other in serving)
     )
 

@@ -5,18 +5,20 @@ from dataclasses import replace
 from stress.operator.names import ROLE_LABEL, ordinal
 from stress.operator.observation import Member, Observation
 from stress.operator.roster import Phase, Roster, Seat
-from stress.operator.rules import admission
+from stress.operator.rules import admission, restore, snapshots
+from stress.operator.spec import Spec
 
 
 def wanted_roster(seen: Observation) -> Roster | None:
     spec = admission.effective_spec(seen)
     if spec is None:
         return None
-    if seen.roster:
-        seats = seen.roster.seats
-    else:
-        founders = found_cluster(seen, spec.size)
-        seats = founders if may_found(seen, founders) else recover_seats(seen)
+    seats = seen.roster.seats if seen.roster else first_seats(seen, spec)
+    if restore.is_done(seen, spec):
+        seats = {
+            name: replace(seat, phase=Phase.SEALED) if seat.phase is Phase.RESTORING else seat
+            for name, seat in seats.items()
+        }
     if seen.members is None:
         seats = seal_those_that_answer(seen, seats)
     else:
@@ -25,7 +27,16 @@ def wanted_roster(seen: Observation) -> Roster | None:
             for member in seen.members
             if member.name
         }
-    return Roster(spec, admission.effective_profile(seen), seats)
+    window = snapshots.window_name(seen, spec, len(seats))
+    return Roster(spec, admission.effective_profile(seen), seats, window)
+
+
+def first_seats(seen: Observation, spec: Spec) -> dict[str, Seat]:
+    if not spec.restore:
+        founders = found_cluster(seen, spec.size)
+        return founders if may_found(seen, founders) else recover_seats(seen)
+    first = {seen.cluster.member_name(0): Seat(seen.cluster.uid[:8], Phase.RESTORING)}
+    return first if may_found(seen, first) and not seen.pods else recover_seats(seen)
 
 
 def found_cluster(seen: Observation, size: int) -> dict[str, Seat]:

@@ -60,7 +60,8 @@ tls:
 snapshots:
   take: {spec: {snapshots: {claimName: "{claim}", request: "{snapshot}"}}}
   phase: status.snapshots[name={snapshot}].phase
-  restore: {spec: {restore: {claimName: "{claim}", file: "{name}-{snapshot}.db"}}}
+  file: status.snapshots[name={snapshot}].file
+  restore: {spec: {restore: {claimName: "{claim}", file: "{file}"}}}
   before_maintenance: {spec: {snapshots: {claimName: "{claim}", timeout: 15s}}}
 
 failpoints:
