@@ -111,7 +111,8 @@ bench: setup
 	$(BIN)/python bench/failpoint_cost.py
 	$(BIN)/python bench/check_speed.py
 	$(BIN)/python bench/report_speed.py
-	$(BIN)/pytest bench
+	$(BIN)/pytest bench -k "not thousand"
+	$(BIN)/pytest bench -k thousand --stress-workload kubernetes --stress-rate 1000
 	$(BIN)/python bench/rebuild_speed.py
 
 # The report's tests draw it in Chromium.

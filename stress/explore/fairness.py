@@ -7,7 +7,16 @@ from dataclasses import dataclass
 
 from stress.config.userfile import Location, suggest
 from stress.explore import api_fairness
-from stress.explore.schedule import CUTS, MEMBER_FAULTS, ROLLOUTS, Schedule, Start, Step, effects_of
+from stress.explore.schedule import (
+    CUTS,
+    MEMBER_FAULTS,
+    ON_A_WELL_MEMBER,
+    ROLLOUTS,
+    Schedule,
+    Start,
+    Step,
+    effects_of,
+)
 from stress.explore.worst_case import WorstCaseState, destroys_data, spare
 from stress.targets.target import Target
 
@@ -88,6 +97,8 @@ def _to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | 
     for feature in _features(step, worst_case.storage):
         if feature not in target.features:
             return _unclaimed(target, feature)
+    if worst_case.damaged and step.do != "heal":
+        return f"a corrupt member looks like a victim of whatever comes next; {_SETTLE_FIRST}"
     if step.size:
         return _to_resize(worst_case, step.size, step.crash_at, target)
     if step.do in ROLLOUTS:
@@ -98,6 +109,8 @@ def _to_action(worst_case: WorstCaseState, step: Step, target: Target) -> str | 
         return _to_victim(worst_case, step) or _to_strike(worst_case, step)
     if step.do == "move_leader":
         return _to_transfer(worst_case, step)
+    if step.do in ("compact", *ON_A_WELL_MEMBER):
+        return _to_well_cluster(worst_case, step)
     if step.do == "heal" and not worst_case.in_force:
         return "no fault is in force; remove this step"
     if step.do in worst_case.in_force:
@@ -253,6 +266,8 @@ def _to_strike(worst_case: WorstCaseState, step: Step) -> str | None:
     destroys = destroys_data(step, worst_case.storage)
     if (destroys or worst_case.lost) and (problem := _to_loss(worst_case, worst_case.away + 1)):
         return problem
+    if step.do == "corrupt" and (worst_case.busy or worst_case.in_force):
+        return f"a corrupt member is known only beside others that are well; {_SETTLE_FIRST}"
     if worst_case.rolling and (destroys or step.do in CUTS):
         return f"a rollout may be replacing pods; {_SETTLE_FIRST}"
     joining = worst_case.growing or worst_case.replacing
@@ -267,3 +282,12 @@ def _to_transfer(worst_case: WorstCaseState, step: Step) -> str | None:
     if worst_case.busy:
         return f"the operator may be acting on who leads now; {_SETTLE_FIRST}"
     return "this needs a second member; start larger" if worst_case.size < 2 else None
+
+
+def _to_well_cluster(worst_case: WorstCaseState, step: Step) -> str | None:
+    if step.member not in (None, "leader", "follower"):
+        return f"`{step.do}` is for `leader` or `follower`"
+    if worst_case.busy or worst_case.in_force:
+        return f"`{step.do}` needs every member to be well; {_SETTLE_FIRST}"
+    needs_two = step.member == "follower" or step.do == "lose_packets"
+    return "this needs a second member; start larger" if needs_two and worst_case.size < 2 else None

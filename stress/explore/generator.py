@@ -19,6 +19,7 @@ from stress.explore.schedule import (
     MAX_DELAY_S,
     MAX_SIZE,
     MEMBER_FAULTS,
+    ON_A_WELL_MEMBER,
     ON_CUT_OFF,
     STATE_WAIT_S,
     Role,
@@ -42,6 +43,7 @@ _DELAYS_S = (0.0, 0.0, 0.0, 0.5, 1.0, 3.0)
 _FAULT_LENGTHS_S = (2.0, 4.0, 8.0)
 # Resizes are the operator's main work, and lead to most of the other states.
 _ACTION_WEIGHTS = {"grow": 8.0, "shrink": 8.0, "move_leader": 0.3, "heal": 0.3}
+_ACTION_WEIGHTS |= {"compact": 0.3, "defragment": 0.3, "corrupt": 0.3}  # the last takes 40 s
 _RELIEF_WEIGHT = 8.0  # of a heal under a hindrance, which rules out most other steps
 _SITE_WEIGHT = 3.0  # that one action stands for many sites
 _AIM_WEIGHTS = {"founder": 0.5, "cut_off": 4.0}  # the chance to strike inside a partition is rare
@@ -198,13 +200,20 @@ class Generator:
                 yield from (Step(do="scale", size=size, crash_at=site) for site in sites)
         yield from (Step(do="set_profile", profile=name) for name in self._profiles())
         yield Step(do="upgrade", version=ETCD_RELEASES["3.6"])
-        for action in (*MEMBER_FAULTS, "move_leader"):
+        for action in (*MEMBER_FAULTS, *ON_A_WELL_MEMBER):
             yield from (
                 Step.model_validate({"do": action, "member": role})
                 for role in get_args(Role)
                 if role != "cut_off" or action in ON_CUT_OFF
             )
-        for action in ("change_option", "hold_new_pods", "hog", "crash_operator", "heal"):
+        for action in (
+            "change_option",
+            "hold_new_pods",
+            "hog",
+            "compact",
+            "crash_operator",
+            "heal",
+        ):
             yield Step.model_validate({"do": action})
 
     def _timed(self, worst_case: WorstCaseState, step: Step) -> Step:

@@ -219,6 +219,8 @@ class Player:
             cluster.upgrade(step.version, wait=False)
         elif step.do == "change_option":
             cluster.set_options([f"--snapshot-count={next(self._snapshot_counts)}"], wait=False)
+        elif step.do == "compact":
+            cluster.compact()
         elif step.do == "hold_new_pods":
             cluster.hold_new_pods()
         elif step.do == "crash_operator":

@@ -26,10 +26,15 @@ Action = Literal[
     "move_leader",
     "kill",
     "wipe",
+    "corrupt",
     "delete_pod",
+    "end_pod",
     "evict",
     "pause",
     "partition",
+    "lose_packets",
+    "defragment",
+    "compact",
     "hold_down",
     "hold_new_pods",
     "hog",
@@ -75,6 +80,8 @@ HEALING_S = dict.fromkeys(TRAPS, SPRING_WAIT_S) | {"cut_off_operator": 20.0, "br
 LASTING_MEMBER_FAULTS = tuple(action for action in MEMBER_FAULTS if action in LASTING)
 # These follow a process or an address, not a pod's name.
 CUTS = tuple(action for action in MEMBER_FAULTS if EFFECTS[action].members != "stops")
+# These take no vote away, and are done only to a cluster that has nothing else to do.
+ON_A_WELL_MEMBER = ("move_leader", "lose_packets", "defragment")
 # What can be done to a member inside its partition.
 ON_CUT_OFF = ("wipe", "kill", "delete_pod", "pause")
 
@@ -84,7 +91,7 @@ def effects_of(action: str) -> Effects:
 
 
 _ARGUMENT = {"scale": "size", "set_profile": "profile", "upgrade": "version"}
-_ARGUMENT |= dict.fromkeys((*MEMBER_FAULTS, "move_leader"), "member")
+_ARGUMENT |= dict.fromkeys((*MEMBER_FAULTS, *ON_A_WELL_MEMBER), "member")
 _ARGUMENT |= {"refuse_calls": "status", "restart_on": "view"}
 _OPTION = {"scale": "crash_at"} | dict.fromkeys(TRAPS, "nth")
 _VALUES = {"status": "500, 429 or 403", "view": "`last_settling` or `last_edit`"}

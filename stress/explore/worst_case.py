@@ -52,6 +52,7 @@ class WorstCaseState:
     shrinking: bool = False
     rolling: bool = False
     lost: int = 0  # members whose data was destroyed
+    damaged: bool = False  # one of them shows it only by failing again and again
     held: int = 0  # members that a lasting fault keeps away
     lost_while_held: int = 0  # counted in both, and still away after the heal
     returning: int = 0  # members that were stopped, and are free to come back
@@ -264,6 +265,7 @@ class WorstCaseState:
             self,
             founder_stays=self.founder_stays and (another or not destroys),
             lost=self.lost + destroys,
+            damaged=self.damaged or step.do == "corrupt",
             held=self.held + (takes_a_vote and lasts),
             lost_while_held=self.lost_while_held + (inside and destroys),
             returning=self.returning + (takes_a_vote and not destroys and not lasts),

@@ -1,5 +1,6 @@
 """Replaces a cluster's certificates, and confirms it by what the members then show and accept."""
 
+import time
 from typing import TYPE_CHECKING
 
 import pytest
@@ -34,9 +35,16 @@ def rotate(context: ScenarioContext, cluster: "Cluster", ca: bool) -> None:
             now = context.link.served_tls(cluster.name)
             return _shortfall(before, now, cluster.size, ca, old_ca_is_out)
 
-        deadline = Deadline(context, target.limits.step_s * (cluster.size + 1) * rollouts)
-        if not deadline.poll(lambda: not left_to_do(), 0.5):
-            deadline.fail("rotated", left_to_do())
+        # Twice the usual for each step, as the kubelet takes up to 90 s to update a Secret.
+        step_s, steps_left = 2 * target.limits.step_s, rollouts * cluster.size + 1
+        deadline, pods = Deadline(context, step_s), _uids(cluster)
+        while problem := left_to_do():
+            if (now := _uids(cluster)) - pods and steps_left:
+                deadline, steps_left = Deadline(context, step_s), steps_left - 1
+            elif deadline.has_passed():
+                deadline.fail("rotated", problem)
+            pods = now
+            time.sleep(0.5)
         cluster.settle()
 
     if patch:
@@ -61,6 +69,10 @@ def rotate(context: ScenarioContext, cluster: "Cluster", ca: bool) -> None:
     await_members(old_ca_is_out=ca)
     detail = "every member shows new certificates" + ", and refuses the old CA's" * ca
     context.link.mark(Expectation(name="rotated", verdict="pass", detail=detail))
+
+
+def _uids(cluster: "Cluster") -> set[str]:
+    return {pod.uid for pod in cluster.view().pods.values()}
 
 
 def _shortfall(

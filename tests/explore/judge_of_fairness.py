@@ -7,9 +7,10 @@ to each size, and no member that was struck need have come back.
 from stress.targets.sections import StrategySection
 
 USUAL = StrategySection()
-STOPS = {"kill", "wipe", "delete_pod", "evict", "hold_down"}
+STOPS = {"kill", "wipe", "corrupt", "delete_pod", "end_pod", "evict", "hold_down"}
 FREEZES = {"pause", "partition"}
-LASTS = FREEZES | {"hold_down", "hold_new_pods", "hog"}
+LASTS = FREEZES | {"hold_down", "hold_new_pods", "hog", "lose_packets"}
+UPKEEP = {"compact", "defragment", "lose_packets"}
 ROLLS = {"set_profile", "upgrade", "change_option"}
 CRASH_TRAPS = {"crash_before_write", "crash_after_write"}
 TRAPS = CRASH_TRAPS | {"conflict", "lose_reply"}
@@ -78,7 +79,7 @@ def _assert_victims_are_there(schedule, strategy):
 
 
 def _destroys(step, start):
-    return step.do == "wipe" or (step.do in STOPS and not start.storage)
+    return step.do in ("wipe", "corrupt") or (step.do in STOPS and not start.storage)
 
 
 def _assert_quorum_can_return(schedule, strategy):
@@ -131,7 +132,10 @@ def _assert_quorum_can_return(schedule, strategy):
             assert not FREEZES & set(in_force), schedule
         if step.do == "move_leader":
             harmless = {done, "hog", "hold_new_pods", "crash_operator", "heal", *TRAPS, *HINDERS}
-            assert set(since_settling) <= harmless, schedule
+            assert set(since_settling) <= harmless | UPKEEP, schedule
+        if step.do in {*UPKEEP, "corrupt"}:
+            assert struck == (step.do == "corrupt"), schedule
+            assert not {"grow", "shrink", *ROLLS} & set(since_settling), schedule
         if step.do == "set_profile":
             assert step.profile not in profiles, schedule
             profiles.add(profile := step.profile)

@@ -27,6 +27,7 @@ def main(argv: Sequence[str]) -> int:
     defects = [known[name] for name in dict.fromkeys(args.names or known)]
     try:
         settings = Settings.from_args(args)
+        defects = _those_that_fit(defects, len(settings.kind_config["nodes"]), bool(args.names))
         folder = settings.reports / "mutants"
         target = write_impatient_target(folder)
         tag = image.build()
@@ -55,6 +56,20 @@ def _known(sweep: bool) -> dict[str, Defect | ApiDefect]:
     if sweep:
         return {defect.name: defect for defect in API_DEFECTS}
     return DEFECTS | {defect.name: defect for defect in API_DEFECTS if defect.scenario}
+
+
+def _those_that_fit(defects: Sequence[Defect], nodes: int, are_named: bool) -> list[Defect]:
+    unfit = [defect for defect in defects if getattr(defect, "nodes", 1) > nodes]
+    for defect in unfit:
+        problem = f"{defect.name} needs --kind-config examples/kind-multi-node.yaml"
+        if are_named:
+            raise StressError(problem)
+        progress.say(f"left out: {problem}")
+    return [defect for defect in defects if defect not in unfit]
+
+
+def _flags_for(*defects: Defect) -> set[str]:
+    return {flag for defect in defects for flag in getattr(defect, "flags", ())}
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -89,7 +104,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def _failures_of_the_control(runs: Runs, defects: Sequence[Defect]) -> set[str]:
     scenarios = sorted({defect.scenario for defect in defects})
     with progress.step("running the scenarios on the real operator"):
-        results = runs.run(CONTROL, scenarios)
+        results = runs.run(CONTROL, scenarios, *_flags_for(*defects))
     unsound = {each for each in scenarios if each not in results or results[each].verdict != "pass"}
     for scenario in sorted(unsound):
         progress.say(f"the real operator did not pass {scenario}: see {CONTROL}/{LOG}")
@@ -97,7 +112,8 @@ def _failures_of_the_control(runs: Runs, defects: Sequence[Defect]) -> set[str]:
 
 
 def _try(runs: Runs, tag: str, defect: Defect, control_failed: bool) -> Outcome:
-    results = runs.run(defect.name, [defect.scenario], *image.flags(tag, defect.name))
+    flags = (*image.flags(tag, defect.name), *_flags_for(defect))
+    results = runs.run(defect.name, [defect.scenario], *flags)
     outcome = Outcome(defect, results.get(defect.scenario), control_failed)
     progress.say(f"{defect.name}: {outcome.verdict}")
     return outcome

@@ -6,13 +6,25 @@ The operator's image holds this module, so it imports nothing of the harness.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from stress.operator import manifests, status
+from stress.clients.kube import Kube
+from stress.operator import manifests, status, tasks
 from stress.operator.act import Actor
 from stress.operator.observation import Observation
 from stress.operator.obstacles import Obstacles
+from stress.operator.reconcile import Reconciler
 from stress.operator.roster import Roster
-from stress.operator.rules import budget, data, leadership, membership, rollout, upkeep
-from tests.mutants import mistakes
+from stress.operator.rules import (
+    budget,
+    certificates,
+    data,
+    leadership,
+    membership,
+    rollout,
+    seating,
+    snapshots,
+    upkeep,
+)
+from tests.mutants import day_two_mistakes, mistakes
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,8 @@ class Defect:
     scenario: str  # a pytest node id
     checks: tuple[str, ...]  # every one must fail
     patches: tuple[tuple[object, str, object], ...]  # owner, attribute, replacement
+    flags: tuple[str, ...] = ()  # that its scenario needs
+    nodes: int = 1
 
     def apply(self, assign: Callable[[object, str, object], None] = setattr) -> None:
         for owner, attribute, replacement in self.patches:
@@ -147,6 +161,92 @@ _ALL = (
         "tiers/test_day_two.py::test_service_keeps_clients_from_a_learner",
         ("not-offered",),
         ((manifests, "client_service", mistakes.offer_every_member),),
+    ),
+    Defect(
+        "service-leads-nowhere",
+        "tiers/test_basics.py::test_member_is_burstable_with_no_limit",
+        ("clients",),
+        ((manifests, "client_service", day_two_mistakes.select_nobody),),
+    ),
+    Defect(
+        "revision-goes-back",
+        "tiers/test_snapshots.py::test_restored_cluster_has_the_snapshot_and_a_later_revision",
+        ("restored-revision",),
+        ((tasks, "revision_flags", lambda bump: []),),
+    ),
+    Defect(
+        "restore-starts-empty",
+        "tiers/test_snapshots.py::test_restored_cluster_has_the_snapshot_and_a_later_revision",
+        ("restored-data",),
+        ((seating, "first_seats", day_two_mistakes.found_empty),),
+    ),
+    Defect(
+        "old-ca-kept",
+        "tiers/test_certificates.py::test_ca_is_rotated_and_a_member_then_joins",
+        ("rotated",),
+        ((certificates, "next_bundle", day_two_mistakes.never_drop_a_ca),),
+    ),
+    Defect(
+        "ca-swapped-at-once",
+        "tiers/test_certificates.py::test_ca_is_rotated_and_a_member_then_joins",
+        ("rotated",),
+        ((certificates, "next_bundle", day_two_mistakes.swap_the_ca_at_once),),
+    ),
+    Defect(
+        "careless-liveness-probe",
+        "tiers/test_day_two.py::test_member_joins_by_a_snapshot_that_takes_long",
+        ("not-killed",),
+        ((manifests, "pod", day_two_mistakes.pod_that_must_serve_to_live),),
+    ),
+    Defect(
+        "evicted-before-snapshot",
+        "tiers/test_snapshots.py::test_single_member_is_evicted_only_after_its_snapshot",
+        ("held",),
+        ((Observation, "awaits_snapshot", property(day_two_mistakes.let_go_as_the_window_opens)),),
+    ),
+    Defect(
+        "snapshot-blocks-for-ever",
+        "tiers/test_snapshots.py::test_failed_snapshot_is_told_and_blocks_no_maintenance",
+        ("released",),
+        ((snapshots, "_progress_of", day_two_mistakes.wait_for_ever),),
+    ),
+    Defect(
+        "ended-pod-kept",
+        "tiers/test_day_two.py::test_pod_that_ends_and_stays_is_made_again",
+        ("converged",),
+        ((upkeep, "delete_dead_end_pods", lambda seen: []),),
+    ),
+    Defect(
+        "available-with-no-member",
+        "tiers/test_recovery.py::test_status_is_not_available_with_every_member_down",
+        ("says-so",),
+        ((status, "available", day_two_mistakes.available_once_formed),),
+    ),
+    Defect(
+        "upgrade-restarts-members",
+        "tiers/test_operator_upgrade.py::test_clusters_keep_their_members_through_an_upgrade",
+        ("restarts",),
+        ((manifests, "revision", day_two_mistakes.revision_of_a_new_release),),
+        flags=("--stress-upgrade-from=git:e0a71ec",),
+    ),
+    Defect(
+        "claims-pruned-by-the-cache",
+        "tiers/test_api_faults.py::test_claim_of_a_live_member_survives_a_view_from_before_it_joined",
+        ("claims-kept",),
+        (
+            (Kube, "request", day_two_mistakes.list_from_any_cache),
+            (Reconciler, "reconcile", day_two_mistakes.prune_claims_by_the_cache),
+        ),
+    ),
+    Defect(
+        "unready-pod-forced",
+        "tiers/test_recovery.py::test_node_stops_and_its_pods_stay_running",
+        ("one-process",),
+        (
+            (upkeep, "delete_dead_end_pods", day_two_mistakes.give_up_on_unready_pods),
+            (Actor, "delete_pod", day_two_mistakes.delete_by_force),
+        ),
+        nodes=4,
     ),
 )
 DEFECTS = {defect.name: defect for defect in _ALL}

@@ -11,7 +11,7 @@ ENTRY_POINT = "tests.mutants.defective_operator"
 SOURCES = {
     f"tests/mutants/{name}": Path(__file__).with_name(name)
     for name in (
-        *("defective_operator.py", "defects.py", "mistakes.py"),
+        *("defective_operator.py", "defects.py", "mistakes.py", "day_two_mistakes.py"),
         *("api_defects.py", "api_mistakes.py"),
     )
 }

@@ -12,9 +12,14 @@ import pytest
 from stress.checks.judge import STANDING_CHECKS
 from stress.operator import manifests, obstacles, status, steps
 from stress.operator.act import Actor
+from stress.operator.names import SAFE_TO_EVICT
+from stress.operator.plan import plan
+from stress.operator.reconcile import Reconciler
 from tests.mutants import defective_operator, image, mistakes
 from tests.mutants.defects import DEFECTS, Defect
 from tests.mutants.runs import ROOT
+from tests.operator.day_two_model import DayTwoWorld
+from tests.operator.fakes import FakeKube
 from tests.operator.model import CLUSTER, settled
 
 
@@ -136,7 +141,79 @@ def offers_learners(world):
     return manifests.client_service(CLUSTER)["spec"]["selector"] == CLUSTER.labels
 
 
+def leads_nowhere(world):
+    labels = world.processes["c-0"].pod.labels
+    return not manifests.client_service(CLUSTER)["spec"]["selector"].items() <= labels.items()
+
+
+def restore_command():
+    world = DayTwoWorld(1, restore={"claimName": "backups", "file": "a.db"}).rest()
+    return " ".join(word for command in world.commands for word in command)
+
+
+def bundles_of_a_new_ca(_):
+    world = DayTwoWorld(1, tls={"rotation": {"overlap": "0"}}).rest()
+    world._check_trust = lambda: None
+    world.edit(tls={"rotation": {"overlap": "0", "ca": "1"}})
+    world.run(60)
+    return len(world.taken(steps.WriteBundle)) - 1
+
+
+def budget_in_a_window(rounds):
+    world = DayTwoWorld(1, snapshots={"claimName": "backups", "timeout": "20s"}).rest()
+    world.task_ends_as = "Running"
+    world.edit(annotations={SAFE_TO_EVICT: "true"})
+    for _ in range(rounds):
+        world.run(1)
+    return world.budget
+
+
+def must_serve_to_live(world):
+    (etcd,) = manifests.pod(world.observe(), "c-0")["spec"]["containers"]
+    return etcd["livenessProbe"]["httpGet"]["path"] == "/readyz"
+
+
+def steps_for_a_pod(world, **state):
+    seen = world.observe()
+    answers = {name: answer for name, answer in seen.answers.items() if name != "c-0"}
+    pod = replace(seen.pods["c-0"], ready=False, **state)
+    return plan(replace(seen, answers=answers, pods=seen.pods | {"c-0": pod})).steps
+
+
+def is_available_with_no_member(world):
+    return status.available(replace(world.observe(), members=None, answers={}))[0]
+
+
+def prunes_by_the_cache(_):
+    async def deleted():
+        kube, world = FakeKube(), settled(1)
+        roster = manifests.roster_map(CLUSTER, world.roster)
+        cached = Mock(roster=roster, resource={"spec": {"size": 1}})
+        kube.put(
+            "persistentvolumeclaims", {"metadata": {"name": "c-1-a", "labels": CLUSTER.labels}}
+        )
+        reconciler = Reconciler(kube, Mock(read=lambda key: cached), AsyncMock(), None)
+        reconciler._look = AsyncMock(return_value=None)
+        await reconciler.reconcile(("ns", "c"))
+        return kube.writes
+
+    return bool(asyncio.run(deleted()))
+
+
 SYMPTOMS = {
+    "service-leads-nowhere": leads_nowhere,
+    "revision-goes-back": lambda _: "--bump-revision" not in restore_command(),
+    "restore-starts-empty": lambda _: not restore_command(),
+    "old-ca-kept": lambda world: bundles_of_a_new_ca(world) == 2,
+    "ca-swapped-at-once": lambda world: bundles_of_a_new_ca(world) == 1,
+    "careless-liveness-probe": must_serve_to_live,
+    "evicted-before-snapshot": lambda _: budget_in_a_window(10) == 0,
+    "snapshot-blocks-for-ever": lambda _: budget_in_a_window(40) == 1,
+    "ended-pod-kept": lambda world: not steps_for_a_pod(world, running=False, finished=True),
+    "available-with-no-member": is_available_with_no_member,
+    "upgrade-restarts-members": lambda world: len(manifests.revision(world.observe())) != 12,
+    "claims-pruned-by-the-cache": prunes_by_the_cache,
+    "unready-pod-forced": lambda world: bool(steps_for_a_pod(world)),
     "no-leader-transfer": removes_the_leader,
     "voters-added-directly": adds_a_voter,
     "volume-kept": keeps_a_claim,
@@ -175,7 +252,12 @@ def test_the_scenario_and_its_checks_exist_and_are_documented(defect):
     assert source
     assert defect.checks
     for check in defect.checks:
-        assert check in STANDING_CHECKS or re.search(rf'(expect|eventually)\("{check}"', source[0])
+        is_of_a_verb = check == "rotated" and "rotate_certificates" in source[0]
+        assert (
+            check in STANDING_CHECKS
+            or is_of_a_verb
+            or re.search(rf'(expect|eventually)\("{check}"', source[0])
+        )
     catalogue = (ROOT / "docs/seeded-defects.md").read_text().partition("\n## ")[0].splitlines()
     (row,) = (line for line in catalogue if line.startswith(f"| `{defect.name}` "))
     assert all(f"`{word}`" in row for word in (function, *defect.checks))

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from stress.clients.kube import Kube, KubeError
+from stress.operator.events import timestamp
 
 CHART = Path(__file__).parents[2] / "charts" / "etcd-operator"
 
@@ -54,7 +55,7 @@ class FakeKube(Kube):
         metadata.setdefault("name", f"generated-{version}")
         old = self.objects.get((plural, metadata["name"]), {})
         metadata.setdefault("uid", f"{version:08x}-uid")
-        metadata.setdefault("creationTimestamp", f"{version:09}")
+        metadata.setdefault("creationTimestamp", timestamp(version))
         generation = metadata.get("generation", 0) + (item.get("spec") != old.get("spec"))
         metadata.update(namespace="ns", resourceVersion=str(version), generation=generation)
         self.objects[plural, metadata["name"]] = item

@@ -46,6 +46,55 @@ members:
     etcd-operator.cozystack.io/cluster: "{name}"
     app.kubernetes.io/name: etcd   # the pods of snapshot Jobs have the first label too
   image: quay.io/coreos/etcd:{version}
+  client_service: "{name}-client"
+
+tls:
+  resource:
+    spec:
+      tls:
+        client:
+          serverSecretRef: {name: "{name}-member"}
+          operatorClientSecretRef: {name: client}
+        peer:
+          secretRef: {name: "{name}-member"}
+  secret: client
+  server_name: "{pod}.{name}.{namespace}.svc"
+  certificates:
+    ca: {}
+    client: {issuer: ca, usages: [client]}
+    member:
+      issuer: ca
+      dns_names:
+        - "*.{name}.{namespace}.svc"
+        - "*.{name}.{namespace}.svc.cluster.local"
+        - "{name}.{namespace}.svc"
+        - "{name}-client.{namespace}.svc"
+        - localhost
+      ips: [127.0.0.1]
+  objects:
+    - apiVersion: v1
+      kind: Secret
+      metadata: {name: client}
+      stringData: {ca.crt: "{ca.crt}", tls.crt: "{client.crt}", tls.key: "{client.key}"}
+    - apiVersion: v1
+      kind: Secret
+      metadata: {name: "{name}-member"}
+      stringData: {ca.crt: "{ca.crt}", tls.crt: "{member.crt}", tls.key: "{member.key}"}
+
+snapshots:
+  take:
+    apiVersion: etcd-operator.cozystack.io/v1alpha2
+    kind: EtcdSnapshot
+    metadata: {name: "{snapshot}"}
+    spec:
+      clusterRef: {name: "{name}"}
+      destination: {pvc: {claimName: "{claim}"}}
+  phase: status.phase
+  restore:
+    spec:
+      bootstrap:
+        restore:
+          source: {pvc: {claimName: "{claim}", subPath: "{snapshot}.db"}}
 
 cpu_request: 25m
 
@@ -76,6 +125,7 @@ features:
   - cpu-request
   - data-loss-recovery
   - self-healing
+  - certificate-rotation
   - metrics
 
 # docs/findings.md shows each without the harness.
@@ -83,6 +133,8 @@ known_failures:
   - &second {scenario: test_founder_loses_its_data_while_cut_off, check: durability,
              reason: an emptied founder starts a second cluster}
   - {<<: *second, check: linearizable}
+  - {<<: *second, check: watches}
+  - {<<: *second, check: leases-live}
 
   - &leader {scenario: test_scale_in_when_the_leaver_leads, check: elections,
              saying: removed with no transfer, reason: the leader is removed with no transfer}

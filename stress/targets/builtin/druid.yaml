@@ -58,6 +58,7 @@ members:
     app.kubernetes.io/part-of: "{name}"
     app.kubernetes.io/component: etcd-statefulset
   data_dir: /var/etcd/data/new.etcd
+  client_service: "{name}-client"
 
 cpu_request: 25m
 
