@@ -49,8 +49,8 @@ class Administration(NetworkFaults):
             context.journal.stop_unproven("the member returns on its small disk")
 
         def has_run_out() -> bool:
-            """etcd has reserved room in its log, so only a database that grows meets the end."""
-            context.link.write_keys(self.name, 4, FILL_VALUE_BYTES)
+            """etcd has reserved room in its files, which writes must first use up."""
+            context.link.write_keys(self.name, 64, FILL_VALUE_BYTES)
             for previous in ("false", "true"):
                 asked = {"container": context.target.members.container, "previous": previous}
                 with suppress(KubeError):  # it has no such run
@@ -61,7 +61,7 @@ class Administration(NetworkFaults):
 
         fault = context.journal.begin_fault("fill_disk", self.name, [pod])
         fault.undo = disk.free
-        if disk.fill() and Deadline(context, CONFIRM_TIMEOUT_S).poll(has_run_out, 0.25):
+        if disk.fill() and Deadline(context, 3 * CONFIRM_TIMEOUT_S).poll(has_run_out, 0.25):
             fault.confirm("etcd has no space left")
             evidence.save_member_logs(context)
         return fault

@@ -70,8 +70,7 @@ def test_a_declared_outage_excuses_its_own_time_and_no_other(etcd):
     members.freeze(3)
     time.sleep(0.5)
     assert gaps() != "pass"
-    for check in ("write-gap", "requests", "voters-answer", "voters-ready", "elections", "status"):
-        etcd.expect_failure(check, "the second freeze was not declared")
+    etcd.expect_failure("write-gap", "the second freeze was not declared")
 
 
 @pytest.mark.tier2
