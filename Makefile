@@ -43,7 +43,8 @@ unit: .venv/installed browser
 # All of tier 1, a sample of the rest, then the harness as users run it: all on real kind.
 live: setup
 	$(BIN)/pytest tiers tests/live/scenarios -n $(WORKERS) \
-		-k "tier1 or calibration or leaver_leads or leader_evicted or every_remove or outlasts or news_is_lost"
+		-k "tier1 or calibration or leaver_leads or leader_evicted or every_remove or outlasts or news_is_lost \
+		or certificates_are_rotated or only_after_its_snapshot"
 	$(BIN)/etcd-stress sweep --operations create --faults error-500,crash-after
 	$(BIN)/pytest -k scale_1_3_1 --stress-target examples/chart-target.yaml
 	$(HARNESS_TESTS) -m "not nightly"
@@ -73,7 +74,7 @@ sweep: setup
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
-NIGHTLY_PARTS := nightly-default nightly-slow nightly-drain nightly-mutants nightly-qos nightly-explore nightly-harness nightly-users-path
+NIGHTLY_PARTS := nightly-default nightly-slow nightly-clients nightly-drain nightly-mutants nightly-qos nightly-explore nightly-harness nightly-users-path
 NIGHTLY_RUNS = ETCD_STRESS=$(BIN)/etcd-stress sh scripts/nightly-runs.sh "$(NIGHTLY)" "$(BASELINE)"
 .PHONY: qos explore sweep nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
 
@@ -83,10 +84,14 @@ nightly: nightly-clear
 
 nightly-default nightly-slow: nightly-%: setup
 	$(BIN)/pytest -m "tier1 or tier2 or tier3 or nightly" -n $(WORKERS) --stress-profile $* \
-		--stress-shard $(SHARD) --stress-reports "$(NIGHTLY)/$*" $(ARGS)
+		--stress-upgrade-from git:e0a71ec --stress-shard $(SHARD) --stress-reports "$(NIGHTLY)/$*" $(ARGS)
+
+nightly-clients: setup
+	$(BIN)/pytest -k "tier1 or churn" -n $(WORKERS) --stress-tls --stress-workload kubernetes \
+		--stress-reports "$(NIGHTLY)/clients" $(ARGS)
 
 nightly-drain: setup
-	$(BIN)/pytest -k drain --stress-kind-config examples/kind-multi-node.yaml \
+	$(BIN)/pytest -k "drain or node_stops" --stress-kind-config examples/kind-multi-node.yaml \
 		--stress-reports "$(NIGHTLY)/drain" $(ARGS)
 
 nightly-mutants:

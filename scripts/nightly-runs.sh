@@ -10,7 +10,7 @@ sets="default slow drain"
 nights_kept=5
 
 clear_tonight() {
-  for part in $sets mutants qos explore users-path merged; do
+  for part in $sets clients mutants qos explore users-path merged; do
     rm -rf "${tonight:?}/$part"
   done
 }

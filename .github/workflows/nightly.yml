@@ -27,6 +27,7 @@ jobs:
         part: [default, slow]
         shard: [1/3, 2/3, 3/3]
         include:
+          - part: clients
           - part: drain
           - part: mutants
           - part: qos
@@ -38,6 +39,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # the upgrade starts from an earlier commit
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python || '3.13' }}
