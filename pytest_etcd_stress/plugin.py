@@ -21,7 +21,8 @@ MARKERS = (
     "beside: mostly waits, so it takes no slot of tier 2",
     "nightly: too slow for every run",
     "calibration: proves the observer on this machine",
-    "needs(*features, keys=(), etcd=(), nodes=1, node_access=False, cgroups=False, "
+    "needs(*features, keys=(), sizes=(), etcd=(), nodes=1, operator=False, tls=False, "
+    "earlier_release=False, node_access=False, cgroups=False, "
     "scheduling_holds=False, proxy=False): what the target and the cluster must have",
 )
 

@@ -47,9 +47,8 @@ async def follow_secrets(
     """Their values, whenever all exist and some have changed. The operator may make them late."""
     known: list[bytes] = []
     while True:
-        names = {
-            each.secret for each in sources
-        }  # once each, or a key might not fit its certificate
+        # Each is read once, or a key might not fit its certificate.
+        names = {each.secret for each in sources}
         data = {name: await _data_of(kube, namespace, name) for name in names}
         values = [base64.b64decode(data[each.secret].get(each.key) or "") for each in sources]
         if all(values) and values != known:

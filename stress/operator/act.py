@@ -176,7 +176,6 @@ class Actor:
         files = files | {"ca.crt": "".join(sorted(step.trust))}
         body = manifests.secret(cluster, cluster.bundle_name(step.number), files, made_from)
         await self.kube.create(SECRETS, self._namespace, body | {"immutable": True})
-        await sites.AFTER_SECRET_WRITE.hit_async()
 
     async def write_client_secret(self) -> None:
         cluster, bundle = self.seen.cluster, self.seen.bundle
@@ -287,7 +286,6 @@ class Actor:
 
     async def _write_secret(self, body: Object) -> None:
         await self._create_or_replace(SECRETS, body | {"type": "kubernetes.io/tls"})
-        await sites.AFTER_SECRET_WRITE.hit_async()
 
     async def _create_or_replace(self, kind: Kind, body: Object) -> None:
         current = await self.kube.get(kind, self._namespace, body["metadata"]["name"])

@@ -6,19 +6,27 @@ from stress.checks import STANDING_CHECKS, Record, failed, judge, passed
 from stress.record import events as ev
 from tests.checks.story import Story, alarms, only, results, without
 
+# These judge the workloads beside the probe, and restores: see test_objects.py.
+OF_OTHER_RECORDS = {"watches", "leases-live", "leases-expire", "clients"}
+OF_OTHER_RECORDS |= {"restored-data", "restored-revision"}
+
 
 def test_a_correct_operator_passes_every_check_through_churn_and_a_fault():
     story = Story(1, idle_s=20).proxied().call("create", "services", "c").scale(3).scale(7).scale(3)
     story.emit(ev.ResourceEdit(cluster="unwatched", generation=1))
     story.heal(story.fault("hog"))
     found = results(story.scale(1).scale(3))
-    assert {name: r.verdict for name, r in found.items()} == dict.fromkeys(STANDING_CHECKS, "pass")
+    due = STANDING_CHECKS.keys() - OF_OTHER_RECORDS
+    assert {name: r.verdict for name, r in found.items()} == dict.fromkeys(due, "pass")
 
 
 def test_checks_that_do_not_apply_are_left_out():
     found = results(Story(features=[], claims=False))
     unclaimed = {"faults", "volumes", "status", "disruption-budget"}
-    assert STANDING_CHECKS.keys() - found == unclaimed | {"ownership", "quiet", "proxy"}
+    assert (
+        STANDING_CHECKS.keys() - found
+        == unclaimed | {"ownership", "quiet", "proxy"} | OF_OTHER_RECORDS
+    )
 
 
 @pytest.mark.parametrize("kind", [ev.Begin, ev.End, ev.Load, ev.Op, ev.Contents, ev.Usage])

@@ -5,7 +5,17 @@ from dataclasses import replace
 import pytest
 
 from stress.checks import Record, judge
-from stress.record.events import Begin, Inherited, LeaseOp, Listing, ObjectOp, Op, Restored, Visit, Watched
+from stress.record.events import (
+    Begin,
+    Inherited,
+    LeaseOp,
+    Listing,
+    ObjectOp,
+    Op,
+    Restored,
+    Visit,
+    Watched,
+)
 from tests.corpus.cases import cases
 
 CASES = {case.name: case for case in cases()}

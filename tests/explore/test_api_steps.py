@@ -9,6 +9,7 @@ import yaml
 from stress.errors import StressError
 from stress.explore import Player, api_player, fairness
 from stress.explore.candidates import candidates
+from stress.explore.generator import Generator
 from stress.explore.reading import read_schedule
 from stress.explore.runner import act_out
 from stress.explore.schedule import API_FAULTS, Schedule
@@ -43,7 +44,14 @@ def play(*steps, etcd=None, strict=False):
 
 
 @pytest.mark.parametrize(("seed", "digest"), [(0, "41b3f7f1e7a13307"), (1, "ef6ddbd3f2b439ce")])
-def test_without_the_proxy_a_seed_gives_the_schedules_of_commit_77a9b36(seed, digest):
+def test_without_later_actions_a_seed_gives_the_schedules_of_commit_77a9b36(
+    seed, digest, monkeypatch
+):
+    later = {"corrupt", "end_pod", "lose_packets", "defragment", "compact"}
+    every = Generator._actions
+    monkeypatch.setattr(
+        Generator, "_actions", lambda *given: (s for s in every(*given) if s.do not in later)
+    )
     text = " ".join(map(str, drawn(seed, 40, proxy=False)))
     assert hashlib.sha256(text.encode()).hexdigest().startswith(digest)
 

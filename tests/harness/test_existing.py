@@ -210,6 +210,8 @@ def test_the_observer_reads_secrets_only_for_a_target_with_tls(target):
     def rights(target):
         return {(r["resources"][0], v) for r in pods.scenario_rules(target) for v in r["verbs"]}
 
+    assert ("secrets", "get") in rights(target)  # its scenarios may ask for TLS
+    target = target.model_copy(update={"tls": None})
     members = target.members.model_copy(update={"tls_secret": "{name}-client"})
     with_tls = target.model_copy(update={"members": members})
     assert {verb for _, verb in rights(target)} == {"list", "watch"}

@@ -12,7 +12,7 @@ from cryptography.x509 import verification
 
 from stress.clients.kube import Kind
 from stress.errors import StressError
-from stress.observer.tls import await_credentials
+from stress.observer.tls import Credentials, follow_secrets
 from stress.scenario import Resource, evidence
 from stress.targets import load_target
 from tests.harness.fake_api import scenario_on
@@ -80,7 +80,11 @@ def test_the_observer_gathers_its_credentials_from_several_secrets(etcd_with):
             texts = etcd.context.kube.get(*where)["stringData"]
             return {"data": {key: base64.b64encode(text.encode()) for key, text in texts.items()}}
 
-    found = asyncio.run(await_credentials(Secrets(), "ns", etcd.target.watch("a", "ns")))
+    async def read():
+        sources = etcd.target.watch("a", "ns").tls_sources
+        return Credentials(*await anext(follow_secrets(Secrets(), "ns", sources)), "")
+
+    found = asyncio.run(read())
     assert etcd.target.members.uses_tls
     # Not by `found.context`, which needs `os.memfd_create`: some builds of Python lack it.
     ca, client = map(x509.load_pem_x509_certificate, (found.ca, found.certificate))

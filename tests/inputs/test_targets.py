@@ -264,8 +264,9 @@ def keys_and_choices(hint):
 
 def test_the_manual_names_every_key_and_choice():
     load_target("reference")
-    words = set(re.findall(r"[\w-]+", (ROOT / "docs/targets.md").read_text()))
-    assert set(keys_and_choices(Target)) - words == {"", "True", "False", "Unknown"}
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("targets.md", "day-two.md"))
+    words = set(re.findall(r"[\w-]+", manual))
+    assert set(keys_and_choices(Target)) - words <= {"", "True", "False", "Unknown"}
 
 
 def test_a_known_failure_may_name_its_words_and_a_wildcard_expects_nothing():

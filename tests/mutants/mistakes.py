@@ -47,12 +47,12 @@ def always_stop_a_voter(seen: Observation) -> bool:
 
 def write_budget_once(seen: Observation, step: Step | None) -> Step | None:
     if seen.min_available is None:
-        return WriteBudget(budget.at_rest(seen.accepted.voters))
+        return WriteBudget(budget.at_rest(seen, seen.accepted.voters))
     return None
 
 
 def write_budget_for_healthy_voters(seen: Observation, step: Step | None) -> Step | None:
-    wanted = budget.at_rest(sum(map(seen.is_healthy, seen.voters)))
+    wanted = budget.at_rest(seen, sum(map(seen.is_healthy, seen.voters)))
     return None if seen.min_available == wanted else WriteBudget(wanted)
 
 

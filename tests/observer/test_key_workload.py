@@ -4,6 +4,7 @@ import pytest
 
 from stress.observer.watcher import PREFIX
 from stress.observer.workloads import keys
+from stress.observer.workloads.values import digest
 from stress.record.events import Load, Op
 from tests.observer.real_etcd import PATIENCE_S
 
@@ -93,10 +94,11 @@ def test_a_second_load_and_a_keyset_repeat_no_value(etcd, observed):
 
     assert observed.run(second.write_keys(20, value_bytes=2000)) == 20
 
-    keyset = {op.key: op.value for op in writes(observed, "ok") if len(op.value) == 2000}
+    large = {key: value for key, value in etcd.contents(PREFIX).items() if len(value) == 2000}
+    keyset = {op.key: op.value for op in writes(observed, "ok") if "~" in op.value}
     assert len(keyset) == 20
-    assert keyset.items() <= etcd.contents(PREFIX).items()
-    assert len({op.value.rstrip(".") for op in writes(observed)}) == len(writes(observed))
+    assert keyset == {key: digest(value) for key, value in large.items()}
+    assert len({op.value.partition("~")[0] for op in writes(observed)}) == len(writes(observed))
 
 
 def test_after_an_outage_acknowledged_writes_are_there_and_failed_ones_are_not(etcd, observed):
