@@ -73,7 +73,8 @@ OPTIONS = (
     Option("context", "NAME", "the context in --stress-kubeconfig (default: its current one)"),
     Option("registry", "HOST[/PATH]", "where to push the images that an existing cluster pulls"),
     Option("reports", "DIR", "where runs are recorded (default: ./reports)"),
-    Option("tier2-slots", "N", "tier 2 scenarios at once (default: one per 2 cores of the budget)"),
+    Option("costs", "RUN", "an earlier run, whose times and CPU plan this one"),
+    Option("tier2-slots", "N", "tier 2 scenarios at once (default: as their CPU allows)"),
     Option("allow-inconclusive", "", "exit with 0 if none failed and at least one passed"),
     Option("shard", "I/N", "run only part I of N of the scenarios, counted from 1"),
 )

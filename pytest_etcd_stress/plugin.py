@@ -15,7 +15,7 @@ from pytest_etcd_stress.fixture import WORKER, is_scenario
 
 MARKERS = (
     "tier1: small and brief; overlaps freely",
-    "tier2: large; takes one slot for every 2 cores of the budget",
+    "tier2: large; overlaps as far as the CPU budget allows",
     "tier3: crashes the operator; runs with nothing else in flight",
     "alone: runs with nothing else in flight, whatever its tier",
     "beside: mostly waits, so it takes no slot of tier 2",
@@ -108,12 +108,14 @@ class _EarlyOrder:
     """`--sw` skips all that comes before the last failure, so it must see the order of running."""
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None]:
         if any(map(is_scenario, items)):
             harness.load()
             from stress.pytest_run.selection import put_in_order
 
-            put_in_order(items, is_scenario)
+            put_in_order(config, items, is_scenario)
         yield
 
 
@@ -121,16 +123,17 @@ class _EarlyOrder:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if not any(map(is_scenario, items)):
         return
-    from stress.pytest_run.selection import arrange
+    from stress.pytest_run.selection import arrange, expected_times
 
     deal = arrange(config, items, is_scenario)
     if any(map(is_scenario, items)) and not config.option.collectonly:
-        from stress.pytest_run.handoff import post_deal
+        from stress.pytest_run.handoff import post_deal, post_times
         from stress.pytest_run.worker import Worker
 
         config.stash[HANDOFF_FOLDER].mkdir(mode=0o700, exist_ok=True)
         if deal:
             post_deal(config.stash[HANDOFF_FOLDER], deal)
+        post_times(config.stash[HANDOFF_FOLDER], expected_times(config, filter(is_scenario, items)))
         config.stash[WORKER] = Worker(config, config.stash[HANDOFF_FOLDER], is_scenario)
         config.pluginmanager.register(config.stash[WORKER])
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from stress import shipped
 from stress.config import pytest_files
+from stress.config.costs import Costs, costs_of_run, shipped_costs
 from stress.config.kind_config import load_kind_config
 from stress.config.kubeconfig import Kubeconfig, load_kubeconfig
 from stress.config.options import BY_NAME, OPTIONS, is_among
@@ -77,6 +78,8 @@ class Settings:
     tls: bool = False  # if so, `target` has it already
     upgrade_from: str | None = None
     upgrade_from_manifests: Path | None = None
+    costs: Costs = field(default_factory=dict, repr=False)
+    admits_by_cost: bool = False  # if not, tier 2 has `tier2_slots`
     existing: ExistingCluster | None = None  # with one, the options for kind have no effect
     # Where the target, the manifests and the kind config came from, by option, if they were given.
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -166,6 +169,9 @@ class Settings:
         if tls := bool(given.read("tls", _switch)):
             target = target.with_tls()
         upgrade_from, earlier_manifests = _earlier_release(given, target, bool(existing))
+        slots, costed_run = given.read("tier2-slots", whole_number), given.path("costs")
+        # Another operator or load may need far more CPU than the shipped costs say.
+        is_as_shipped = target.name == "reference" and workload == "light" and not (rate or tls)
         return cls(
             cpus=cpus,
             cpu_mode=given.read("cpu-mode", lambda text: _mode(text, cpus)) or _default_mode(cpus),
@@ -180,7 +186,9 @@ class Settings:
             keep=bool(given.read("keep", _switch)),
             reuse=bool(given.read("reuse", _switch)),
             reports=_writable(given.path("reports") or given.folder / "reports"),
-            tier2_slots=given.read("tier2-slots", whole_number) or _slots(cpus),
+            tier2_slots=slots or _slots(cpus),
+            costs=costs_of_run(costed_run) if costed_run else shipped_costs(),
+            admits_by_cost=not (slots or existing) and bool(costed_run or is_as_shipped),
             allow_inconclusive=bool(given.read("allow-inconclusive", _switch)),
             shard=given.read("shard", _shard),
             proxy=not given.read("no-proxy", _switch),

@@ -28,7 +28,9 @@ from stress.pytest_run.handoff import (
     VERDICT,
     WorkerConfig,
     read_deal,
+    read_times,
 )
+from stress.pytest_run.time_left import TimeLeft
 from stress.pytest_run.warnings import run_warnings
 from stress.record import RecordError
 from stress.record.events import Verdict
@@ -103,8 +105,18 @@ class RunController:
             pytest.exit(redact_values(message), pytest.ExitCode.USAGE_ERROR)
         self._run = run
         self._watch(testbed)
+        self._pace()
         if self._settings.keep:
             self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
+
+    def _pace(self) -> None:
+        plugins = self._config.pluginmanager
+        # xdist deals in large batches, which would undo the order and leave workers idle.
+        scheduler = getattr(plugins.get_plugin("dsession"), "sched", None)
+        if scheduler and getattr(scheduler, "maxschedchunk", 0) is None:
+            scheduler.maxschedchunk = 1
+        if terminal := plugins.get_plugin("terminalreporter"):
+            plugins.register(TimeLeft(read_times(self._place), terminal.write_line))
 
     @contextmanager
     def _outdating_latest(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ drops the lock of a process that dies, so a ticket that nobody locks is abandone
 """
 
 import fcntl
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -30,9 +31,15 @@ def admits(mode: Mode, ahead: Sequence[str], slots: int, at_most: int | None = N
     return mode == "shared" or ahead.count("slot") < slots
 
 
+def fits(share: float, ahead: Sequence[float]) -> bool:
+    """Is there CPU for a scenario of tier 2, given the shares of the earlier ones?"""
+    return not ahead or math.fsum([share, *ahead]) <= 1
+
+
 class _Ticket(NamedTuple):
     number: int
     mode: str
+    share: float
 
 
 class Gate:
@@ -45,8 +52,11 @@ class Gate:
         self._at_most = at_most
 
     @contextmanager
-    def turn(self, mode: Mode) -> Iterator[float]:
-        """Wait for this mode's turn and hold it. Yields the seconds spent waiting."""
+    def turn(self, mode: Mode, share: float = 0.0) -> Iterator[float]:
+        """Wait for this mode's turn and hold it. Yields the seconds spent waiting.
+
+        A `slot` also waits until its `share` of the CPU is free.
+        """
         if mode not in get_args(Mode):
             raise ValueError(f"{mode!r} is not one of {get_args(Mode)}")
         arrived = time.monotonic()
@@ -54,17 +64,21 @@ class Gate:
         with ExitStack() as held:
             with self._queue() as queue:
                 number = max((ticket.number for ticket in queue), default=0) + 1
-                path = self._folder / f"{number}.{mode}.ticket"
+                mine = _Ticket(number, mode, math.floor(share * 1000) / 1000)
+                path = self._folder / f"{number}.{mode}.{mine.share}.ticket"
                 fcntl.flock(held.enter_context(path.open("wb")), fcntl.LOCK_EX)
                 # Runs before the close: once unlocked, the name may be somebody else's.
                 held.callback(path.unlink, missing_ok=True)
-            while not admits(mode, self._modes_ahead_of(number), self._slots, self._at_most):
+            while not self._may_run(mode, mine):
                 time.sleep(_POLL_S)
             yield time.monotonic() - arrived
 
-    def _modes_ahead_of(self, number: int) -> list[str]:
+    def _may_run(self, mode: Mode, mine: _Ticket) -> bool:
         with self._queue() as queue:
-            return [ticket.mode for ticket in queue if ticket.number < number]
+            ahead = [ticket for ticket in queue if ticket.number < mine.number]
+        shares = [ticket.share for ticket in ahead if ticket.mode == "slot"]
+        is_allowed = admits(mode, [ticket.mode for ticket in ahead], self._slots, self._at_most)
+        return is_allowed and (mode != "slot" or fits(mine.share, shares))
 
     @contextmanager
     def _queue(self) -> Iterator[list[_Ticket]]:
@@ -74,8 +88,8 @@ class Gate:
             tickets = []
             for path in self._folder.glob("*.ticket"):
                 if _is_held(path):
-                    number, mode, _ = path.name.split(".")
-                    tickets.append(_Ticket(int(number), mode))
+                    number, mode, share = path.stem.split(".", 2)
+                    tickets.append(_Ticket(int(number), mode, float(share)))
                 else:
                     path.unlink(missing_ok=True)
             yield tickets

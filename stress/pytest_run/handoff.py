@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -45,10 +46,22 @@ class WorkerConfig:
 
 
 def post_deal(place: Path, deal: Deal) -> None:
+    _post(place / "deal.json", asdict(deal))
+
+
+def post_times(place: Path, expected_s: Mapping[str, float]) -> None:
+    _post(place / "times.json", expected_s)
+
+
+def _post(file: Path, data: object) -> None:
     """In one step: every worker posts it, and the controller reads it after the first."""
-    draft = place / f"deal.{os.getpid()}"
-    draft.write_text(json.dumps(asdict(deal)))
-    draft.replace(place / "deal.json")
+    draft = file.with_suffix(f".{os.getpid()}")
+    draft.write_text(json.dumps(data))
+    draft.replace(file)
+
+
+def read_times(place: Path) -> dict[str, float]:
+    return dict(json.loads((place / "times.json").read_text()))
 
 
 def read_deal(place: Path) -> Deal | None:

@@ -1,14 +1,18 @@
 """What a scenario's markers mean: when it runs, beside whom, and whether it can."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import get_args
 
 import pytest
 
+from stress.config.costs import Costs, key_of
 from stress.config.settings import Ability, Settings, normalise_etcd_version
 from stress.config.userfile import suggest
 from stress.errors import StressError
+from stress.pytest_run import planning
 from stress.pytest_run.gate import Mode
 from stress.record.summary import Deal
 from stress.targets.target import Feature
@@ -74,9 +78,22 @@ def lacked_ability(item: pytest.Item, lacks: Mapping[Ability, str]) -> str | Non
     return next(needed, None)
 
 
-def put_in_order(items: list[pytest.Item], is_scenario: Callable[[pytest.Item], bool]) -> None:
-    """Other tests first, then scenarios that can overlap together, so that they do."""
-    items.sort(key=lambda item: _ORDER.index(mode_of(item)) if is_scenario(item) else -1)
+def put_in_order(
+    config: pytest.Config, items: list[pytest.Item], is_scenario: Callable[[pytest.Item], bool]
+) -> None:
+    """Other tests first, then scenarios that can overlap together, so that they do.
+
+    Of those the longest come first, so that none of them is left to end by itself.
+    """
+    costs = _costs(config)
+
+    def place(item: pytest.Item) -> tuple[int, float]:
+        if not is_scenario(item):
+            return -1, 0
+        mode, cost = mode_of(item), costs.get(key_of(item.nodeid))
+        return _ORDER.index(mode), -cost.seconds if cost and mode != "alone" else -math.inf
+
+    items.sort(key=place)
 
 
 def arrange(
@@ -94,17 +111,32 @@ def arrange(
         settings = Settings.from_pytest(config)
     except StressError:
         return None  # the controller reports it, once
-    put_in_order(items, is_scenario)
-    if not settings.shard:
-        return None
-    number, count = settings.shard
-    # Dealt by id, because each shard may have collected them in another order.
-    scenarios.sort(key=lambda item: (_ORDER.index(mode_of(item)), item.nodeid))
-    others = set(scenarios) - set(scenarios[number - 1 :: count])
-    config.hook.pytest_deselected(items=[item for item in items if item in others])
-    items[:] = [item for item in items if item not in others]
-    ids = "\n".join(item.nodeid for item in scenarios).encode(errors="surrogatepass")
-    return Deal(scenarios=len(scenarios), digest=hashlib.sha256(ids).hexdigest()[:12])
+    put_in_order(config, items, is_scenario)
+    deal = None
+    if settings.shard:
+        number, count = settings.shard
+        shards = planning.deal(expected_times(config, scenarios), count)
+        others = {item for item in scenarios if shards[item.nodeid] != number}
+        config.hook.pytest_deselected(items=[item for item in items if item in others])
+        items[:] = [item for item in items if item not in others]
+        dealt = json.dumps(shards, sort_keys=True).encode()
+        deal = Deal(scenarios=len(scenarios), digest=hashlib.sha256(dealt).hexdigest()[:12])
+    if all(map(is_scenario, items)):
+        workers = getattr(config, "workerinput", {}).get("workercount", 1)
+        overlapping = sum(mode_of(item) != "alone" for item in items)
+        items[:overlapping] = planning.paired_for(workers, items[:overlapping])
+    return deal
+
+
+def expected_times(config: pytest.Config, scenarios: Iterable[pytest.Item]) -> dict[str, float]:
+    return planning.time_added(_costs(config), {item.nodeid: mode_of(item) for item in scenarios})
+
+
+def _costs(config: pytest.Config) -> Costs:
+    try:
+        return Settings.from_pytest(config).costs
+    except StressError:
+        return {}  # the controller reports it, once
 
 
 def _refuse_shared_ids(scenarios: list[pytest.Item]) -> None:

@@ -1,5 +1,6 @@
 """Runs one pytest process's scenarios, each in its turn, and makes verdicts their outcomes."""
 
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -11,7 +12,7 @@ from _pytest.runner import runtestprotocol
 
 from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.pytest_run import full_disk, outcomes, retries, selection, timeouts
+from stress.pytest_run import full_disk, outcomes, planning, retries, selection, timeouts
 from stress.pytest_run.attempt import Attempt
 from stress.pytest_run.gate import Gate
 from stress.pytest_run.handoff import FULL_DISK, RECORDED, WorkerConfig
@@ -71,12 +72,16 @@ class Worker:
         testbed, run, settings = self._handed_over.testbed, self._handed_over.run, self._settings
         # One scenario's fault can hold a worker for minutes, and another's deadline would run out.
         workers = settings.target.workers_with(settings.operator_args)
-        gate = Gate(self._place / "gate", settings.tier2_slots, at_most=workers)
+        slots, share = settings.tier2_slots, 0.0
+        if settings.admits_by_cost:
+            slots = sys.maxsize
+            share = planning.share_of_the_cpu(settings.costs, item.nodeid, settings.cpus)
+        gate = Gate(self._place / "gate", slots, at_most=workers)
         for version in selection.etcd_versions_of(item):
             self._load_etcd(gate, attempt, version)
         mode = selection.mode_of(item)
         spoiled = any(map(wording.spoiled_by_the_machine, attempt.unjudged.earlier_attempts))
-        waited_s = turn.enter_context(gate.turn("alone" if spoiled else mode))
+        waited_s = turn.enter_context(gate.turn("alone" if spoiled else mode, share))
         if death := testbed.breakdown():
             self._stop_the_run(item, death)
             raise attempt.refusal(death, TESTBED)

@@ -58,7 +58,7 @@ class Deal:
     """The scenarios that were selected, before they were dealt among shards."""
 
     scenarios: int
-    digest: str  # of their ids, in the order of dealing
+    digest: str  # of their ids, and of how they were dealt
 
 
 @dataclass(slots=True, kw_only=True)
