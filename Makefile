@@ -4,7 +4,7 @@ BIN := .venv/bin
 WORKERS ?= 4
 HARNESS_TESTS := $(BIN)/pytest tests/live --ignore tests/live/scenarios
 
-.PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench browser users-path cgroup-v2
+.PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench compare-check browser users-path cgroup-v2
 # There is one CPU budget: two clusters at once would starve each other.
 .NOTPARALLEL:
 # Modules are compiled on first use, which is quicker than compiling all at install.
@@ -74,43 +74,52 @@ sweep: setup
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
-NIGHTLY_PARTS := nightly-default nightly-slow nightly-clients nightly-drain nightly-mutants nightly-qos nightly-explore nightly-harness nightly-users-path
-NIGHTLY_RUNS = ETCD_STRESS=$(BIN)/etcd-stress sh scripts/nightly-runs.sh "$(NIGHTLY)" "$(BASELINE)"
+NIGHTLY_PARTS := $(addprefix nightly-,default slow clients drain mutants qos explore sweep harness users-path)
+NIGHT = $(BIN)/python -m stress.nightly --night "$(NIGHTLY)" --baseline "$(BASELINE)" \
+	--parts "$(NIGHTLY_PARTS:nightly-%=%)" --shard $(SHARD)
+PART = $(NIGHT) part $(@:nightly-%=%)
+MULTI_NODE := examples/kind-multi-node.yaml
 .PHONY: qos explore sweep nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
 
-nightly: nightly-clear
-	$(MAKE) --keep-going $(NIGHTLY_PARTS) nightly-compare
-	$(MAKE) nightly-keep
+# A part that fails stops no other. The last line gives the night's exit code.
+nightly: .venv/installed
+	$(NIGHT) begin $(ARGS) $(MUTANTS_ARGS) $(QOS_ARGS) $(EXPLORE_ARGS) $(SWEEP_ARGS)
+	for part in $$($(NIGHT) due); do $(MAKE) nightly-$$part || :; done
+	$(NIGHT) compare; status=$$?; $(NIGHT) keep && $(NIGHT) end && exit $$status
 
 nightly-default nightly-slow: nightly-%: setup
-	$(BIN)/pytest -m "tier1 or tier2 or tier3 or nightly" -n $(WORKERS) --stress-profile $* \
+	$(PART) $(BIN)/pytest -m "tier1 or tier2 or tier3 or nightly" -n $(WORKERS) --stress-profile $* \
 		--stress-upgrade-from git:e0a71ec --stress-shard $(SHARD) --stress-reports "$(NIGHTLY)/$*" $(ARGS)
 
 nightly-clients: setup
-	$(BIN)/pytest -k "tier1 or churn" -n $(WORKERS) --stress-tls --stress-workload kubernetes \
+	$(PART) $(BIN)/pytest -k "tier1 or churn" -n $(WORKERS) --stress-tls --stress-workload kubernetes \
 		--stress-reports "$(NIGHTLY)/clients" $(ARGS)
 
 nightly-drain: setup
-	$(BIN)/pytest -k "drain or node_stops" --stress-kind-config examples/kind-multi-node.yaml \
+	$(PART) $(BIN)/pytest -k "drain or node_stops" --stress-kind-config $(MULTI_NODE) \
 		--stress-reports "$(NIGHTLY)/drain" $(ARGS)
 
-nightly-mutants:
-	$(MAKE) mutants ARGS='--reports "$(NIGHTLY)" $(MUTANTS_ARGS)'
+nightly-mutants: setup
+	$(PART) $(BIN)/python -m tests.mutants --reports "$(NIGHTLY)" $(MUTANTS_ARGS)
 
-nightly-qos:
-	$(MAKE) qos ARGS='--reports "$(NIGHTLY)/qos" $(QOS_ARGS)'
+nightly-qos: setup
+	$(PART) $(BIN)/etcd-stress qos --reports "$(NIGHTLY)/qos" $(QOS_ARGS)
 
-nightly-explore:
-	$(MAKE) explore ARGS='--minutes 5 --allow-inconclusive --reports "$(NIGHTLY)/explore" $(EXPLORE_ARGS)'
+nightly-explore: setup
+	$(PART) $(BIN)/etcd-stress explore --minutes 5 --allow-inconclusive \
+		--reports "$(NIGHTLY)/explore" $(EXPLORE_ARGS)
+
+nightly-sweep: setup
+	$(PART) $(BIN)/etcd-stress sweep --minutes 60 --reports "$(NIGHTLY)/sweep" $(SWEEP_ARGS)
 
 nightly-harness: setup
-	$(HARNESS_TESTS) -m nightly
+	$(PART) $(HARNESS_TESTS) -m nightly
 
-nightly-users-path:
-	$(MAKE) users-path ARGS='--reports "$(NIGHTLY)"'
+nightly-users-path: .venv/installed
+	$(PART) $(BIN)/python -m tests.machines.users_path --reports "$(NIGHTLY)" -- $(USERS_RUN)
 
 nightly-clear nightly-compare nightly-keep: nightly-%: .venv/installed
-	$(NIGHTLY_RUNS) $*
+	$(NIGHT) $*
 
 bench: setup
 	$(BIN)/python bench/failpoint_cost.py
@@ -119,6 +128,9 @@ bench: setup
 	$(BIN)/pytest bench -k "not thousand"
 	$(BIN)/pytest bench -k thousand --stress-workload kubernetes --stress-rate 1000
 	$(BIN)/python bench/rebuild_speed.py
+
+compare-check: setup
+	$(BIN)/python bench/compare_check.py $(ARGS)
 
 # The report's tests draw it in Chromium.
 browser:

@@ -59,6 +59,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             from stress.explore.command import explore, replay
 
             return (explore if args.command == "explore" else replay)(args, words)
+        if args.command == "prune":
+            from stress.commands.prune import prune
+
+            return prune(args.reports, args.keep, args.images, args.dry_run)
         if args.command == "sweep":
             from stress.sweep.command import sweep
 
@@ -156,6 +160,7 @@ def _parser() -> argparse.ArgumentParser:
         "--kubeconfig", type=Path, required=True, metavar="PATH", help="a new file to write"
     )
     add("down", "remove the kept clusters", "")
+    _add_prune_flags(add("prune", "remove old runs and images", "reports --keep 20 --images"))
     qos = add("qos", "measure what requests, profiles and pools do", "--cpus 1,2", _STUDY)
     _add_study_flags(qos)
     does = "play generated schedules of edits and faults, and shrink those that fail"
@@ -193,6 +198,14 @@ def _add_init_flags(init: argparse.ArgumentParser) -> None:
     add("--sample", required=True, help="one resource that asks for an etcd cluster")
     add("--values", help="values for the operator's chart")
     add("--output", default=Path("target.yaml"), help="a new file to write (default: target.yaml)")
+
+
+def _add_prune_flags(prune: argparse.ArgumentParser) -> None:
+    add = prune.add_argument
+    add("reports", type=Path, metavar="DIR", help="the folder that holds the runs")
+    add("--keep", type=int, default=10, metavar="N", help="the newest runs to keep (default: 10)")
+    add("--images", action="store_true", help="also images of earlier versions of the harness")
+    add("--dry-run", action="store_true", help="only say what would go")
 
 
 def _add_exploration_flags(explore: argparse.ArgumentParser) -> None:

@@ -32,6 +32,7 @@ jobs:
           - part: mutants
           - part: qos
           - part: explore
+          - part: sweep
           - part: harness
           - part: users-path
             python: "3.14"
@@ -99,36 +100,30 @@ jobs:
           if [ -n "$run" ]; then
             gh run download "$run" --name baseline --dir reports/baseline
           fi
-      - name: Compare
-        shell: bash # for pipefail
-        run: make nightly-compare 2>&1 | tee reports/comparison.txt
-      - name: Show the summaries
+      - run: make nightly-compare
+      - name: Show the night's page
         if: always()
-        run: |
-          {
-            echo '~~~text'
-            cat reports/comparison.txt || true
-            echo '~~~'
-            find reports/nightly \( -path '*/merged/*/summary.md' -o -name study.md -o -name explore.md \) \
-              -exec cat {} +
-          } >> "$GITHUB_STEP_SUMMARY"
+        run: cat reports/nightly/night.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report
           path: |
+            reports/nightly/night.md
             reports/nightly/merged
             reports/nightly/qos
             reports/nightly/explore
+            reports/nightly/sweep
           overwrite: true
           retention-days: 30
       - run: make nightly-keep
-        if: needs.part.result == 'success'
+        id: keep
+        if: ${{ !cancelled() }}
       - uses: actions/upload-artifact@v7
-        if: needs.part.result == 'success'
+        if: ${{ !cancelled() && steps.keep.outcome == 'success' }}
         with:
           name: baseline
           path: reports/baseline
-          if-no-files-found: error
+          if-no-files-found: warn
           overwrite: true
           retention-days: 90
