@@ -1,7 +1,7 @@
 """Everything that can be made ready on the host, before a cluster exists."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stress.clients.kube import Object
 from stress.cluster import earlier_release, manifests, per_cluster, tools
@@ -60,8 +60,10 @@ def prepare(engine: Engine, settings: Settings, run_name: str) -> Prepared:
         used["image"] = images.tagged(used["image"])
         pod_images[used["image"]] = used["image"]
     pod_images |= {name: name for name in (images.python(), *target.images)}
-    for release in filter(None, (objects, earlier)):
-        _adapt(manifests.operator_deployment(release, target), settings, engine)
+    # The earlier release may not know the arguments that are meant for this one.
+    for release, given in ((objects, settings), (earlier, replace(settings, operator_args=()))):
+        if release:
+            _adapt(manifests.operator_deployment(release, target), given, engine)
     return Prepared(
         node_image=node_image.result(),
         built_node=not settings.existing and images.is_built_node(node_image.result()),
