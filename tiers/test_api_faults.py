@@ -6,7 +6,7 @@ import pytest
 
 from stress.clients.kube import CLAIMS
 from stress.model import history_of
-from stress.record.events import ApiCall
+from stress.record.events import ApiCall, Op
 from stress.sweep import Tour
 
 pytestmark = pytest.mark.needs(operator=True, proxy=True)
@@ -16,19 +16,19 @@ REMOVAL_S = 1  # a claim and its member may go in either order, in one pass
 
 def claims_deleted_under_a_member(record, cluster):
     """An operator may replace that member afterwards, so the end state does not show it."""
-    history, found = history_of(record, cluster), set()
-    for call in record.of(ApiCall):
-        if (call.verb, call.kind) == ("delete", CLAIMS.plural) and call.succeeded:
-            users = [
-                name for name, pod in history.pods_at(call.t).items() if call.name in pod.claims
-            ]
-            members = {each.id for each in history.members_at(call.t) if each.pod in users}
-            if members and not any(
-                each.member.id in members and each.when.earliest <= call.end + REMOVAL_S
-                for each in history.removals
-            ):
-                found.add(call.name)
-    return sorted(found)
+    history = history_of(record, cluster)
+    last_served = {}
+    for op in record.of(Op, cluster):
+        if op.outcome == "ok" and (pod := history.pod_at(op.pod, op.t)):
+            last_served |= dict.fromkeys(pod.claims, op.t)
+    deletions = (c for c in record.of(ApiCall) if (c.verb, c.kind) == ("delete", CLAIMS.plural))
+    return sorted(
+        {
+            c.name
+            for c in deletions
+            if c.succeeded and c.end + REMOVAL_S < last_served.get(c.name, 0)
+        }
+    )
 
 
 def members_of(cluster):
@@ -102,7 +102,7 @@ def test_claim_of_a_live_member_survives_a_view_from_before_it_joined(etcd):
         with etcd.api.at("write", lambda: etcd.api.hold_watches("pods"), STALE_S):
             cluster.scale(2)
     early = claims_deleted_under_a_member(etcd.record(), cluster.name)
-    etcd.expect("claims-kept", not early, f"deleted while the member stayed: {early or 'none'}")
+    etcd.expect("claims-kept", not early, f"deleted while the member served: {early or 'none'}")
     used = {claim for pod in cluster.view().pods.values() for claim in pod.claims}
     kept = (each["metadata"] for each in etcd.objects(CLAIMS))
     whole = {each["name"] for each in kept if "deletionTimestamp" not in each}
