@@ -239,9 +239,16 @@ def _add_study_flags(qos: argparse.ArgumentParser) -> None:
         help="the CPU budgets, fractions by quota (default: 1,2; with --quick, 1)",
     )
     for flag, metavar, does in (
-        ("--only", "PART,...", "some of request, profile, debounce, footprint and burst"),
+        (
+            "--only",
+            "PART,...",
+            "some of request, limit, capacity, profile, debounce, footprint, burst",
+        ),
         ("--repeats", "N", "measurements of each arm (default: 3, the fewest that can tell)"),
-        ("--requests", "CPU,...", "the members' CPU requests; 0 is BestEffort (default: 0,50m)"),
+        ("--minutes", "M", "until then, repeat what is too few to tell (default: 40)"),
+        ("--requests", "CPU,...", "the members' requests; 0 is none (default: 0,10m,50m,150m)"),
+        ("--limits", "CPU,...", "the members' CPU limits, against none (default: 100m,250m)"),
+        ("--p99", "MS", "the latency within which a rate counts as served (default: 100)"),
         ("--clusters", "N,...", "how many clusters Burst grows at once (default: 1,4)"),
         ("--pools", "N,...", "the operator's worker pools in Burst (default: 1,5)"),
         (
@@ -252,6 +259,8 @@ def _add_study_flags(qos: argparse.ArgumentParser) -> None:
         ("--disk-writes", "N", "the slow disk's writes a second (default: 5)"),
     ):
         qos.add_argument(flag, metavar=metavar, help=does)
+    does = "on cgroup v1, give pods the weights of cgroup v2 beside a neighbour"
+    qos.add_argument("--v2-weights", action="store_true", help=does)
     qos.add_argument("--quick", action="store_true", help="a first look, in under 5 minutes")
     qos.add_argument("--full", action="store_true", help="every arm under every budget, repeated")
     qos.add_argument("--resume", type=Path, metavar="DIR", help="go on with an interrupted study")

@@ -29,7 +29,7 @@ from stress.record.events import Cgroup, Pod
 CALLS = frozenset(
     {"now", "mark", "watch", "view", "probe", "start_load", "stop_load", "write_keys"}
     | {"audit", "move_leader", "administer", "http", "operator_pods", "close"}
-    | {"age", "metrics", "served_tls", "unwatch"}
+    | {"age", "set_rate", "metrics", "served_tls", "unwatch"}
     | {"is_proxied", "add_rule", "await_rule", "remove_rule", "yet_to_list"}
 )
 CONTROL_PLANE_NAMESPACE = "kube-system"
@@ -137,6 +137,9 @@ class LiveSession:
 
     async def age(self, cluster: str, pod: str, writes: int) -> None:
         await Administrator(self._cluster(cluster).watcher).age(pod, writes)
+
+    async def set_rate(self, rate: int) -> None:
+        self._session.rate = rate
 
     async def metrics(self, cluster: str, pod: str) -> str:
         watched = self._cluster(cluster)

@@ -65,6 +65,18 @@ def t_test_p(a: Sample, b: Sample, noise: Noise | None = None) -> float:
     return student_tails(shift / error, noise.freedom) if error else 0.0
 
 
+def interval_of_difference(a: Sample, b: Sample, missed: float = 0.05) -> tuple[float, float]:
+    """Student's interval for the mean of `b` less that of `a`. Together they need 3 values."""
+    noise, low, high = noise_within(a, b), 0.0, 1000.0
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        low, high = (
+            (middle, high) if student_tails(middle, noise.freedom) > missed else (low, middle)
+        )
+    reach = high * math.sqrt(noise.variance * (1 / len(a) + 1 / len(b)))
+    return fmean(b) - fmean(a) - reach, fmean(b) - fmean(a) + reach
+
+
 def student_tails(t: float, freedom: int) -> float:
     """P(|T| > t), by the finite series for whole degrees of freedom."""
     angle = math.atan(abs(t) / math.sqrt(freedom))

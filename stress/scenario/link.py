@@ -133,6 +133,10 @@ class Link:
         limit = CALL_TIMEOUT_S + wire.keyset_time_limit(writes, 0)
         self._call("age", limit, cluster=cluster, pod=pod, writes=writes)
 
+    def set_rate(self, rate: int) -> None:
+        """The workload's requests a second to each cluster, from now on."""
+        self._call("set_rate", rate=rate)
+
     def metrics(self, cluster: str, pod: str) -> str:
         """Empty if the member gave none."""
         return str(self._call("metrics", cluster=cluster, pod=pod))

@@ -1,25 +1,32 @@
 """The plain words that open the report. Each follows from a table, and claims no more. Pure."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import isinf
 from statistics import median
 
 from stress.record.summary import Summary
-from stress.study.contrast import LEAST_N, differs, improves
+from stress.study import cpu_answers
+from stress.study.contrast import LEAST_N, differs
 from stress.study.figures import DELAY, EDITS, RECONCILES, RIDDEN_OUT
-from stress.study.plan import BURST_SIZE, CONTROL
+from stress.study.plan import BURST_SIZE
 from stress.study.results import Arm, Table
+from stress.study.verdicts import (
+    TOO_FEW,
+    WITHHELD,
+    StudyAnswer,
+    compared,
+    figures_of,
+    gains,
+    is_in_doubt,
+)
 
-TOO_FEW = "Too few to tell."
-
-
-@dataclass(frozen=True)
-class StudyAnswer:
-    question: str
-    verdict: str
-    evidence: str
-    budget: str
+# What clients get. Elections, and pauses that a leader rides out, are only the means.
+_PROFILE_GAINS = {
+    "failover": "fails over sooner",
+    "idle_p50": "writes faster",
+    "disk_writes": "commits more on a slow disk",
+    "disk_p50": "writes faster on a slow disk",
+}
 
 
 def measured_on(summary: Summary) -> str:
@@ -35,98 +42,44 @@ def answers(tables: list[Table]) -> list[StudyAnswer]:
     return sorted(found, key=lambda answer: questions.index(answer.question))
 
 
-def _figures(table: Table, key: str, arms: list[Arm]) -> str:
-    figure = table.description.figure(key)
-    return "; ".join(f"{arm.name} → {figure.summary(arm.samples.get(key, []))}" for arm in arms)
-
-
-def _compared(table: Table, what: str, key: str, a: Arm, b: Arm) -> str:
-    outcome = table.contrast(a, b)[key]
-    return f"{what}: {_figures(table, key, [a, b])}{'' if differs(outcome) else f'; {outcome}'}."
-
-
-def _request(table: Table) -> Iterator[StudyAnswer]:
-    arms = [arm for arm in table.arms if not arm.name.endswith(CONTROL)]
-    evidence = (
-        f"Committed beside a CPU hog: {_figures(table, 'hog_writes', arms)}. "
-        f"Write p99 there: {_figures(table, 'hog_p99', arms)}."
-    )
-    yield StudyAnswer("Which CPU request?", _request_verdict(table, arms), evidence, table.budget)
-    for twin, control in table.pairs:
-        if control.name.endswith(CONTROL):
-            yield _control(table, twin, control)
-
-
-def _request_verdict(table: Table, arms: list[Arm]) -> str:
-    deciding = [figure for figure in table.description.figures if figure.decides]
-
-    def beats(winner: Arm, loser: Arm) -> bool:
-        outcomes = table.contrast(loser, winner)
-        changed = [figure for figure in deciding if differs(outcomes[figure.key])]
-        return bool(changed) and all(improves(each, outcomes[each.key]) for each in changed)
-
-    least, *larger = arms
-    if not larger:
-        return "Only one request was tried."
-    if better := [arm for arm in larger if beats(arm, least)]:
-        unbeaten = (arm for arm in better if not any(beats(other, arm) for other in better))
-        best = next(unbeaten, better[-1])
-        return f"Request {best.name}: on a busy node it does better than {least.name}."
-    outcomes = [table.contrast(least, arm)[figure.key] for arm in larger for figure in deciding]
-    if "too few to tell" in outcomes:
-        return TOO_FEW
-    if any(map(differs, outcomes)):
-        return f"No larger request did better than {least.name}, and one did worse."
-    return "No request can be preferred: the differences are within the noise."
-
-
-def _control(table: Table, twin: Arm, control: Arm) -> StudyAnswer:
-    outcomes = table.contrast(twin, control)
-    told = [each for each in table.description.figures if outcomes[each.key] != "too few to tell"]
-    false = [figure.label for figure in told if differs(outcomes[figure.key])]
-    if false:
-        verdict = f"Yes, in {'; '.join(false)}. Doubt this budget's differences, and repeat more."
-    else:
-        verdict = (
-            f"No: {len(told)} figures are within the noise, and none differs." if told else TOO_FEW
-        )
-    evidence = f"Committed beside a CPU hog: {_figures(table, 'hog_writes', [twin, control])}."
-    return StudyAnswer(
-        "Do two identical arms differ (A/A control)?", verdict, evidence, table.budget
-    )
-
-
 def _profile(table: Table) -> Iterator[StudyAnswer]:
     for fast, slow in table.pairs:
-        outcomes = table.contrast(fast, slow)
-        gains = {
-            "it rides out longer pauses": outcomes[RIDDEN_OUT] == "higher",
-            "it holds fewer elections on a slow disk": outcomes["disk_elections"] == "lower",
-        }
-        costs = {
-            "fails over sooner": outcomes["failover"] == "higher",
-            "writes faster": outcomes["idle_p50"] == "higher",
-        }
-        gain, cost = (" and ".join(filter(each.get, each)) for each in (gains, costs))
-        if gain and cost:
-            verdict = f"Use {fast.name}, which {cost}. Where members stall, {slow.name}: {gain}."
-        elif gain:
-            verdict = f"Use {slow.name} where members stall: {gain}. No cost was shown."
-        elif cost:
-            verdict = f"Use {fast.name}, which {cost}. No gain was shown for {slow.name}."
-        elif outcomes["failover"] == "too few to tell":
-            verdict = TOO_FEW
-        else:
-            verdict = f"Nothing beyond the noise speaks for leaving {fast.name}."
+        disk = (
+            f"{fast.trial.slow_disks} held to {fast.trial.disk_writes_per_s} disk writes a second"
+        )
         subjects = {
             "failover": "Fail-over",
-            RIDDEN_OUT: "Pause ridden out",
             "idle_p50": "Idle write p50",
-            "disk_elections": f"Elections with {fast.trial.slow_disks} held to "
-            f"{fast.trial.disk_writes_per_s} disk writes a second",
+            "disk_p50": f"Write p50 with {disk}",
+            "disk_elections": "Elections then",
+            RIDDEN_OUT: "Pause ridden out",
         }
-        evidence = " ".join(_compared(table, w, key, fast, slow) for key, w in subjects.items())
+        verdict, evidence = (
+            _profile_verdict(table, fast, slow),
+            compared(table, subjects, fast, slow),
+        )
         yield StudyAnswer("Which profile?", verdict, evidence, table.budget)
+
+
+def _profile_verdict(table: Table, fast: Arm, slow: Arm) -> str:
+    def merits(arm: Arm, other: Arm) -> str:
+        return " and ".join(_PROFILE_GAINS[figure.key] for figure in gains(table, arm, other))
+
+    of_fast, of_slow = merits(fast, slow), merits(slow, fast)
+    if of_fast and of_slow:
+        return f"{WITHHELD} With {fast.name} it {of_fast}, and with {slow.name} it {of_slow}."
+    if not (of_fast or of_slow):
+        is_open = is_in_doubt(table, fast, slow)
+        return TOO_FEW if is_open else f"Nothing beyond the noise speaks for leaving {fast.name}."
+    best, other = (fast, slow) if of_fast else (slow, fast)
+    outcomes = table.contrast(other, best)
+    costs = {
+        "holds more elections on a slow disk": outcomes["disk_elections"] == "higher",
+        "loses its leader in shorter pauses": outcomes[RIDDEN_OUT] == "lower",
+    }
+    cost = " and ".join(filter(costs.get, costs))
+    price = f"In return it {cost}." if cost else "No cost was shown."
+    return f"Use {best.name}, which {of_fast or of_slow}. {price}"
 
 
 def _debounce(table: Table) -> Iterator[StudyAnswer]:
@@ -136,7 +89,7 @@ def _debounce(table: Table) -> Iterator[StudyAnswer]:
             saved = median(off.samples[RECONCILES]) - median(on.samples[RECONCILES])
             added = median(on.samples[DELAY]) - median(off.samples[DELAY])
             shown = outcomes[DELAY] == "higher"
-            price = f"adds {added:.0f} ms" if shown else "adds no delay beyond the noise"
+            price = f"adds {added:.0f} ms" if shown else "was not shown to add a delay"
             period = f"{on.trial.debounce_s:g} s"
             verdict = f"One of {period} saves {saved:g} reconciles in {EDITS} edits, and {price}."
         elif outcomes[RECONCILES] == "too few to tell":
@@ -144,7 +97,7 @@ def _debounce(table: Table) -> Iterator[StudyAnswer]:
         else:
             verdict = "No saving beyond the noise."
         subjects = {RECONCILES: "Reconciles", DELAY: "Delay"}
-        evidence = " ".join(_compared(table, w, key, off, on) for key, w in subjects.items())
+        evidence = compared(table, subjects, off, on)
         yield StudyAnswer("What does a debounce save?", verdict, evidence, table.budget)
 
 
@@ -162,7 +115,7 @@ def _footprint(table: Table) -> Iterator[StudyAnswer]:
             verdict = TOO_FEW
         else:
             verdict = "The difference is within the noise."
-        evidence = " ".join(_compared(table, w, key, one, three) for key, w in subjects.items())
+        evidence = compared(table, subjects, one, three)
         yield StudyAnswer(
             "What does one member cost against three?", verdict, evidence, table.budget
         )
@@ -172,7 +125,7 @@ def _burst(table: Table) -> Iterator[StudyAnswer]:
     yield _fit(table)
     for small, large in table.pairs:
         subjects = {"healthy_max": "The slowest cluster was healthy after", "sound": "Sound"}
-        evidence = " ".join(_compared(table, w, key, small, large) for key, w in subjects.items())
+        evidence = compared(table, subjects, small, large)
         yield StudyAnswer(
             "Which pool size?", _pool_verdict(table, small, large), evidence, table.budget
         )
@@ -185,7 +138,9 @@ def _pool_verdict(table: Table, small: Arm, large: Arm) -> str:
         return f"Neither: {small.trial.clusters} at once never all became healthy."
     if differs(outcomes["sound"]):
         safer = large if outcomes["sound"] == "higher" else small
-        return f"Use a pool of {safer.trial.pool}: more clusters stay sound."
+        is_slower = outcomes["healthy_max"] == outcomes["sound"]
+        price = " In return the last is healthy later." if is_slower else ""
+        return f"Use a pool of {safer.trial.pool}: more clusters stay sound.{price}"
     if differs(outcomes["healthy_max"]):
         faster = large if outcomes["healthy_max"] == "lower" else small
         return f"Use a pool of {faster.trial.pool}: the last cluster is healthy sooner."
@@ -218,8 +173,8 @@ def _fit(table: Table) -> StudyAnswer:
         verdict += f" To find the limit, run --only burst --clusters {','.join(map(str, untried))}."
     request_m = table.arms[0].trial.request_m
     evidence = (
-        f"Sound clusters: {_figures(table, 'sound', table.arms)}. "
-        f"The slowest was healthy after: {_figures(table, 'healthy_max', table.arms)}. "
+        f"Sound clusters: {figures_of(table, 'sound', table.arms)}. "
+        f"The slowest was healthy after: {figures_of(table, 'healthy_max', table.arms)}. "
         f"Each member requested {f'{request_m}m' if request_m else 'no CPU'}."
     )
     return StudyAnswer(
@@ -228,7 +183,9 @@ def _fit(table: Table) -> StudyAnswer:
 
 
 _ANSWERERS = {
-    "request": _request,
+    "request": cpu_answers.request,
+    "limit": cpu_answers.limit,
+    "capacity": cpu_answers.capacity,
     "profile": _profile,
     "debounce": _debounce,
     "footprint": _footprint,

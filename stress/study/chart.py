@@ -22,10 +22,15 @@ STYLE = """
 .dots circle { fill: var(--blue); stroke: var(--card); }
 .dots .unfinished { fill: var(--orange); }
 .dots .endless { fill: var(--pale-orange); stroke: var(--orange); stroke-dasharray: 4 3; }
+.dots .grid { stroke: var(--pale-blue); }
+.dots .line-0 { fill: none; stroke: var(--blue); stroke-width: 2; }
+.dots .line-1 { fill: none; stroke: var(--orange); stroke-width: 2; stroke-dasharray: 6 3; }
 """
 
 
-def chart(tables: Sequence[Table], figure: Figure, caption: str, style: str = "") -> Markup | None:
+def chart(
+    tables: Sequence[Table], figure: Figure, caption: str = "", style: str = ""
+) -> Markup | None:
     """None if nothing was measured. With a `style` it stands alone."""
     rows = [(t, arm, arm.samples.get(figure.key, [])) for t in tables for arm in t.arms]
     values = [value for _, _, sample in rows for value in sample]
@@ -43,8 +48,8 @@ def chart(tables: Sequence[Table], figure: Figure, caption: str, style: str = ""
     for table, arm, sample in rows:
         if arm is table.arms[0]:
             y += 8
-            shapes.append(_text(12, y + 16, table.budget, "caption"))
-        shapes.append(_text(LEFT - 8, y + 16, arm.name, anchor="end"))
+            shapes.append(label(12, y + 16, table.budget, "caption"))
+        shapes.append(label(LEFT - 8, y + 16, arm.name, anchor="end"))
         if sample:
             width = round(x(median(sample)) - LEFT, 1)
             kind = "endless" if isinf(median(sample)) else "median"
@@ -57,26 +62,31 @@ def chart(tables: Sequence[Table], figure: Figure, caption: str, style: str = ""
             else f'<circle cx="{x(value)}" cy="{y + 12}" r="4"/>'
             for value in sample
         ]
-        shapes.append(_text(RIGHT + 14, y + 16, figure.summary(sample, with_unit=False)))
+        shapes.append(label(RIGHT + 14, y + 16, figure.summary(sample, with_unit=False)))
         y += ROW
-    height = y + 30
+    shapes.insert(0, f'<path class="axis" d="M{LEFT} {TOP + 8}V{y}"/>')
+    title = figure.heading[0].upper() + figure.heading[1:]
+    return framed(title, shapes, y, f"Bar: median, from 0. Dot: one measurement. {caption}", style)
+
+
+def framed(title: str, shapes: Sequence[str], bottom: int, caption: str, style: str = "") -> Markup:
+    height = bottom + 30
     opening = Markup(
         '<svg xmlns="http://www.w3.org/2000/svg" class="dots" viewBox="0 0 {0} {1}" width="{0}" '
         'role="img"><title>{2}</title>'
-    ).format(WIDTH, height, figure.heading)
+    ).format(WIDTH, height, title)
     parts = [
         opening,
         f"<style>{style}</style>" if style else "",
         f'<rect class="ground" width="{WIDTH}" height="{height}" rx="6"/>',
-        _text(12, 24, figure.heading[0].upper() + figure.heading[1:], "title"),
-        f'<path class="axis" d="M{LEFT} {TOP + 8}V{y}"/>',
+        label(12, 24, title, "title"),
         *shapes,
-        _text(12, y + 20, f"Bar: median, from 0. Dot: one measurement. {caption}", "caption"),
+        label(12, bottom + 20, caption, "caption"),
         "</svg>",
     ]
     return Markup("\n".join(parts))
 
 
-def _text(x: float, y: float, text: str, kind: str = "", anchor: str = "start") -> Markup:
+def label(x: float, y: float, text: str, kind: str = "", anchor: str = "start") -> Markup:
     shape = Markup('<text class="{}" x="{}" y="{}" text-anchor="{}">{}</text>')
     return shape.format(kind, x, y, anchor, text)

@@ -58,20 +58,30 @@ def _start(args: argparse.Namespace, words: Sequence[str]) -> RunFolder:
     trials = plan(design, [budget.cpus for budget in budgets], settings.target, settings.seed)
     if not trials:
         raise StressError(f"there is nothing to run: {'; '.join(skipped.values())}")
+    for trial in trials:
+        if 0 < trial.limit_m < trial.request_m:
+            raise StressError(f"--limits: give none below the members' request, {trial.request_m}m")
     for part, why in skipped.items():
         progress.say(f"skipping {part}: {why}")
     expected = wording.duration(sum(trial.expected_s for trial in trials))
     progress.say(f"{len(trials)} trials, about {expected} once the cluster is up")
-    study = Study(flags=_flags(settings), budgets=budgets, trials=trials)
+    study = Study(
+        flags=_flags(settings), budgets=budgets, trials=trials, most_s=design.minutes * 60
+    )
     with lifecycle.running(settings) as testbed:
+        if design.v2_weights and testbed.environment.get("cgroup") != 1:
+            raise StressError("this machine has the weights of cgroup v2: leave out --v2-weights")
         budgets_shown = {
             "cpus": " / ".join(f"{budget.cpus:g}" for budget in budgets),
             "cpu_mode": " / ".join(dict.fromkeys(budget.mode for budget in budgets)),
         }
+        loads = {"workload": "as each part says"}
+        if design.v2_weights:
+            loads["weights"] = "those of cgroup v2, set by hand"
         summary = Summary(
             started=started,
             command=redact(shlex.join(["etcd-stress", *words])),
-            environment=testbed.environment | budgets_shown,
+            environment={**testbed.environment, **budgets_shown, **loads},
             skipped={f"qos::{part}": why for part, why in skipped.items()},
         )
         run = RunFolder.create(settings.reports, summary)

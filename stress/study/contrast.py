@@ -1,11 +1,12 @@
 """Whether two arms differ beyond the noise. The A/A control is judged by the same rule."""
 
 from collections.abc import Mapping, Sequence
-from math import isinf, log1p
+from math import exp, isinf, log, log1p
 from statistics import median
 from typing import Literal
 
-from stress.report.stats import Sample, apart, holm, t_test_p
+from stress.report import wording
+from stress.report.stats import Sample, apart, holm, interval_of_difference, t_test_p
 from stress.study.figures import Figure
 
 Outcome = Literal["higher", "lower", "within the noise", "too few to tell"]
@@ -16,6 +17,9 @@ LEAST_SHARE = 0.1
 # For a pair of arms: the chance of any false difference among the deciding figures, and the rest.
 FALSE_ALARMS = {True: 0.05, False: 0.01}
 UNFINISHED_MS = 5000  # the load gives up on a request after this long
+# "Within the noise" needs an interval that rules out a difference as large as these.
+LARGE_RATIO_OF_LATENCIES = 2.0
+LARGE_SHARE = 0.25
 
 
 def contrast(figures: Sequence[Figure], a: Samples, b: Samples) -> dict[str, Outcome]:
@@ -28,16 +32,27 @@ def contrast(figures: Sequence[Figure], a: Samples, b: Samples) -> dict[str, Out
             if figure.decides == decides
             and all(len(arm.get(figure.key, ())) >= LEAST_N for arm in (a, b))
         }
-        chances = [_chance(figure, *pair) for figure, pair in pairs.items()]
+        chances = [t_test_p(*_scaled(figure, *pair)) for figure, pair in pairs.items()]
         believed = holm(chances, false_alarms)
         for (figure, (old, new)), is_real in zip(pairs.items(), believed, strict=True):
             shift = median(new) - median(old)
             matters = abs(shift) >= max(figure.least, LEAST_SHARE * max(median(old), median(new)))
-            if not (matters and apart(old, new)):
+            if matters and apart(old, new):
+                if is_real:
+                    outcomes[figure.key] = "higher" if shift > 0 else "lower"
+            elif _rules_out_a_large_difference(figure, old, new):
                 outcomes[figure.key] = "within the noise"
-            elif is_real:  # otherwise the arms look apart, and only more repeats could prove it
-                outcomes[figure.key] = "higher" if shift > 0 else "lower"
     return outcomes
+
+
+def interval(figure: Figure, a: Sample, b: Sample) -> str:
+    """Where `b` lies against `a`, with 95% confidence. Empty if the samples give no bounds."""
+    if min(len(a), len(b)) < LEAST_N or any(map(isinf, (*a, *b))):
+        return ""
+    low, high = interval_of_difference(*_scaled(figure, a, b))
+    if figure.unit == "ms":
+        return f"{wording.figure(exp(low))} to {wording.figure(exp(high))} times"
+    return " to ".join(("+" if end >= 0 else "-") + wording.figure(abs(end)) for end in (low, high))
 
 
 def differs(outcome: Outcome) -> bool:
@@ -48,6 +63,14 @@ def improves(figure: Figure, outcome: Outcome) -> bool:
     return outcome == ("higher" if figure.more_is_better else "lower")
 
 
+def _rules_out_a_large_difference(figure: Figure, a: Sample, b: Sample) -> bool:
+    farthest = max(map(abs, interval_of_difference(a, b)))
+    if farthest <= max(figure.least, LARGE_SHARE * max(median(a), median(b))):
+        return True
+    in_logarithms = max(map(abs, interval_of_difference(*_scaled(figure, a, b))))
+    return figure.unit == "ms" and in_logarithms <= log(LARGE_RATIO_OF_LATENCIES)
+
+
 def _finite(figure: Figure, a: Sample, b: Sample) -> tuple[Sample, Sample]:
     """What never finished counts as slower than anything that did."""
     slowest = max((value for value in (*a, *b) if not isinf(value)), default=1.0)
@@ -55,7 +78,6 @@ def _finite(figure: Figure, a: Sample, b: Sample) -> tuple[Sample, Sample]:
     return [min(value, ceiling) for value in a], [min(value, ceiling) for value in b]
 
 
-def _chance(figure: Figure, a: Sample, b: Sample) -> float:
-    if figure.unit == "ms":  # the noise of a latency grows with it
-        a, b = [log1p(value) for value in a], [log1p(value) for value in b]
-    return t_test_p(a, b)
+def _scaled(figure: Figure, a: Sample, b: Sample) -> tuple[Sample, Sample]:
+    """The noise of a latency grows with it, and in logarithms it doesn't."""
+    return (list(map(log1p, a)), list(map(log1p, b))) if figure.unit == "ms" else (a, b)

@@ -11,9 +11,10 @@ from stress.quantity import millicores, whole_number
 
 T = TypeVar("T")
 
-Part = Literal["request", "profile", "debounce", "footprint", "burst"]
+Part = Literal["request", "limit", "capacity", "profile", "debounce", "footprint", "burst"]
 PARTS: tuple[Part, ...] = get_args(Part)
 
+USUAL_MINUTES = 40
 MOST_CLUSTERS = 12  # of 7 members each; a node holds 110 pods
 
 
@@ -21,7 +22,11 @@ MOST_CLUSTERS = 12  # of 7 members each; a node holds 110 pods
 class Design:
     parts: tuple[Part, ...] = PARTS
     repeats: int = 3
-    requests_m: tuple[int, ...] = (0, 50)
+    requests_m: tuple[int, ...] = (0, 10, 50, 150)
+    limits_m: tuple[int, ...] = (100, 250)
+    bound_ms: int = 100
+    v2_weights: bool = False
+    minutes: int = 0  # until then, a part whose answer is open gets more rounds
     clusters: tuple[int, ...] = (1, 4)
     pools: tuple[int, ...] = (1, 5)
     clusters_under_every_budget: bool = False  # or else only the most are
@@ -45,13 +50,18 @@ class Design:
             return None if text is None else read_flag(flag, text, up_to(most))
 
         asked = listed("--only", args.only, _part)
-        usual = [part for part in PARTS if not (args.quick and part == "burst")]
+        usual = [part for part in PARTS if not (args.quick and part in ("limit", "burst"))]
         repeats = count("--repeats", args.repeats, 100) or cls.repeats
         return cls(
             parts=tuple(part for part in PARTS if part in (asked or usual)),
             repeats=repeats,
             requests_m=tuple(sorted(listed("--requests", args.requests, millicores)))
-            or cls.requests_m,
+            or ((0, 50) if args.quick else cls.requests_m),
+            limits_m=tuple(sorted(listed("--limits", args.limits, _limit))) or cls.limits_m,
+            bound_ms=count("--p99", args.p99, 2000) or cls.bound_ms,
+            v2_weights=bool(args.v2_weights),
+            minutes=count("--minutes", args.minutes, 24 * 60)
+            or (0 if args.quick or args.repeats or args.burst_repeats else USUAL_MINUTES),
             clusters=counts("--clusters", args.clusters, MOST_CLUSTERS)
             or ((1, 2, 3, 4) if args.full else cls.clusters),
             clusters_under_every_budget=bool(args.full or args.clusters),
@@ -73,6 +83,12 @@ def listed(flag: str, text: str | None, parse: Callable[[str], T]) -> list[T]:
     if len(set(values)) < len(values):
         raise StressError(f"{flag} is `{text}`: name each value once")
     return values
+
+
+def _limit(text: str) -> int:
+    if (limit_m := millicores(text)) < 10:
+        raise ValueError("the kernel's smallest limit is 10m; the arm with none always runs")
+    return limit_m
 
 
 def _part(text: str) -> Part:

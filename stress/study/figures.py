@@ -13,6 +13,14 @@ EDITS = 10  # in one burst of the Debounce part
 RIDDEN_OUT = "ridden_out_s"
 RECONCILES = "reconciles"
 DELAY = "delay_ms"
+WEIGHTS_KEPT = "weights_kept"
+
+RATES = (50, 100, 200, 400, 800, 1600, 3200)  # the steps of the Capacity part, a second
+LIGHT_NEIGHBOUR_M = 25
+
+
+def p99_at(rate: int) -> str:
+    return f"p99_at_{rate}"
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,10 @@ class Description:
     method: str
     figures: list[Figure]
 
+    @property
+    def deciding(self) -> list[Figure]:
+        return [figure for figure in self.figures if figure.decides]
+
     def figure(self, key: str) -> Figure:
         return next(figure for figure in self.figures if figure.key == key)
 
@@ -79,26 +91,48 @@ class Description:
 DESCRIPTIONS: dict[Part, Description] = {
     "request": Description(
         "Request",
-        "A new cluster of 3 takes 20 writes a second, first idle and then beside a busy loop for "
-        "each core. n counts trials.",
+        "A cluster of 3 is measured by itself, and then beside a busy loop for each core. Each "
+        f"loop of a light neighbour requests {LIGHT_NEIGHBOUR_M}m, and each of a hog up to 250m. "
+        "n counts trials.",
         [
             *_writes("hog", "beside a hog", "writes", "p99"),
             *_cpu("hog", "beside a hog"),
             Figure("hog_own_cpu", "the hog's own CPU", "millicores", 100),
+            *_writes("light", "beside a light neighbour"),
+            *_cpu("light", "beside a light neighbour"),
             *_writes("idle", "idle"),
             *_cpu("idle", "idle"),
         ],
     ),
+    "limit": Description(
+        "Limit",
+        "A cluster of 3 on an idle node, whose namespace gives each container a CPU limit. "
+        "n counts trials.",
+        [
+            *_writes("limit", "with the limit", "writes", "p99"),
+            Figure("limit_cpu", "CPU received", "millicores", 10),
+            Figure("limit_throttled", "a member is throttled", "% of the time", 5),
+        ],
+    ),
+    "capacity": Description(
+        "Capacity",
+        "A cluster of 3 is offered twice the load at each step, until one is far over the bound. "
+        "Its capacity is the last step before the first that is over it. n counts trials.",
+        [
+            Figure("capacity", "capacity", "requests/s", 50, decides=True, more_is_better=True),
+            *(Figure(p99_at(rate), f"p99 at {rate} a second", "ms", 20) for rate in RATES),
+        ],
+    ),
     "profile": Description(
         "Profile",
-        "A new cluster of 3 for each profile, side by side. Each has its leader paused for longer "
+        "A cluster of 3 for each profile, side by side. Each has its leader paused for longer "
         "and longer until it is deposed, then its leader killed; then a slow disk. "
         "n counts trials.",
         [
             Figure("failover", "fail-over from a killed leader", "ms", 200, decides=True),
-            Figure(RIDDEN_OUT, "longest tried pause ridden out", "s", 0.2, True, True),
+            Figure(RIDDEN_OUT, "longest tried pause ridden out", "s", 0.2, more_is_better=True),
             *_writes("idle", "idle", "p50"),
-            *_writes("disk", "slow disk", "elections"),
+            *_writes("disk", "slow disk", "writes", "p50"),
         ],
     ),
     "debounce": Description(
@@ -112,8 +146,7 @@ DESCRIPTIONS: dict[Part, Description] = {
     ),
     "footprint": Description(
         "Footprint",
-        "New, nearly empty clusters of 1 and of 3, side by side, each taking 20 writes a second. "
-        "n counts trials.",
+        "Clusters of 1 and of 3, side by side. n counts trials.",
         [
             Figure("cpu", "CPU of the cluster", "millicores", 5, decides=True),
             Figure("memory", "peak working set of the cluster", "MiB", 5, decides=True),
@@ -121,7 +154,7 @@ DESCRIPTIONS: dict[Part, Description] = {
     ),
     "burst": Description(
         "Burst",
-        "Clusters grow from 1 to 7 members at once, each under load. A cluster is sound if it gets "
+        "Clusters grow from 1 to 7 members at once. A cluster is sound if it gets "
         "there with no unplanned election and no write gap over its budget. n counts trials, not "
         "clusters: those of one trial are not independent.",
         [

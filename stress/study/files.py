@@ -13,15 +13,18 @@ from stress.report.markdown import document, escaped, text_table
 from stress.report.spreadsheet import csv_text
 from stress.study.answers import answers, measured_on
 from stress.study.chart import STYLE, chart
+from stress.study.curve import curve
 from stress.study.plan import CONTROL
 from stress.study.results import StudyResults, Table
+from stress.study.verdicts import StudyAnswer
 
 HOW_TO_READ = (
     "A figure is its median, with its range and n. Two arms differ only if each has n of 3 or "
     "more, their ranges don't meet, the medians are a tenth apart, and a t-test corrected for the "
-    "number of figures agrees. “Within the noise” means that no difference was shown, not that "
-    "there is none. “Unfinished” is a percentile that falls among writes that were never "
-    "acknowledged in the window, or a cluster that never became healthy."
+    "number of figures agrees. The 95% interval of each difference follows in brackets. “Within "
+    "the noise” means that it rules out a large one: twice a latency, or a quarter of anything "
+    "else. “Too few to tell” means that it does not. “Unfinished” is a percentile that falls among "
+    "requests with no answer in the window, or a cluster that never became healthy."
 )
 
 
@@ -29,6 +32,7 @@ HOW_TO_READ = (
 class _Section:
     title: str
     method: str
+    answers: list[StudyAnswer]
     charts: list[Markup]
     grids: dict[str, list[list[str]]]  # by budget; the first row holds the headings
 
@@ -37,7 +41,7 @@ def write_study(run: RunFolder, results: StudyResults) -> Path:
     """Returns the path of study.html."""
     by_part = [list(tables) for _, tables in groupby(results.tables, lambda table: table.part)]
     where = f"Measured on {measured_on(results.summary)}."
-    sections = [_section(tables, where) for tables in by_part]
+    sections = [_section(tables) for tables in by_part]
     palette = asset("report.css").partition("\nbody {")[0]
     headlines = (chart(t, t[0].description.figures[0], where, palette + STYLE) for t in by_part)
     if headline := next(filter(None, headlines), None):
@@ -47,17 +51,21 @@ def write_study(run: RunFolder, results: StudyResults) -> Path:
     return run.write("study.html", _html(results, sections))
 
 
-def _section(tables: list[Table], where: str) -> _Section:
+def _section(tables: list[Table]) -> _Section:
     description = tables[0].description
-    charts = (chart(tables, figure, where) for figure in description.figures if figure.decides)
+    charted = (f for f in description.figures if f.decides or f.key == "light_p99")
+    charts = (
+        [curve(tables)] if tables[0].part == "capacity" else [chart(tables, f) for f in charted]
+    )
     grids = {table.budget: _grid(table) for table in tables}
-    return _Section(description.title, description.method, list(filter(None, charts)), grids)
+    method = f"{description.method} {tables[0].load}"
+    return _Section(description.title, method, answers(tables), list(filter(None, charts)), grids)
 
 
 def _grid(table: Table) -> list[list[str]]:
     contrasts = {
         "A/A control" if b.name.endswith(CONTROL) else f"{b.name} against {a.name}": (
-            table.contrast(a, b)
+            table.outcomes_in_words(a, b)
         )
         for a, b in table.pairs
     }
@@ -65,7 +73,7 @@ def _grid(table: Table) -> list[list[str]]:
     if any(arm.cgroups for arm in table.arms):
         classes = ["; ".join(sorted(arm.cgroups)) for arm in table.arms]
         rows.append(["read from the cgroup", *classes, *[""] * len(contrasts)])
-    for figure in table.description.figures:
+    for figure in (each for each in table.description.figures if table.has(each.key)):
         samples = [arm.samples.get(figure.key, []) for arm in table.arms]
         rows.append(
             [
@@ -75,6 +83,11 @@ def _grid(table: Table) -> list[list[str]]:
             ]
         )
     return rows
+
+
+def _answer_rows(results: StudyResults) -> list[list[str]]:
+    rows = ([each.question, each.budget, each.verdict] for each in answers(results.tables))
+    return [["question", "on", "answer"], *rows]
 
 
 def _member_rows(results: StudyResults) -> list[list[str]]:
@@ -91,13 +104,11 @@ def _member_rows(results: StudyResults) -> list[list[str]]:
 
 
 def _html(results: StudyResults, sections: list[_Section]) -> str:
-    by_question = groupby(answers(results.tables), lambda answer: answer.question)
     return render_page(
         "stress.study",
         "study.html",
         results=results,
-        questions={question: list(found) for question, found in by_question},
-        measured_on=measured_on(results.summary),
+        answers=_answer_rows(results),
         sections=sections,
         members=_member_rows(results),
         how_to_read=HOW_TO_READ,
@@ -107,19 +118,14 @@ def _html(results: StudyResults, sections: list[_Section]) -> str:
 
 def _markdown(results: StudyResults, sections: list[_Section]) -> str:
     summary = results.summary
-    blocks = ["## etcd-stress: QoS study", escaped(summary.command)]
-    blocks.append(escaped(wording.environment_line(summary)))
+    blocks = ["## etcd-stress: QoS study"]
     blocks += [f"> **Error:** {escaped(error)}" for error in results.errors]
-    blocks.append(
-        "\n".join(
-            f"- **{escaped(answer.question)}** On {answer.budget}: **{escaped(answer.verdict)}** "
-            + escaped(f"{answer.evidence} Measured on {measured_on(summary)}.")
-            for answer in answers(results.tables)
-        )
-    )
-    blocks += [HOW_TO_READ, *(f"> {escaped(note)}" for note in results.notes)]
+    blocks += [text_table(_answer_rows(results)), escaped(wording.environment_line(summary))]
+    blocks += [escaped(summary.command), HOW_TO_READ]
+    blocks += [f"> {escaped(note)}" for note in results.notes]
     for section in sections:
-        blocks += [f"### {section.title}", section.method]
+        blocks += [f"### {section.title}", escaped(section.method)]
+        blocks.append("\n".join(f"- On {a.budget}: {escaped(a.evidence)}" for a in section.answers))
         for budget, rows in section.grids.items():
             blocks += [f"On {budget}:", text_table(rows)]
     return document(blocks)

@@ -14,6 +14,9 @@ CONTROL = " again"  # ends the name of an arm that is identical to another
 BURST_SIZE = 7
 BURST_REQUEST_M = 25  # four clusters of 7 at 50m don't fit a node of two cores
 DEBOUNCES_S = (0.0, 0.5)
+RATE = 100
+LIMITED_RATE = 200
+FILL_MIB = 16
 
 _NEEDS: dict[Part, set[str]] = {
     "request": {"cpu-request"},
@@ -24,7 +27,7 @@ _NEEDS: dict[Part, set[str]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """One scenario. The fields after `settings` each serve one part."""
+    """One scenario. The fields after `fill_mib` each serve one part."""
 
     part: Part
     cpus: float
@@ -32,6 +35,11 @@ class Trial:
     round: int = 1
     settings: dict[str, str] = field(default_factory=dict)  # the operator's
     request_m: int = 0  # of each member
+    rate: int = 0  # of the `kubernetes` workload; 0 leaves the run's own
+    fill_mib: int = 0
+    v2_weights: bool = False
+    limit_m: int = 0
+    bound_ms: int = 0
     profiles: tuple[str, ...] = ()  # a cluster for each, side by side
     disk_writes_per_s: int = 0
     slow_disks: Literal["every member", "the leader"] = "every member"
@@ -49,6 +57,8 @@ class Trial:
         """By all of its members together."""
         members = {
             "request": 3,
+            "limit": 3,
+            "capacity": 3,
             "profile": 3 * len(self.profiles),
             "debounce": 1,
             "footprint": 4,
@@ -60,10 +70,12 @@ class Trial:
     def expected_s(self) -> float:
         """A first guess, which the progress line corrects as trials end."""
         return {
-            "request": 19,
-            "profile": 18 * len(self.profiles),
+            "request": 28,
+            "limit": 16,
+            "capacity": 35,
+            "profile": 20 * len(self.profiles),
             "debounce": 10 + 3 * self.edit_bursts,
-            "footprint": 10,
+            "footprint": 12,
             "burst": 35 + 11 * self.clusters**2 / self.cpus,
         }[self.part]
 
@@ -98,6 +110,18 @@ def plan(design: Design, budgets: Sequence[float], target: Target, seed: int) ->
     return trials
 
 
+def further_rounds(trials: Sequence[Trial], seed: int) -> list[Trial]:
+    """As many again of the arms of one part and budget, but for those that run only once."""
+    last = max(trial.round for trial in trials)
+    arms = [trial for trial in trials if trial.round == last]
+    chance = random.Random(f"{seed} further")
+    return [
+        replace(arm, round=number, profiles=tuple(chance.sample(arm.profiles, len(arm.profiles))))
+        for number in range(last + 1, 2 * last + 1)
+        for arm in chance.sample(arms, len(arms))
+    ]
+
+
 def _rounds(arm: Trial, arms: Sequence[Trial], design: Design) -> int:
     if arm.part == "burst" and design.burst_repeats:
         return design.burst_repeats
@@ -113,8 +137,16 @@ def _arms(
 ) -> Iterator[Trial]:
     """What depends little on the budget runs under one budget only: that with `every_arm`."""
     base = Trial(part=part, cpus=cpus, arm="", request_m=millicores(target.cpu_request or "0"))
+    if part not in ("burst", "debounce"):  # those two measure the operator, not etcd
+        base = replace(base, rate=RATE, fill_mib=FILL_MIB)
     if part == "request":
-        yield from _request_arms(base, design)
+        yield from _request_arms(replace(base, v2_weights=design.v2_weights), design, every_arm)
+    elif part == "limit" and every_arm:
+        for limit_m in (0, *design.limits_m):
+            arm = f"limit {limit_m}m" if limit_m else "no limit"
+            yield replace(base, arm=arm, rate=LIMITED_RATE, limit_m=limit_m)
+    elif part == "capacity":
+        yield replace(base, arm="3 members", bound_ms=design.bound_ms)
     elif part == "burst":
         yield from _burst_arms(base, design, target, every_arm)
     elif part == "profile" and target.profiles:
@@ -137,7 +169,7 @@ def _arms(
             )
 
 
-def _request_arms(base: Trial, design: Design) -> Iterator[Trial]:
+def _request_arms(base: Trial, design: Design, every_arm: bool) -> Iterator[Trial]:
     arms = [
         replace(base, arm=f"{m}m", settings={"cpu_request": f"{m}m"}, request_m=m)
         if m
@@ -145,8 +177,8 @@ def _request_arms(base: Trial, design: Design) -> Iterator[Trial]:
         for m in design.requests_m
     ]
     yield from arms
-    if not design.quick:
-        twin = next((arm for arm in arms if arm.request_m), arms[0])
+    if every_arm and not design.quick:
+        twin = arms[len(arms) // 2]
         yield replace(twin, arm=twin.arm + CONTROL)
 
 

@@ -11,11 +11,21 @@ from stress.model.cpu import busy_cores
 from stress.model.history import history_of
 from stress.model.operations import operations
 from stress.model.time import Span
-from stress.record.events import Measure, Verdict
+from stress.record.events import Measure, Step, Verdict
 from stress.record.summary import worst
-from stress.study.figures import DELAY, RECONCILES, RIDDEN_OUT
+from stress.study.figures import DELAY, RATES, RECONCILES, RIDDEN_OUT, WEIGHTS_KEPT, p99_at
 from stress.study.plan import BURST_SIZE, Trial
-from stress.study.window import GROWTH, HOG, IDLE, SLOW_DISK, Unmeasured, Window
+from stress.study.window import (
+    GROWTH,
+    HOG,
+    IDLE,
+    LIGHT,
+    LIMITED,
+    SLOW_DISK,
+    Unmeasured,
+    Window,
+    at_rate,
+)
 
 FOOTPRINT_ARMS = ("1 member", "3 members")
 
@@ -54,7 +64,9 @@ def _times(value: float | None, factor: float) -> float | None:
 
 def _request(reading: Reading, trial: Trial, record: Record) -> None:
     cluster = record.clusters[0]
-    for prefix, step in (("idle_", IDLE), ("hog_", HOG)):
+    for prefix, step in (("idle_", IDLE), ("light_", LIGHT), ("hog_", HOG)):
+        if step == LIGHT and not trial.rate:
+            continue  # it was planned before there was one
         with reading.if_measured():
             window = Window.of_step(record, step)
             members = window.groups("etcd", cluster)
@@ -62,21 +74,69 @@ def _request(reading: Reading, trial: Trial, record: Record) -> None:
             if classes != {"Burstable" if trial.request_m else "BestEffort"}:
                 found = ", ".join(sorted(classes)) or "unknown"
                 raise Unmeasured(f"the request did not take effect: the members' class is {found}")
-            reading.cgroups |= {
-                f"{g.qos}, " + (f"{g.shares} shares" if g.weight is None else f"weight {g.weight}")
-                for g in members.values()
-            }
-            if step == HOG:
+            if step != IDLE:
                 window.require_fault("hog", cluster)
+            if step != IDLE and trial.v2_weights:
+                _require_weights(window)
+            if step == HOG or not trial.v2_weights:
+                reading.cgroups |= {
+                    f"{g.qos}, "
+                    + (f"{g.shares} shares" if g.weight is None else f"weight {g.weight}")
+                    for g in members.values()
+                }
             pressure = window.rate(members, lambda sample: sample.pressure_s)
             figures = {
                 **window.writes(cluster),
-                "elections": window.elections(cluster, until_settled=step == HOG),
+                "elections": window.elections(cluster, until_settled=step != IDLE),
                 "cpu": _times(window.cores(members), 1000),
                 "pressure": _times(pressure, 100 / len(members)),
-                "own_cpu": _times(window.cores(window.groups("hog")), 1000),
+                "own_cpu": _times(window.cores(window.groups("hog")), 1000)
+                if step == HOG
+                else None,
             }
             reading.add(trial.arm, figures, prefix)
+
+
+def _require_weights(window: Window) -> None:
+    marks = (m for m in window.record.of(Measure) if m.name == WEIGHTS_KEPT)
+    if not next((mark.value for mark in marks if mark.t >= window.span.end), 0):
+        raise Unmeasured("the kubelet set the shares back during a window")
+
+
+def _limit(reading: Reading, trial: Trial, record: Record) -> None:
+    window, cluster = Window.of_step(record, LIMITED), record.clusters[0]
+    members = window.groups("etcd", cluster)
+    limits = {round((group.quota_cores or 0) * 1000) for group in members.values()}
+    # A pod's limit is the sum of those of its containers.
+    if not limits or any(m < trial.limit_m or bool(m) != bool(trial.limit_m) for m in limits):
+        raise Unmeasured(f"the members' limits are {sorted(limits)} millicores, not as asked")
+    reading.cgroups |= {f"limit {m}m" if m else "no limit" for m in limits}
+    throttled = window.rate(members, lambda sample: sample.throttled_s) or 0.0
+    figures = {
+        **window.writes(cluster),
+        "elections": window.elections(cluster),
+        "cpu": _times(window.cores(members), 1000),
+        "throttled": throttled * 100 / len(members),
+    }
+    reading.add(trial.arm, figures, "limit_")
+
+
+def _capacity(reading: Reading, trial: Trial, record: Record) -> None:
+    """A step that could not be measured leaves the capacity unknown, unless one was over before."""
+    tried = {step.name for step in record.of(Step)}
+    held, is_over = 0, False
+    for rate in RATES:
+        if is_over and at_rate(rate) not in tried:
+            break
+        p99 = Window.of_step(record, at_rate(rate)).p99_at(record.clusters[0], rate)
+        reading.add(trial.arm, {p99_at(rate): p99})
+        if p99 <= trial.bound_ms and not is_over:
+            held = rate
+        elif not is_over:
+            is_over = True
+            reading.add(trial.arm, {"capacity": held})
+    if not is_over:
+        reading.add(trial.arm, {"capacity": held})
 
 
 def _profile(reading: Reading, trial: Trial, record: Record) -> None:
@@ -177,6 +237,8 @@ def _soundness(window: Window, cluster: str) -> Verdict:
 
 _READERS = {
     "request": _request,
+    "limit": _limit,
+    "capacity": _capacity,
     "profile": _profile,
     "debounce": _debounce,
     "footprint": _footprint,

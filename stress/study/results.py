@@ -6,7 +6,7 @@ from stress.record.run_folder import RunFolder
 from stress.record.summary import TESTBED, ScenarioResult, Summary
 from stress.report import wording
 from stress.report.evidence import read_record
-from stress.study.contrast import Outcome, contrast
+from stress.study.contrast import Outcome, contrast, interval
 from stress.study.design import PARTS, Part
 from stress.study.figures import DESCRIPTIONS, Description
 from stress.study.plan import CONTROL, Trial
@@ -14,7 +14,7 @@ from stress.study.readings import FOOTPRINT_ARMS, Reading, read
 from stress.study.saved import Study
 
 # Starvation explains gaps and elections. It never explains these.
-_DATA_CHECKS = ("durability", "hashes", "linearizable")
+_DATA_CHECKS = ("durability", "hashes", "linearizable", "watches")
 # When these don't pass, the harness broke, or the budget was not in force.
 _HARNESS_CHECKS = (TESTBED, "scenario", "observer", "cpu-budget")
 
@@ -56,6 +56,30 @@ class Table:
 
     def contrast(self, a: Arm, b: Arm) -> dict[str, Outcome]:
         return contrast(self.description.figures, a.samples, b.samples)
+
+    def outcomes_in_words(self, a: Arm, b: Arm) -> dict[str, str]:
+        """Each with its interval."""
+        words: dict[str, str] = {}
+        for key, outcome in self.contrast(a, b).items():
+            samples = (arm.samples.get(key, []) for arm in (a, b))
+            bounds = interval(self.description.figure(key), *samples)
+            words[key] = f"{outcome} ({bounds})" if bounds else outcome
+        return words
+
+    def has(self, key: str) -> bool:
+        return any(key in arm.samples for arm in self.arms)
+
+    @property
+    def load(self) -> str:
+        trial = self.arms[0].trial
+        if not trial.rate:
+            return "Each cluster is nearly empty, and takes 20 writes a second."
+        rate = "each step's rate" if self.part == "capacity" else f"{trial.rate} requests a second"
+        weights = " Beside a neighbour, pods have cgroup v2's weights, set by hand."
+        return (
+            f"Each cluster holds {trial.fill_mib} MiB, and takes the kubernetes workload at "
+            f"{rate}, and 20 small writes a second.{weights * trial.v2_weights}"
+        )
 
 
 @dataclass
@@ -130,7 +154,14 @@ def tabulate(trials: list[Trial], readings: list[tuple[Trial, Reading]]) -> list
 
 
 def _place(trial: Trial) -> tuple[object, ...]:
-    within_table = trial.request_m, trial.debounce_s, trial.clusters, trial.pool or 0, trial.arm
+    within_table = (
+        trial.request_m,
+        trial.limit_m,
+        trial.debounce_s,
+        trial.clusters,
+        trial.pool or 0,
+        trial.arm,
+    )
     return PARTS.index(trial.part), trial.cpus, *within_table
 
 

@@ -20,8 +20,9 @@ from stress.record.summary import ScenarioResult
 from stress.report import wording
 from stress.scenario import Scenario
 from stress.scenario.run import run_scenario
-from stress.study.plan import Trial
-from stress.study.results import breakage, data_faults
+from stress.study.answers import answers
+from stress.study.plan import Trial, further_rounds
+from stress.study.results import breakage, data_faults, gather
 from stress.study.saved import Study
 from stress.study.trials import Hog, act
 from stress.waiting import poll
@@ -46,6 +47,10 @@ def hog_for(cpus: float, room_m: int, trials: Sequence[Trial]) -> Hog:
     return Hog(loops, max(LEAST_HOG_REQUEST_M, min(HOG_REQUEST_M, (room_m - largest) // loops)))
 
 
+def _expected_s(trials: Sequence[Trial]) -> float:
+    return sum(trial.expected_s for trial in trials)
+
+
 class TrialRunner:
     def __init__(self, testbed: Testbed, settings: Settings, study: Study, run: RunFolder) -> None:
         self._testbed = testbed
@@ -56,12 +61,42 @@ class TrialRunner:
         self._room_m = self._unrequested_m()
 
     def run(self) -> None:
-        trials, total = pending(self._study, self._run), len(self._study.trials)
+        started = time.monotonic()
+        earlier_s = sum(each.duration_s or 0 for each in self._run.summary().scenarios)
+        self._run_pending()
+        while trials := self._further(self._study.most_s - earlier_s - time.monotonic() + started):
+            progress.say(
+                f"{trials[0].part} is too few to tell, so it gets {len(trials)} more trials"
+            )
+            repeated = [*self._study.repeated, (trials[0].part, trials[0].cpus)]
+            self._study = replace(
+                self._study, trials=self._study.trials + trials, repeated=repeated
+            )
+            self._study.save(self._run)
+            self._run_pending(among=trials)
+        if self._settings.keep or self._settings.reuse:
+            self._configure_operator([])
+
+    def _further(self, left_s: float) -> list[Trial]:
+        """Only once for each table: every further look adds a chance of a false difference."""
+        if left_s <= 0:
+            return []
+        choices = []
+        for table in gather(self._run).tables:
+            key = table.part, table.cpus
+            if key not in self._study.repeated and any(a.is_open for a in answers([table])):
+                made = [trial for trial in self._study.trials if (trial.part, trial.cpus) == key]
+                choices.append(further_rounds(made, self._settings.seed))
+        quickest = min(choices, key=_expected_s, default=[])
+        return quickest if _expected_s(quickest) <= left_s else []
+
+    def _run_pending(self, among: Sequence[Trial] = ()) -> None:
+        trials, total = list(among) or pending(self._study, self._run), len(self._study.trials)
         started, expected_s = time.monotonic(), 0.0
         for index, trial in enumerate(trials):
             # The added minute keeps the first trials from swinging the estimate.
             pace = (time.monotonic() - started + 60) / (expected_s + 60)
-            left = wording.duration(pace * sum(each.expected_s for each in trials[index:]))
+            left = wording.duration(pace * _expected_s(trials[index:]))
             number = total - len(trials) + index + 1
             progress.say(f"{number}/{total} {wording.short_name(trial.id)}, about {left} left")
             hog = hog_for(trial.cpus, self._room_m, self._study.trials)
@@ -72,12 +107,13 @@ class TrialRunner:
             self._limit(trial.cpus)
             target, args = self._settings.target.with_settings(trial.settings)
             self._configure_operator(args)
-            self._perform(trial, replace(self._settings, target=target), hog)
+            settings = replace(self._settings, target=target)
+            if trial.rate:
+                settings = replace(settings, workload="kubernetes", rate=trial.rate)
+            self._perform(trial, settings, hog)
             if trial.part == "burst" and trial is not trials[-1]:
                 self._await_clearance()
             expected_s += trial.expected_s
-        if self._settings.keep or self._settings.reuse:
-            self._configure_operator([])
 
     def _perform(self, trial: Trial, settings: Settings, hog: Hog) -> None:
         def act_or_skip(scenario: Scenario) -> None:

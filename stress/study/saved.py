@@ -1,6 +1,6 @@
 """study.json: the plan, kept in the run's folder so that a study can be resumed and redrawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from pydantic import TypeAdapter, ValidationError
@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from stress.config.settings import CpuMode
 from stress.record import RecordError
 from stress.record.run_folder import RunFolder, broken
+from stress.study.design import Part
 from stress.study.plan import Trial
 
 STUDY = "study.json"
@@ -25,6 +26,8 @@ class Study:
     flags: list[str]  # what is tested, as `Settings.rerun_args` gives it
     budgets: list[CpuBudget]
     trials: list[Trial]
+    most_s: float = 0  # until then, what is too few to tell gets further rounds
+    repeated: list[tuple[Part, float]] = field(default_factory=list)  # with the budget
 
     @classmethod
     def load(cls, run: RunFolder) -> Self:

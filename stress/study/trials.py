@@ -2,19 +2,22 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
+from stress.clients.kube import Kind
 from stress.scenario import Scenario
 from stress.scenario.cluster import Cluster
 from stress.study import window
-from stress.study.figures import DELAY, EDITS, RECONCILES, RIDDEN_OUT
+from stress.study.figures import DELAY, EDITS, LIGHT_NEIGHBOUR_M, RATES, RECONCILES, RIDDEN_OUT
 from stress.study.plan import BURST_SIZE, Trial
+from stress.study.weights import those_of_cgroup_v2
 from stress.waiting import poll
 
 WARM_UP_S = 0.3  # the load's first requests open its connections
-IDLE_S = 2.0
-FAULT_S = 3.5
+IDLE_S = 3.0
+FAULT_S = 4.0
+FAR_OVER_THE_BOUND = 3
 SLOW_DISK_S = 6.0  # several fsyncs of over a second
 QUIET_MARGIN_S = 0.4
 # Raft counts in heartbeats, so a timer can run out a fifth early. This much is safely under it.
@@ -30,13 +33,17 @@ class Hog:
 def act(etcd: Scenario, trial: Trial, hog: Hog) -> None:
     match trial.part:
         case "request":
-            _request(etcd, hog)
+            _request(etcd, trial, hog)
+        case "limit":
+            _limit(etcd, trial)
+        case "capacity":
+            _capacity(etcd, trial)
         case "profile":
             _profile(etcd, trial)
         case "debounce":
             _debounce(etcd, trial)
         case "footprint":
-            _settle([etcd.create(size, wait=False) for size in (1, 3)])
+            _fill([etcd.create(size, wait=False) for size in (1, 3)], trial)
             _hold(etcd, window.IDLE, FAULT_S)
         case "burst":
             _burst(etcd, trial)
@@ -47,22 +54,61 @@ def _settle(clusters: Sequence[Cluster]) -> None:
         cluster.settle()
 
 
+def _fill(clusters: Sequence[Cluster], trial: Trial) -> None:
+    _settle(clusters)
+    for cluster in clusters if trial.fill_mib else ():
+        cluster.fill(trial.fill_mib * 2**20)
+
+
 def _hold(etcd: Scenario, name: str, seconds: float) -> None:
     time.sleep(WARM_UP_S)
     with etcd.step(name):
         time.sleep(seconds)
 
 
-def _request(etcd: Scenario, hog: Hog) -> None:
-    etcd.create(3)
+def _request(etcd: Scenario, trial: Trial, hog: Hog) -> None:
+    cluster = etcd.create(3, wait=False)
+    _fill([cluster], trial)
     _hold(etcd, window.IDLE, IDLE_S)
-    with etcd.hog(hog.loops, f"{hog.request_m}m"):
-        _hold(etcd, window.HOG, FAULT_S)
+    for name, request_m in ((window.LIGHT, LIGHT_NEIGHBOUR_M), (window.HOG, hog.request_m)):
+        cluster.settle()
+        with etcd.hog(hog.loops, f"{request_m}m"), ExitStack() as weights:
+            if trial.v2_weights:
+                weights.enter_context(those_of_cgroup_v2(etcd))
+            _hold(etcd, name, FAULT_S)
+
+
+def _limit(etcd: Scenario, trial: Trial) -> None:
+    """By a LimitRange, which needs nothing of the operator, and is how limits often come about."""
+    if trial.limit_m:
+        each = {"default": {"cpu": f"{trial.limit_m}m"}, "defaultRequest": {"cpu": "10m"}}
+        body = {"metadata": {"name": "cpu"}, "spec": {"limits": [{"type": "Container", **each}]}}
+        etcd.context.kube.create(Kind("v1", "limitranges"), etcd.context.namespace, body)
+    etcd.context.link.set_rate(RATES[0])  # or else a throttled member might never take the data
+    _fill([etcd.create(3, wait=False)], trial)
+    etcd.context.link.set_rate(trial.rate)
+    _hold(etcd, window.LIMITED, FAULT_S)
+
+
+def _capacity(etcd: Scenario, trial: Trial) -> None:
+    cluster = etcd.create(3, wait=False)
+    _fill([cluster], trial)
+    for rate in RATES:
+        etcd.context.link.set_rate(rate)
+        _hold(etcd, window.at_rate(rate), FAULT_S)
+        etcd.context.link.set_rate(RATES[0])
+        time.sleep(window.GRACE_S)
+        with suppress(window.Unmeasured):
+            step = window.Window.of_step(etcd.record(), window.at_rate(rate))
+            if step.p99_at(cluster.name, rate) <= FAR_OVER_THE_BOUND * trial.bound_ms:
+                continue
+        break
+    cluster.settle()
 
 
 def _profile(etcd: Scenario, trial: Trial) -> None:
     clusters = [etcd.create(3, profile=name, wait=False) for name in trial.profiles]
-    _settle(clusters)
+    _fill(clusters, trial)
     _hold(etcd, window.IDLE, IDLE_S)
     timeouts_s = sorted({etcd.target.election_timeout_ms(name) / 1000 for name in trial.profiles})
     pauses_s = [round(t * SAFE_SHARE_OF_TIMEOUT, 1) for t in (*timeouts_s, 2 * timeouts_s[-1])]

@@ -1,6 +1,6 @@
 """Figures over one measured span of a record, with set-up and recovery left out. Pure."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, inf
@@ -10,16 +10,23 @@ from stress.model.faults import faults_on
 from stress.model.machine import machine_of
 from stress.model.operations import operations
 from stress.model.time import Span, covered_s
-from stress.record.events import Cgroup, Settled, Stall, Step, Usage
+from stress.record.events import Cgroup, ObjectOp, Op, Settled, Stall, Step, Usage
 
 # The steps that mark a window.
 IDLE = "measure idle"
 HOG = "measure beside the hog"
+LIGHT = "measure beside the light neighbour"
+LIMITED = "measure under the limit"
 SLOW_DISK = "measure on the slow disk"
 GROWTH = "measure growth"
 
 # Writes sent this close to a window's end are left out: they had no time to finish.
 GRACE_S = 0.5
+LEAST_SHARE_SENT = 0.9
+
+
+def at_rate(rate: int) -> str:
+    return f"measure at {rate} a second"
 
 
 class Unmeasured(Exception):
@@ -65,20 +72,34 @@ class Window:
         ops, (start, end) = operations(self.record, cluster), (self.span.start, self.span.end)
         if not ops.complete:
             raise Unmeasured("operations are missing from the record")
-        latencies = sorted(
-            (op.end - op.t) * 1000 if op.outcome == "ok" and op.end <= end else inf
-            for op in (*ops.acked, *ops.unknown, *ops.refused)
-            if start <= op.t <= end - GRACE_S
-        )
+        objects = [op for op in self.record.of(ObjectOp, cluster) if op.kind != "get"]
+        latencies = self._latencies_ms([*ops.acked, *ops.unknown, *ops.refused, *objects])
         if not latencies:
             raise Unmeasured("no write was sent")
         acks = [t for t in ops.ack_times if start <= t <= end]
+        changes = sum(op.outcome == "ok" and op.done and start <= op.end <= end for op in objects)
         return {
-            "writes": len(acks) / self.seconds,
+            "writes": (len(acks) + changes) / self.seconds,
             "p50": latencies[ceil(len(latencies) * 0.5) - 1],
             "p99": latencies[ceil(len(latencies) * 0.99) - 1],
             "gap": max(b - a for a, b in pairwise([start, *acks, end])) * 1000,
         }
+
+    def p99_at(self, cluster: str, rate: int) -> float:
+        """Of the workload's requests, reads too."""
+        latencies = self._latencies_ms(self.record.of(ObjectOp, cluster))
+        p99 = latencies[ceil(len(latencies) * 0.99) - 1] if latencies else 0.0
+        if len(latencies) < LEAST_SHARE_SENT * rate * (self.seconds - GRACE_S) and p99 < inf:
+            raise Unmeasured(f"the observer could not send {rate} requests a second")
+        return p99
+
+    def _latencies_ms(self, ops: Iterable[Op | ObjectOp]) -> list[float]:
+        start, end = self.span.start, self.span.end
+        return sorted(
+            (op.end - op.t) * 1000 if op.outcome == "ok" and op.end <= end else inf
+            for op in ops
+            if start <= op.t <= end - GRACE_S
+        )
 
     def elections(self, cluster: str, *, until_settled: bool = False) -> int:
         """Starved members can't report an election until they have recovered."""

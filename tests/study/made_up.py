@@ -9,6 +9,7 @@ from stress.record import events as ev
 from stress.record.codec import encode
 from stress.record.summary import worst
 from stress.study import runner, window
+from stress.study.figures import RATES
 from tests.checks.story import Story
 
 ENVIRONMENT = {"cgroup": 1, "machine": "Linux, 2 cores, 8 GiB", "target": "reference"}
@@ -39,7 +40,34 @@ def request_events(request_m, *, qos=None, confirmed=True):
     story.wait(0.3)
     with step(story, window.HOG):
         story.wait(4)
+    with step(story.wait(1), window.LIGHT):
+        story.wait(2)
     return story.heal(hog).finish()
+
+
+def offer(story, name, rate, latency_s):
+    """Two seconds of reads by the workload."""
+    with step(story, name):
+        for number in range(2 * rate):
+            t = story.now + number / rate
+            read = ev.ObjectOp(cluster="c", pod="c-0", kind="get", key="k", outcome="ok", end=0)
+            story.events.append(replace(read, t=t, end=t + latency_s))
+        story.wait(2)
+
+
+def capacity_events(latencies_s=(0.01, 0.02, 0.4), share_sent=1.0):
+    story = new_story()
+    for rate, latency_s in zip(RATES, latencies_s, strict=False):
+        offer(story, window.at_rate(rate), round(rate * share_sent), latency_s)
+    return story.wait(1).finish()
+
+
+def limit_events(limit_m):
+    story = new_story()
+    story.events[-1].quota_cores = limit_m / 1000 or None
+    with step(story, window.LIMITED):
+        (story.freeze(0.4) if limit_m == 100 else story).wait(3)
+    return story.finish()
 
 
 def profile_events(profiles):
@@ -90,6 +118,8 @@ def debounce_events(trial):
 def events_of(trial):
     return {
         "request": lambda: request_events(trial.request_m),
+        "limit": lambda: limit_events(trial.limit_m),
+        "capacity": capacity_events,
         "profile": lambda: profile_events(trial.profiles),
         "debounce": lambda: debounce_events(trial),
         "footprint": footprint_events,
@@ -105,6 +135,7 @@ class FakeCluster:
         self.events_of = events_of
         self.environment = dict(ENVIRONMENT)
         self.starts = 0
+        self.loads = set()
         self.clean_up_error = None
         monkeypatch.setattr("stress.config.settings.available_cores", lambda: 2)
         monkeypatch.setattr("stress.study.command.available_cores", lambda: 2)
@@ -138,7 +169,8 @@ class FakeCluster:
         self.performed.append((trial, self.cpus, self.args))
 
     @contextmanager
-    def _performance(self, _testbed, _settings, run, result, _alone):
+    def _performance(self, _testbed, settings, run, result, _alone):
+        self.loads.add((settings.workload, settings.rate))
         events = []
 
         def conclude(error):

@@ -1,6 +1,8 @@
 import csv
 import re
 import shutil
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,7 +15,7 @@ from stress.record.summary import TESTBED, CheckResult, ScenarioResult
 from stress.study.results import breakage
 from tests.study.made_up import FakeCluster, events_of
 
-SMALL = ["--only=request", "--cpus=1", "--repeats=1"]
+SMALL = ["--only=request", "--requests=0,50m", "--cpus=1", "--repeats=1"]
 
 
 @pytest.fixture
@@ -28,21 +30,25 @@ def latest(tmp_path):
 
 
 def test_a_study_answers_every_question_and_is_drawn_again(cluster, latest, capsys):
-    assert main(["qos", "--cpus=2", "--clusters=1"]) == 0
+    assert main(["qos", "--cpus=2", "--clusters=1", "--requests=0,50m"]) == 0
     printed = capsys.readouterr()
     for answer in (
         "Request 50m",
         "identical arms differ (A/A control)? On 2 cores: No",
-        "Use default, which fails over sooner. Where members stall, slow",
+        "Use default, which fails over sooner. In return it loses its leader in shorter pauses.",
+        "At 100m, the p99 of writes goes from 5 ms to unfinished",
+        "At 250m, this load notices no large cost",
+        "100 requests a second, at a p99 of 100 ms",
         "saves 17 reconciles in 10 edits, and adds 500 ms",
         "2.0 times the CPU and 3.0 times the memory",
         "At least 1",
         "Which pool size? On 2 cores: Either 1 or 5",
     ):
         assert answer in printed.out
-    assert re.search(r"23/23 .* left", printed.err)
+    assert re.search(r"35/35 .* left", printed.err)
     page = (latest / "study.html").read_text()
-    assert page.count("Measured on cgroup v1; Linux, 2 cores, 8 GiB.</p>") == 7
+    assert page.count("Linux, 2 cores, 8 GiB") == page.count("<polyline") == 1
+    assert cluster.loads == {("kubernetes", 100), ("kubernetes", 200), ("light", 4)}
     assert not re.search(r"<script|src=|href=\"http", page)
     assert "BestEffort, 0 shares" in (latest / "study.md").read_text()
     assert len(ElementTree.parse(latest / "study.svg").findall("{*}circle")) == 9
@@ -54,15 +60,33 @@ def test_a_study_answers_every_question_and_is_drawn_again(cluster, latest, caps
     assert (latest / "study.html").read_text() == page
 
 
-def test_by_default_all_five_answers_are_measured_and_name_the_machine(cluster, latest):
+def test_by_default_it_opens_with_a_screen_of_answers_and_names_the_machine_once(cluster, latest):
     assert main(["qos"]) == 0
-    lines = (latest / "study.md").read_text().splitlines()
-    found = [line for line in lines if line.startswith("- **")]
-    for subject in ("request?", "profile?", "pool size?", "grow to 7?", "against three?"):
+    text = (latest / "study.md").read_text()
+    found = text.split("\n\n")[1].splitlines()
+    for subject in ("request?", "profile?", "pool size?", "grow to 7?", "against three?", "limit"):
         assert any(subject in line for line in found)
-    assert all(line.endswith("cgroup v1; Linux, 2 cores, 8 GiB.") for line in found)
-    assert not any("**Too few" in line for line in found)
+    assert len(found) <= 16
+    assert text.count("Linux, 2 cores, 8 GiB") == 1
+    assert not any("Too few" in line for line in found)
     assert sum(trial.part == "burst" for trial, *_ in cluster.performed) == 8
+
+
+@pytest.mark.parametrize(("flags", "rounds"), [([], 6), (["--minutes=1"], 3), (["--repeats=3"], 3)])
+def test_an_open_answer_gets_as_many_rounds_again_while_there_is_time(cluster, flags, rounds):
+    def starved_at_times(trial):
+        is_starved = trial.part == "limit" and trial.limit_m and trial.round % 2
+        events = events_of(replace(trial, limit_m=100) if is_starved else trial)
+        for group in (each for each in events if isinstance(each, ev.Cgroup)):
+            group.quota_cores = trial.limit_m / 1000 or None
+        return events
+
+    cluster.events_of = starved_at_times
+    assert main(["qos", "--only=limit,footprint", "--limits=250m", "--cpus=1", *flags]) == 0
+    parts = Counter(trial.part for trial, *_ in cluster.performed)
+    assert parts == {"limit": 2 * rounds, "footprint": 3}
+    assert main(["qos", "--resume", "reports/latest"]) == 0
+    assert len(cluster.performed) == parts.total()
 
 
 def test_the_example_has_no_events_and_is_not_drawn_over(tmp_path, capsys):
@@ -141,6 +165,8 @@ def test_an_arm_that_does_not_fit_the_node_is_skipped_with_the_reason(cluster, l
         ("--cpus=1,1000m", "each value once"),
         ("--cpus=1,", "empty"),
         ("--requests=lots", "not a CPU quantity"),
+        ("--limits=0", "smallest limit"),
+        ("--limits=20m", "below the members' request"),
         ("--repeats=0", "from 1 to 100"),
         ("--quick --full", "choose one"),
         ("--resume=nowhere", "is not a run"),

@@ -3,8 +3,10 @@ from math import inf
 
 import pytest
 
+from stress.report.stats import interval_of_difference
 from stress.study.answers import answers
 from stress.study.chart import chart
+from stress.study.contrast import contrast, interval
 from stress.study.design import Design
 from stress.study.figures import DESCRIPTIONS
 from stress.study.plan import plan
@@ -15,6 +17,8 @@ from stress.targets.loading import load_target
 REFERENCE = load_target("reference")
 REQUEST, CONTROL = "Which CPU request?", "Do two identical arms differ (A/A control)?"
 FIT, POOL = "How many clusters can grow to 7?", "Which pool size?"
+CAPACITY, PROFILE = "How much load can 3 members take?", "Which profile?"
+TWO_REQUESTS = Design(parts=("request",), requests_m=(0, 50))
 
 
 def tables_of(design, figures_of):
@@ -49,8 +53,7 @@ def beside_a_hog(chance, starves):
 
 
 def test_noise_alone_seldom_gives_a_recommendation_or_trips_the_control():
-    design = Design(parts=("request",))
-    found = [verdicts(design, noise(random.Random(seed))) for seed in range(200)]
+    found = [verdicts(TWO_REQUESTS, noise(random.Random(seed))) for seed in range(200)]
     assert sum(each[REQUEST].startswith("Request") for each in found) <= 10
     assert sum(each[CONTROL].startswith("Yes") for each in found) <= 16
 
@@ -59,7 +62,7 @@ def test_starvation_is_found_in_three_trials_and_the_least_request_that_cures_it
     design = Design(parts=("request",), requests_m=(0, 10, 50))
     for seed in range(100):
         figures_of = beside_a_hog(random.Random(seed), lambda trial: not trial.request_m)
-        assert verdicts(Design(parts=("request",)), figures_of)[REQUEST].startswith("Request 50m")
+        assert verdicts(TWO_REQUESTS, figures_of)[REQUEST].startswith("Request 50m")
         figures_of = beside_a_hog(random.Random(seed), lambda trial: trial.request_m < 50)
         assert verdicts(design, figures_of)[REQUEST].startswith("Request 50m")
     level = verdicts(design, lambda trial: {"hog_writes": 20 if trial.request_m else 0})
@@ -68,7 +71,7 @@ def test_starvation_is_found_in_three_trials_and_the_least_request_that_cures_it
 
 def test_a_request_that_does_worse_is_not_recommended():
     figures_of = beside_a_hog(random.Random(1), lambda trial: trial.request_m)
-    assert "one did worse" in verdicts(Design(parts=("request",)), figures_of)[REQUEST]
+    assert "one did worse" in verdicts(TWO_REQUESTS, figures_of)[REQUEST]
 
 
 def test_the_control_owns_up_to_a_difference():
@@ -79,15 +82,15 @@ def test_the_control_owns_up_to_a_difference():
 @pytest.mark.parametrize("seed", range(10))
 def test_fewer_than_three_measurements_tell_nothing(seed):
     found = verdicts(Design(repeats=2, burst_repeats=2), noise(random.Random(seed)))
-    del found[FIT]
-    assert len(found) == 6
-    assert all(verdict.startswith("Too few to tell") for verdict in found.values())
+    del found[FIT], found[CAPACITY]
+    assert len(found) == 7
+    assert all("Too few to tell" in verdict for verdict in found.values())
 
 
 def test_no_measurements_give_no_recommendation():
     found = verdicts(Design(), lambda trial: {})
-    assert found.pop(FIT) == "Not measured."
-    assert all(verdict.startswith("Too few to tell") for verdict in found.values())
+    assert found.pop(FIT) == found.pop(CAPACITY) == "Not measured."
+    assert all("Too few to tell" in verdict for verdict in found.values())
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,57 @@ def test_an_open_limit_comes_with_the_counts_to_try():
 
 def test_a_chart_marks_what_never_finished_and_keeps_names_as_text():
     figures_of = beside_a_hog(random.Random(1), lambda trial: True)
-    tables = tables_of(Design(parts=("request",)), figures_of)
+    tables = tables_of(TWO_REQUESTS, figures_of)
     svg = chart(tables, DESCRIPTIONS["request"].figure("hog_p99"), "<b>machine</b>")
     assert svg.count('class="unfinished"') == 9
     assert "&lt;b&gt;machine" in svg
+
+
+def profiles(**by_figure):
+    """Each is the value of `default`, and that of `slow`."""
+    (table,) = tables_of(Design(parts=("profile",)), lambda trial: {})
+    for key, values in by_figure.items():
+        for arm, value in zip(table.arms, values, strict=True):
+            arm.samples[key] = [value * 0.99, value, value * 1.01]
+    return answers([table])[0].verdict
+
+
+def test_a_profile_is_chosen_by_what_clients_get_and_its_cost_is_told():
+    verdict = profiles(failover=(1257, 3599), disk_p50=(5.7, 2415), disk_elections=(1, 0))
+    assert verdict == (
+        "Use default, which fails over sooner and writes faster on a slow disk. "
+        "In return it holds more elections on a slow disk."
+    )
+    assert profiles(failover=(1257, 3599), disk_p50=(2415, 5.7)).startswith("No advice")
+
+
+def test_a_request_is_not_advised_if_its_figures_disagree():
+    def figures_of(trial):
+        return {"hog_writes": 20 + trial.request_m, "hog_p99": 30 + 20 * trial.request_m}
+
+    assert verdicts(TWO_REQUESTS, figures_of)[REQUEST].startswith("No advice")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "outcome"),
+    [
+        ([8.9, 7.0, 3000], [2738, 2500, 2900], "too few to tell"),
+        ([100, 30, 300], [90, 35, 280], "too few to tell"),
+        ([100, 95, 105], [99, 104, 96], "within the noise"),
+        ([3, 9, 5], [4, 8, 11], "within the noise"),  # by less than anyone would act on
+    ],
+)
+def test_only_an_interval_that_rules_out_a_large_difference_is_noise(a, b, outcome):
+    figure = DESCRIPTIONS["request"].figure("hog_p99")
+    assert contrast([figure], {"hog_p99": a}, {"hog_p99": b}) == {"hog_p99": outcome}
+
+
+def test_an_interval_holds_the_true_difference_19_times_in_20():
+    chance = random.Random(1)
+    pairs = ([[chance.gauss(mean, 2) for _ in range(3)] for mean in (0, 5)] for _ in range(1000))
+    held = sum(low <= 5 <= high for low, high in (interval_of_difference(*p) for p in pairs))
+    assert 930 <= held <= 970
+    writes, p99 = (DESCRIPTIONS["request"].figure(key) for key in ("hog_writes", "hog_p99"))
+    assert interval(writes, [1, 2, 3], [11, 12, 13]) == "+7.73 to +12.3"
+    assert interval(p99, [999] * 3, [2999] * 3) == "3 to 3 times"
+    assert interval(p99, [1, 2, inf], [1, 2, 3]) == ""

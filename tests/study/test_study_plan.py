@@ -47,7 +47,7 @@ def test_every_round_runs_every_arm_once_whatever_the_order(seed):
 
 def test_any_arm_may_come_first():
     firsts = {plan(Design(), [1], REFERENCE, seed)[0].arm for seed in range(30)}
-    assert firsts == {"no request", "50m", "50m again"}
+    assert firsts == {"no request", "10m", "50m", "150m", "50m again"}
 
 
 def test_the_control_differs_from_its_twin_in_name_alone():
@@ -60,7 +60,7 @@ def test_the_control_differs_from_its_twin_in_name_alone():
 def test_what_a_target_cannot_do_is_left_out_with_the_reason():
     target = REFERENCE.model_copy(update={"features": frozenset(), "settings": {}})
     trials = plan(Design(), [2], target, 1)
-    assert {trial.part for trial in trials} == {"footprint", "burst"}
+    assert {trial.part for trial in trials} == {"limit", "capacity", "footprint", "burst"}
     assert not any(trial.settings for trial in trials)
     assert "does not claim profiles" in reason_to_skip("profile", target)
 

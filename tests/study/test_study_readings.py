@@ -7,7 +7,16 @@ from stress.record import events as ev
 from stress.study import window
 from stress.study.plan import Trial
 from stress.study.readings import read
-from tests.study.made_up import burst_events, new_story, profile_events, request_events, step
+from stress.study.weights import as_shares, weight_of
+from tests.study.made_up import (
+    burst_events,
+    capacity_events,
+    limit_events,
+    new_story,
+    profile_events,
+    request_events,
+    step,
+)
 
 
 def figures(events, part="request", **fields):
@@ -97,3 +106,42 @@ def test_leader_deposed_before_the_slow_disks_window_opens_is_counted():
         story.wait(3)
     found, _ = figures(story.heal(disk).finish(), "profile", profiles=("default",))
     assert found["disk_elections"] == 1
+
+
+@pytest.mark.parametrize(
+    ("latencies_s", "capacity"),
+    [((0.4,), 0), ((0.01, 0.02, 0.4), 100), ((0.01, 0.2, 0.02, 0.4), 50), ((0.01,) * 7, 3200)],
+)
+def test_capacity_is_the_last_step_before_the_first_over_the_bound(latencies_s, capacity):
+    found, omitted = figures(capacity_events(latencies_s), "capacity", bound_ms=100)
+    assert (found["capacity"], omitted) == (capacity, "")
+    assert found["p99_at_50"] == pytest.approx(latencies_s[0] * 1000)
+
+
+@pytest.mark.parametrize(
+    ("given", "why"),
+    [({"share_sent": 0.8}, "could not send"), ({"latencies_s": [0.01]}, "complet")],
+)
+def test_a_ladder_that_the_harness_cut_short_gives_no_capacity(given, why):
+    found, omitted = figures(capacity_events(**given), "capacity", bound_ms=100)
+    assert "capacity" not in found
+    assert why in omitted
+
+
+@pytest.mark.parametrize(("found_m", "asked_m"), [(0, 100), (100, 0), (100, 250)])
+def test_a_limit_that_is_not_the_one_asked_for_gives_no_figures(found_m, asked_m):
+    assert figures(limit_events(found_m), "limit", limit_m=asked_m)[0] == {}
+    assert "limit_p99" in figures(limit_events(asked_m), "limit", limit_m=asked_m)[0]
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_weights_that_the_kubelet_set_back_give_no_figures(kept):
+    events = request_events(50)
+    end = max(e.t for e in events if isinstance(e, ev.Step) and e.name == window.HOG)
+    marked = [*events, ev.Measure(t=end + 0.01, name="weights_kept", value=kept)]
+    assert ("hog_p99" in figures(marked, request_m=50, v2_weights=True)[0]) == kept
+
+
+def test_weights_are_the_kubelets():
+    assert list(map(weight_of, (2, 10, 51, 256, 1024, 262_144))) == [1, 1, 2, 10, 39, 10_000]
+    assert (as_shares(1), as_shares(100)) == (10, 1024)

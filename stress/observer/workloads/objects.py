@@ -45,7 +45,7 @@ class ObjectWorkload:
 
     def __init__(self, context: WorkloadContext) -> None:
         self._watcher, self._recorder = context.watcher, context.recorder
-        self._rate, self._form = context.session.rate, FORMS[context.session.workload]
+        self._session, self._form = context.session, FORMS[context.session.workload]
         self._prefix = f"{self._watcher.key_root}-objects/"
         self._random = random.Random(f"{context.session.seed}/{self._watcher.cluster}/objects")
         self._informer = Informer(self._watcher, self._recorder, self._prefix, self._form.page_keys)
@@ -78,13 +78,17 @@ class ObjectWorkload:
 
     async def _run(self) -> None:
         due, before = 1.0, self._recorder.now()
-        async for _ in ticks(FAST_TICK_S if self._rate * FAST_TICK_S > 1 else SLOW_TICK_S):
-            now = self._recorder.now()
-            due, before = due + min(now - before, LONGEST_BACKLOG_S) * self._rate, now
-            voters = self._watcher.voters() if due >= 1 else []
-            while due >= 1:
-                due -= 1
-                self._send(self._rotation.choose(voters), now)
+        while True:
+            rate = self._session.rate
+            async for _ in ticks(FAST_TICK_S if rate * FAST_TICK_S > 1 else SLOW_TICK_S):
+                now = self._recorder.now()
+                due, before = due + min(now - before, LONGEST_BACKLOG_S) * rate, now
+                voters = self._watcher.voters() if due >= 1 else []
+                while due >= 1:
+                    due -= 1
+                    self._send(self._rotation.choose(voters), now)
+                if rate != self._session.rate:
+                    break
 
     async def _list_and_compact(self) -> None:
         """As an API server does, it compacts to the revision of the round before."""
