@@ -1,5 +1,9 @@
 # A target with no operator: each cluster is a release of the chart beside this file.
 # docs/charts.md explains it.
+#
+# After each installation and upgrade, a Job runs chart/files/converge.py. Nothing runs between
+# upgrades, so the chart does not replace a member that has lost its data. It has no TLS, and
+# `helm uninstall` deletes its volumes.
 name: example-chart
 
 install:

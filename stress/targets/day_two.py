@@ -42,6 +42,7 @@ class Snapshots(Section):
     complete: Text = "Complete"
     failed: Text = "Failed"
     restore: dict[str, Any] = Field(default_factory=dict)  # merged into a new resource
+    # Its scenarios also need the conditions `snapshot_taken` and `snapshot_failed`.
     before_maintenance: dict[str, Any] = Field(default_factory=dict)  # a patch of the resource
 
     @model_validator(mode="after")

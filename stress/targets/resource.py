@@ -32,6 +32,8 @@ class StatusSection(Section):
     member_learner: OptionalDottedPath = ""
     member_leader: OptionalDottedPath = ""
     ready_count: OptionalDottedPath = ""
+    # Matched in any letter case. With none listed, any value means yes but an empty one and
+    # plain negatives such as `false`, `NotReady` or `Unhealthy`.
     healthy_words: list[Text] = Field(default_factory=list)
     learner_words: list[Text] = Field(default_factory=list)
     leader_words: list[Text] = Field(default_factory=list)
@@ -46,9 +48,11 @@ class ResourceSection(Section):
     paths: Paths
     version_prefix: Literal["v", ""] = "v"
     version_format: Annotated[str, placeholders("version", "bare_version", required=True)] = ""
+    # `{python_image}` in it names an image with Python 3.13, and perhaps no shell.
     base: dict[str, Any] = Field(default_factory=dict)
+    # These two are merged over `base`, and a list in them replaces the one there.
     storage: dict[str, Any] = Field(default_factory=dict)
-    cpu_request: dict[str, Any] = Field(default_factory=dict)
+    cpu_request: dict[str, Any] = Field(default_factory=dict)  # wins over `settings.cpu_request`
     status: StatusSection = Field(default_factory=StatusSection)
 
     def manifest(

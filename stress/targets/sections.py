@@ -42,6 +42,7 @@ class OperatorSection(Section):
     image: OptionalImage = ""  # empty: the user must give one
     build: bool = False  # the image is the reference operator, built from this package
     args: list[str] = Field(default_factory=list)
+    # The harness releases the Lease of a process that it has ended, so the next need not wait.
     lease: OptionalName = ""
     metrics_port: Port | None = None
     workers: Count | None = None
@@ -73,6 +74,7 @@ class Login(Section):
 class MembersSection(Section):
     labels: dict[str, Annotated[str, placeholders("name")]]
     image: Annotated[str, placeholders("version", "bare_version")] = ETCD_IMAGE
+    # Faults reach the process in it that has etcd's database open, even under a wrapper.
     container: Name = "etcd"
     client_port: Port = 2379
     peer_port: Port = 2380
@@ -136,12 +138,14 @@ class Limits(Section):
     create_s: Positive = 120.0
     planned_gap_timeouts: Positive = _DEFAULTS.planned_gap_timeouts
     leader_loss_gap_timeouts: Positive = _DEFAULTS.leader_loss_gap_timeouts
+    # Also how long a learner has to start before the operator may replace it.
     recovery_s: Positive = _DEFAULTS.recovery_s
     status_lag_s: Positive = _DEFAULTS.status_lag_s
     silence_s: Positive = _DEFAULTS.silence_s
     unready_s: Positive = _DEFAULTS.unready_s
     budget_lag_s: Positive = _DEFAULTS.budget_lag_s
     slow_request_ms: Positive = _DEFAULTS.slow_request_ms
+    # API calls that are further apart are no stream. A stream lasts three times this.
     quiet_gap_s: Positive = _DEFAULTS.quiet_gap_s
     gap_share: Share = _DEFAULTS.gap_share
     silence_share: Share = _DEFAULTS.silence_share
@@ -160,17 +164,22 @@ class Limits(Section):
 
 class StrategySection(Section):
     leaves_first: Literal["highest", "newest", "any"] = "highest"
+    # Members with no volume may be replaced in either order, whatever this says.
     rollout: Literal["restart", "replace", "surge"] = "restart"
     finishes_edits: bool = False
     replaces_dead_after_s: Positive | None = None
     replaces_within_s: Positive | None = None
+    # If not, `hold_down` holds every pod with a new name in the scenario's namespace.
     keeps_names: bool = True
     sizes: Literal["any", "odd"] | Annotated[list[Count], Field(min_length=1)] = "any"
     scales_in: bool = True
     scales_to_zero: bool = False
     restarts_on_resize: bool = False
     restarts_on_upgrade: bool = False  # of the operator itself
+    # With a disruption budget, it marks a lone member, and no other, as not `safe-to-evict`,
+    # and sets no `unhealthyPodEvictionPolicy`.
     guards_against_autoscaler: bool = True
+    # A merge patch for every edit. It takes `{edit}` and the placeholders of `resource.base`.
     after_edit: dict[str, Any] = Field(default_factory=dict)
 
     def allows_size(self, size: int) -> bool:
@@ -235,6 +244,7 @@ class Condition(Section):
 
 
 class KnownFailure(Section):
+    # A test's name, or a longer tail of its node id. With no `[parameters]` it covers them all.
     scenario: Text
     check: Annotated[str, shaped(r"[\w -]+", "the name of one check")]
     reason: Text

@@ -21,7 +21,7 @@ CertificateName = Annotated[str, shaped(r"\w[\w-]*", "made of letters, digits, `
 
 class Certificate(Section):
     issuer: str = ""  # empty for a CA
-    common_name: _Named = ""
+    common_name: _Named = ""  # empty: the name of its entry
     dns_names: list[Annotated[_Named, shaped(r"[\w.*{}-]+", "a DNS name")]] = Field(
         default_factory=list
     )
@@ -51,6 +51,7 @@ Objects = Annotated[list[dict[str, Any]], BeforeValidator(_read_files)]
 
 
 def is_for_each_cluster(item: Mapping[str, Any]) -> bool:
+    """Any other is made once for the scenario's namespace."""
     return "{name}" in item["metadata"]["name"]
 
 

@@ -68,7 +68,7 @@ ConditionRole = Literal[
     "downgrade",
     "skipped_minor",
     "quorum_lost",
-    "read_only",
+    "read_only",  # etcd has raised an alarm
     "snapshot_taken",
     "snapshot_failed",
 ]

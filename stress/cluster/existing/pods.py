@@ -91,6 +91,7 @@ def observer(run: str, image: str, with_samplers: bool, proxy_for: str = "") -> 
 
 
 def samplers(image: str, run_labels: dict[str, str]) -> Object:
+    """Pod security is never relaxed for them: where it refuses their mount, the run has none."""
     labels = dict([node_sampler.LABEL], **run_labels)
     address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
     container = {
@@ -118,7 +119,8 @@ def samplers(image: str, run_labels: dict[str, str]) -> Object:
 def add_freezer(deployment: Object, target: Target, image: str, image_user: str) -> None:
     """Add an idle container from which the operator can be signalled, as its own user.
 
-    `image_user` is the USER of the operator's image.
+    `image_user` is the USER of the operator's image. The operator's CPU and memory figures
+    include this container.
     """
     pod = deployment["spec"]["template"]["spec"]
     own = manifests.operator_container(deployment, target).get("securityContext") or {}
