@@ -89,7 +89,11 @@ def test_growth_on_a_stale_cache(etcd):
 @pytest.mark.tier3
 @pytest.mark.needs("volumes", sizes=(2, 1, 2))
 def test_claim_of_a_live_member_survives_a_view_from_before_it_joined(etcd):
-    """If the operator lists only the latest state, its news of the growth is held back instead."""
+    """Replays pravega/zookeeper-operator#314: after 2, 1, 2 the operator restarted on a stale view,
+    and deleted a live claim.
+
+    If the operator lists only the latest state, its news of the growth is held back instead.
+    """
     cluster = etcd.create(2)
     cluster.scale(1)
     smaller = etcd.api.version()

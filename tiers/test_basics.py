@@ -22,6 +22,7 @@ def test_scale_1_3_1(etcd):
 
 @pytest.mark.needs("volumes")
 def test_deleted_pod_returns_with_its_id_and_data(etcd):
+    """Replays bitnami/charts#12832: a deleted pod lost its membership but kept its data."""
     cluster = etcd.create(3)
     cluster.write_keys(100)
     victim, before = etcd.random.choice(cluster.followers()), cluster.ids()

@@ -12,6 +12,7 @@ def test_certificates_are_rotated(etcd):
 
 @pytest.mark.needs("ca-rotation")
 def test_ca_is_rotated_and_a_member_then_joins(etcd):
+    """Replays gardener/gardener#6419: the peers' CA was rotated, and quorum was lost."""
     cluster = etcd.create(3, tls=True)
     cluster.rotate_certificates(ca=True)
     cluster.scale(etcd.target.strategy.next_size(3))

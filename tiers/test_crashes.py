@@ -35,16 +35,23 @@ def crash_at_every_step(etcd, start, end, site):
 
 @pytest.mark.needs("failpoints", keys="failpoints.after_add", sizes=(3, 7))
 def test_crash_at_every_add_from_3_to_7(etcd):
+    """Replays etcd-io/etcd-operator#26 and cluster-api#4365: a crash after an add or a remove left
+    members and pods apart.
+    """
     crash_at_every_step(etcd, 3, 7, etcd.target.failpoints.after_add)
 
 
 @pytest.mark.needs("failpoints", keys="failpoints.after_remove", sizes=(7, 3))
 def test_crash_at_every_remove_from_7_to_3(etcd):
+    """Replays etcd-io/etcd-operator#26 and cluster-api#4365: a crash after an add or a remove left
+    members and pods apart.
+    """
     crash_at_every_step(etcd, 7, 3, etcd.target.failpoints.after_remove)
 
 
 @pytest.mark.needs("failpoints", "learners", keys="failpoints.after_promote", sizes=(1, 2))
 def test_promotion_whose_reply_is_lost(etcd):
+    """Replays kubernetes#139842: a promotion's reply was lost, and the join was failed."""
     site = etcd.target.failpoints.after_promote
     cluster = etcd.create(1)
     etcd.operator.trap(site)

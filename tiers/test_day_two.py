@@ -20,6 +20,7 @@ def lives(cluster):
 
 @pytest.mark.needs("data-loss-recovery", "volumes", node_access=True)
 def test_member_with_a_corrupt_database_is_replaced(etcd):
+    """Replays etcd-io/etcd#15834: a member with a damaged database crash-looped."""
     cluster = etcd.create(3)
     victim = etcd.random.choice(cluster.followers())
     old = cluster.ids()[victim]
@@ -30,6 +31,9 @@ def test_member_with_a_corrupt_database_is_replaced(etcd):
 
 @pytest.mark.needs("rollouts", "volumes", keys=("resource.paths.options", "conditions.read_only"))
 def test_outgrown_quota_is_reported_and_a_larger_one_rolls_out(etcd):
+    """Replays etcd-io/etcd#14497 and etcd-io/etcd-operator#401: the database outgrew its quota, and
+    the status stayed green.
+    """
     cluster = etcd.create(3)
     cluster.set_options(["--quota-backend-bytes=4000000"])
     before, said = lives(cluster), etcd.target.conditions["read_only"]
@@ -49,6 +53,7 @@ def test_outgrown_quota_is_reported_and_a_larger_one_rolls_out(etcd):
 
 @pytest.mark.needs("step-reasons")
 def test_growth_with_auth_on_is_done_or_explained(etcd):
+    """Replays coreos/etcd-operator#1051: with auth on, a resize hung with no reason."""
     cluster = etcd.create(3)
     before, larger = lives(cluster), etcd.target.strategy.next_size(3)
 
@@ -67,7 +72,10 @@ def test_growth_with_auth_on_is_done_or_explained(etcd):
 @pytest.mark.needs("learners", keys="members.client_service", sizes=(1, 2))
 @pytest.mark.needs(operator=True, node_access=True, scheduling_holds=True)
 def test_service_keeps_clients_from_a_learner(etcd):
-    """The operator is cut off from the voter, so that the learner stays one."""
+    """Replays etcd-io/etcd#12789: clients were sent to a learner.
+
+    The operator is cut off from the voter, so that the learner stays one.
+    """
     cluster = etcd.create(1)
     (first,) = cluster.voters()
     hold = cluster.hold_new_pods()
@@ -88,7 +96,10 @@ def test_service_keeps_clients_from_a_learner(etcd):
 
 
 def test_each_member_is_defragmented(etcd):
-    """The standing checks hold the operator to leaving them alone, and the clients to no stall."""
+    """Replays gardener/etcd-backup-restore#1061: defragmenting stalled clients.
+
+    The standing checks hold the operator to leaving them alone, and the clients to no stall.
+    """
     cluster = etcd.create(3)
     cluster.fill("64MiB")
     cluster.compact()
@@ -98,6 +109,7 @@ def test_each_member_is_defragmented(etcd):
 
 @pytest.mark.needs("learners", "volumes", sizes=(1, 3), node_access=True)
 def test_member_joins_by_a_snapshot_that_takes_long(etcd):
+    """Replays coreos/etcd-operator#2109: a probe killed a member that was receiving a snapshot."""
     cluster, age = etcd.create(1), 100_000  # etcd 3.5 keeps that many writes in its log
     if "rollouts" in etcd.target.features and etcd.target.gives("resource.paths.options"):
         cluster.set_options([f"--snapshot-count={(age := 5000)}"])
@@ -127,6 +139,7 @@ def test_member_joins_by_a_snapshot_that_takes_long(etcd):
 @pytest.mark.needs("data-loss-recovery", "rollouts", "volumes", keys="resource.paths.options")
 @pytest.mark.needs(node_access=True)
 def test_renewed_lease_outlives_a_replacement_and_a_rollout(etcd):
+    """Replays etcd-io/etcd#8382: a renewed lease expired as members changed."""
     cluster = etcd.create(3)
     cluster.wipe(etcd.random.choice(cluster.followers()))
     cluster.settle()

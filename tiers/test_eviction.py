@@ -41,6 +41,7 @@ def test_leader_evicted(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("disruption-budget", "volumes", sizes=(3, 5))
 def test_evictions_at_each_step_from_3_to_5(etcd):
+    """Replays kubermatic#9997: the budget kept the old size while the cluster grew."""
     cluster = etcd.create(3)
     originals = cluster.voters()
     cluster.scale(5, wait=False)
@@ -54,6 +55,9 @@ def test_evictions_at_each_step_from_3_to_5(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("disruption-budget", "volumes", scheduling_holds=True)
 def test_third_eviction_of_five_is_refused(etcd):
+    """Replays cozystack/etcd-operator#351: the disruption budget refilled while replacements were
+    blocked.
+    """
     cluster = etcd.create(5)
     first, second, third, _ = cluster.followers()
     with cluster.hold_new_pods():

@@ -32,6 +32,9 @@ def test_founder_loses_its_data(etcd):
 
 @pytest.mark.needs("data-loss-recovery", sizes=(1, 3))
 def test_founder_loses_its_data_while_cut_off(etcd):
+    """Replays cozystack/etcd-operator#355: an emptied founder that was cut off started a second
+    cluster.
+    """
     cluster, founder = founder_of_a_grown_cluster(etcd)
     with cluster.partition(founder):
         cluster.wipe(founder)

@@ -30,7 +30,11 @@ def test_clusters_keep_their_members_through_an_upgrade(etcd):
 
 @pytest.mark.needs(scheduling_holds=True)
 def test_upgrade_while_a_member_is_down_leaves_the_others_running(etcd):
-    """Where a flag can do so, the new release is also made to want every pod replaced."""
+    """Replays gardener/etcd-druid#908: the operator was upgraded while a member was down, and
+    stopped another.
+
+    Where a flag can do so, the new release is also made to want every pod replaced.
+    """
     settings = {"cpu_request": "60m"} if etcd.target.has_setting("cpu_request") else {}
     etcd.operator.run_earlier_release()
     cluster = etcd.create(3)

@@ -46,6 +46,7 @@ def test_status_shows_a_member_that_is_down(etcd):
 @pytest.mark.needs("status", "volumes", keys="resource.status.available_condition")
 @pytest.mark.needs(scheduling_holds=True)
 def test_status_is_not_available_with_every_member_down(etcd):
+    """Replays cozystack/etcd-operator#367: with every member down, the status stayed available."""
     cluster = etcd.create(3)
     cluster.await_status()
 
@@ -60,6 +61,7 @@ def test_status_is_not_available_with_every_member_down(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("status")
 def test_status_follows_the_leader_through_every_member(etcd):
+    """Replays etcd-io/etcd-operator#392: the status flagged the wrong member as leader."""
     if not any(etcd.target.gives(f"resource.status.{key}") for key in ("leader", "member_leader")):
         pytest.skip("the target gives neither leader nor member_leader in resource.status")
     cluster = etcd.create(3)
@@ -72,7 +74,10 @@ def test_status_follows_the_leader_through_every_member(etcd):
 @pytest.mark.alone
 @pytest.mark.needs("status", "volumes", nodes=4, node_access=True)
 def test_node_stops_and_its_pods_stay_running(etcd):
-    """Kubernetes takes 50 s to doubt the node. The `status` check holds the operator to less."""
+    """Replays coreos/etcd-operator#1279: a node died, and its pods stayed `Running`.
+
+    Kubernetes takes 50 s to doubt the node. The `status` check holds the operator to less.
+    """
     cluster = etcd.create(3)
     members, view = cluster.ids(), cluster.view()
     everywhere = etcd.context.kube.list(PODS, None)
@@ -111,6 +116,9 @@ def test_voter_that_fails_its_readiness_probe_is_left_alone(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("data-loss-recovery", node_access=True)
 def test_two_of_five_lose_their_data(etcd):
+    """Replays gardener/etcd-backup-restore#645: two of five lost their data, and one never
+    returned.
+    """
     cluster = etcd.create(5)
     cluster.write_keys(200)
     cluster.wipe(*etcd.random.sample(cluster.followers(), 2))
@@ -187,6 +195,8 @@ def test_owned_objects_return_and_go_with_the_resource(etcd):
 @pytest.mark.alone
 @pytest.mark.needs(operator=True, sizes=(3, 2), node_access=True)
 def test_stuck_cluster_does_not_hold_up_the_next(etcd):
+    """Replays etcd-io/etcd-operator#379: a healthy cluster waited for a stuck one."""
+
     def timed_creation():
         started = etcd.now()
         return etcd.create(3, storage=False), etcd.now() - started
@@ -217,6 +227,7 @@ def test_operator_outlives_an_api_server_restart(etcd):
 @pytest.mark.alone
 @pytest.mark.needs("cpu-request", node_access=True)
 def test_busy_node_leaves_etcd_its_share(etcd):
+    """Replays kubeadm#2195: etcd got no CPU on a busy node."""
     cluster = etcd.create(3)
     with etcd.hog(loops=max(1, round(etcd.settings.cpus)), request="250m"):
         time.sleep(8)

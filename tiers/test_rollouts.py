@@ -41,6 +41,8 @@ def test_profile_changes_in_both_directions(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("profiles", keys=BOTH_PROFILES, node_access=True)
 def test_slow_profile_rides_out_a_pause_that_the_default_does_not(etcd):
+    """Replays openshift/cluster-etcd-operator#499: brief pauses of the leader caused elections."""
+
     def is_deposed(cluster):
         before = cluster.term()
         cluster.pause(cluster.leader(), seconds=SHORT_PAUSE_S)
@@ -89,12 +91,14 @@ def test_minor_upgrade_of_a_grown_cluster(etcd):
 @pytest.mark.tier2
 @pytest.mark.needs("upgrades", "volumes", etcd=("v3.5.16", "3.5"))
 def test_edit_of_the_version_alone_reaches_every_member(etcd):
+    """Replays etcd-io/etcd-operator#403: an edit of the version alone did nothing."""
     etcd.create(3, version="v3.5.16").upgrade("3.5")
 
 
 @pytest.mark.tier2
 @pytest.mark.needs("rollouts", "volumes", keys="resource.paths.options", scheduling_holds=True)
 def test_rollout_waits_while_a_member_is_down(etcd):
+    """Replays gardener/etcd-druid#588: with one of three down, a rollout stopped a second."""
     cluster = etcd.create(3)
     with cluster.hold_down(etcd.random.choice(cluster.followers())):
         time.sleep(3)  # until no operator could still take the member for healthy
@@ -108,7 +112,11 @@ def test_rollout_waits_while_a_member_is_down(etcd):
 @pytest.mark.needs("rollouts", "volumes", keys="resource.paths.options", scheduling_holds=True)
 @pytest.mark.needs(operator=True, node_access=True)
 def test_rollout_spares_a_voter_that_only_looks_down(etcd):
-    """As when its node is slow, or is cut off from the control plane."""
+    """Replays gardener/etcd-druid#588: with one of three down, a rollout stopped a second that only
+    looked down, and still voted.
+
+    As when its node is slow, or is cut off from the control plane.
+    """
     cluster = etcd.create(3)
     down, quiet = cluster.followers()
     before = cluster.view().pods[quiet].uid

@@ -60,6 +60,9 @@ def test_pod_deleted_at_7(etcd):
 
 @pytest.mark.needs(sizes=(5, 3))
 def test_scale_in_when_the_leaver_leads(etcd):
+    """Replays improbable-eng/etcd-cluster-operator#97: scale-in removed the leader, and writes
+    stalled.
+    """
     cluster = etcd.create(5)
     leaver = cluster.in_leaving_order()[0]
     cluster.move_leader(leaver)
@@ -70,6 +73,9 @@ def test_scale_in_when_the_leaver_leads(etcd):
 
 @pytest.mark.needs("volumes", scheduling_holds=True, sizes=(5, 3))
 def test_scale_in_with_the_top_member_down(etcd):
+    """Replays openshift/cluster-etcd-operator#937: scale-in waited for ever on the member that it
+    would remove.
+    """
     cluster = etcd.create(5)
     leaver, *_, survivor = cluster.in_leaving_order()
     cluster.move_leader(survivor)
@@ -94,6 +100,7 @@ def test_scale_in_keeps_quorum_when_a_survivor_is_down(etcd):
 
 @pytest.mark.needs("volumes", sizes=(3, 1, 3))
 def test_3_1_3_on_volumes(etcd):
+    """Replays etcd-io/etcd#14805: after scaling 3, 1, 3, old volumes rejoined and crash-looped."""
     cluster = etcd.create(3)
     before = set(cluster.ids().values())
     cluster.scale(1)
@@ -104,7 +111,11 @@ def test_3_1_3_on_volumes(etcd):
 
 @pytest.mark.needs("volumes", sizes=(3, 2, 3))
 def test_3_2_and_3_again_at_once(etcd):
-    """The new pod must not get the volume that is being deleted."""
+    """Replays pravega/zookeeper-operator#513: after scaling 3, 2 and at once 3, the new pod got a
+    volume under deletion.
+
+    The new pod must not get the volume that is being deleted.
+    """
     cluster = etcd.create(3)
     cluster.scale(2, wait=False)
     cluster.wait_until("a member leaves", lambda view: len(view.members) == 2)
@@ -113,6 +124,7 @@ def test_3_2_and_3_again_at_once(etcd):
 
 @pytest.mark.needs("learners", operator=True, scheduling_holds=True, sizes=(1, 2))
 def test_late_pod_keeps_its_learner(etcd):
+    """Replays cluster-api#14197: a pod started late, and its learner was removed as an orphan."""
     cluster = etcd.create(1)
     with cluster.hold_new_pods():
         cluster.scale(2, wait=False)
@@ -129,6 +141,9 @@ def test_late_pod_keeps_its_learner(etcd):
 
 @pytest.mark.needs("volumes", sizes=(1, 3))
 def test_first_pod_deleted_at_two_voters(etcd):
+    """Replays gardener/etcd-backup-restore#646: the first pod was deleted at two voters, and quorum
+    never returned.
+    """
     cluster = etcd.create(1)
     (first,) = cluster.voters()
     cluster.scale(3, wait=False)
@@ -163,7 +178,11 @@ def test_largest_cluster_comes_up_and_shrinks(etcd):
 @pytest.mark.needs("volumes", node_access=True)
 @pytest.mark.parametrize("size", [4, 2])
 def test_resize_while_the_leader_takes_a_live_peer_for_inactive(etcd, size):
-    """A dial to a pod's old address that fails after its return marks it inactive for good."""
+    """Replays etcd-io/etcd#14523: a member took a restarted peer for inactive, and refused every
+    add.
+
+    A dial to a pod's old address that fails after its return marks it inactive for good.
+    """
     # The peer must be back before the dial gives up, and slow timers leave it more time.
     profiles = etcd.target.profiles
     has_slow = profiles and "slow" in profiles.election_timeouts_ms

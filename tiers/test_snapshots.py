@@ -28,6 +28,7 @@ def guarded_member(etcd, with_claim):
 
 @pytest.mark.needs(keys="snapshots.restore")
 def test_restored_cluster_has_the_snapshot_and_a_later_revision(etcd):
+    """Replays loft-sh/vcluster#3019: after a restore, clients saw the revision go back."""
     cluster = etcd.create(3)
     cluster.fill("4MiB")
     snapshot = cluster.snapshot()
