@@ -1,4 +1,7 @@
-"""A scenario's figures. What was not measured is None."""
+"""A scenario's figures, over all of its clusters. What was not measured is None.
+
+A scenario's own measures join them under their own names.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from math import ceil
@@ -60,6 +63,7 @@ def _writes(record: Record) -> Metrics:
         "longest_write_gap_ms": None if gap_s is None else gap_s * 1000,
         "acked_writes": len(latencies) if clusters else None,
         "lost_writes": lost if lost or (audits and all(a.finished for a in audits)) else None,
+        # These failed, or had no answer.
         "unfinished_writes": unfinished if clusters else None,
         "write_p50_ms": _percentile_ms(50, latencies, unfinished),
         "write_p99_ms": _percentile_ms(99, latencies, unfinished),
@@ -73,6 +77,7 @@ def _percentile_ms(percent: int, latencies: list[float], unfinished: int) -> flo
 
 
 def _workload(record: Record) -> Metrics:
+    """The objects' requests that one cluster served each second, and their latency."""
     ops = record.of(ObjectOp)
     latencies = sorted(op.end - op.t for op in ops if op.outcome == "ok")
     seconds = sum(s.seconds for name in _loaded(record) for s in history_of(record, name).loads)
@@ -92,6 +97,7 @@ def _elections(record: Record) -> Metrics:
 
 
 def _crashes(record: Record) -> Metrics:
+    """Confirmed crashes of the operator. Recovery is None if progress never followed one."""
     spans = fault_spans(record)
     crashes = [f for f in spans if f.is_crash and f.confirmed is not None]
     recoveries: list[float | None] = []
@@ -155,5 +161,6 @@ def _resources(record: Record) -> Metrics:
         metrics[f"{role}_throttled_s"] = throttled.get(role)
         metrics[f"{role}_pressure_s"] = pressure.get(role)
     watched = "observer" in cpu and samples[-1].t > 0
+    # A mean, for all scenarios that ran at the time: they share one observer.
     metrics["observer_cpu_cores"] = cpu["observer"] / samples[-1].t if watched else None
     return metrics

@@ -1,4 +1,8 @@
-"""What is allowed, for whom, and when. Only this module makes excuses."""
+"""What is allowed, for whom, and when. Only this module makes excuses.
+
+A fault is known only by its effects, so a user's own fault is excused like a built-in one. Each
+excuse names its subject, so that a follower's slow disk does not excuse another member's silence.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -68,7 +68,10 @@ def _with_edges(acks: list[float], load: Span) -> list[float]:
 
 
 def budgeted(history: History, gap: Span) -> BudgetedGap:
-    """The largest budget that applies holds."""
+    """The largest budget that applies holds.
+
+    It is counted in the longest timeout that a member may have, as a rollout mixes old and new.
+    """
     limits = history.record.begin
     timeout = max(history.election_timeouts_s(gap))
     offered = excuses_for(history, "hand-over", "election", "no quorum", "refused writes")

@@ -467,10 +467,14 @@ class Usage(Event):
     """One sample, by group. Times are totals since the scenario began, and never fall.
 
     A group that has gone is left out from then on: its last sample stands.
+    A pod's group is `<pod>@<uid>`. It is the pod's cgroup, so it spans container restarts.
+    `node` is all nodes, and `control-plane` the pods in `kube-system`, on kind only.
+    `observer` is that process, for all sessions together, and its memory is its resident set.
     """
 
     cpu_s: dict[str, float]
     memory: dict[str, int]  # working set, in bytes
+    # Time held back by the cgroup's own quota, and time in which some task waited for a CPU.
     throttled_s: dict[str, float] = field(default_factory=dict)  # only where above 0
     pressure_s: dict[str, float] = field(default_factory=dict)  # only where the kernel has it
     # Of `node`, where the kernel has it: time in which it had work to do, and none got a CPU.

@@ -37,6 +37,8 @@ class CheckResult:
 
 @dataclass(slots=True, kw_only=True)
 class ScenarioResult:
+    """What never began, such as a file that could not be collected, has times of 0."""
+
     id: str  # the pytest node id
     tier: int | None
     verdict: Verdict
@@ -47,6 +49,7 @@ class ScenarioResult:
     duration_s: float | None = None  # None while it runs, or if it was cut short
     waited_s: float = 0.0  # for its turn
     clusters: int = 0
+    # The ids of those that ran beside it. One that never ended overlaps all later ones.
     overlapped: list[str] = field(default_factory=list)
     rerun: str = ""  # the command that runs it again
     # Oldest first, if the machine spoiled one or pytest was asked for reruns.
@@ -64,8 +67,8 @@ class Deal:
 @dataclass(slots=True, kw_only=True)
 class Summary:
     format: int = FORMAT
-    started: float = 0.0
-    duration_s: float | None = None
+    started: float = 0.0  # Unix time
+    duration_s: float | None = None  # None while it runs, or if it stopped before its last test
     command: str = ""
     shard: str = ""  # like 2/3, if the run is one part of several
     deal: Deal | None = None  # what it is a part of

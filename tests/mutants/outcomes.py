@@ -24,6 +24,7 @@ class Outcome:
 
     @property
     def verdict(self) -> str:
+        """No result means that the scenario was skipped or pytest did not start: see its log."""
         if self.result is None:
             return "DID NOT RUN"
         if self.control_failed:

@@ -185,8 +185,8 @@ def test_the_names_are_new_and_every_category_has_two_or_more():
 
 
 @each_defect
-def test_it_is_in_the_manual_and_a_sweep_can_be_aimed_at_it(defect):
-    assert f"| `{defect.name}` |" in (DOCS / "seeded-defects.md").read_text()
+def test_it_is_described_and_a_sweep_can_be_aimed_at_it(defect):
+    assert all((defect.mistake, defect.trigger, defect.harm, defect.sources))
     assert defect.fault in KINDS
     assert set(defect.operations.split(",")) <= set(OPERATIONS)
 

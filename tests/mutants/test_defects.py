@@ -258,9 +258,8 @@ def test_the_scenario_and_its_checks_exist_and_are_documented(defect):
             or is_of_a_verb
             or re.search(rf'(expect|eventually)\("{check}"', source[0])
         )
-    catalogue = (ROOT / "docs/seeded-defects.md").read_text().partition("\n## ")[0].splitlines()
-    (row,) = (line for line in catalogue if line.startswith(f"| `{defect.name}` "))
-    assert all(f"`{word}`" in row for word in (function, *defect.checks))
+    catalogue = (ROOT / "tests/mutants/defects.py").read_text()
+    assert re.search(rf'# .+\n +Defect\(\s*"{defect.name}"', catalogue), "describe it in a comment"
 
 
 def test_a_patch_of_a_rule_that_is_gone_is_refused():

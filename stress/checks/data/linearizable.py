@@ -3,6 +3,10 @@
 etcd names the revision of each answer, so the order need not be searched for. A write stands at
 its revision, and a read just after the revision that it saw. What remains is to check that order
 against real time and against each key's values, and to place the writes of unknown outcome.
+
+Such a write may land at any later time, or never. Whatever this fails fits no order, and it misses
+nothing when every outcome is known. It is lenient about writes of unknown outcome that no read
+saw: two may share a free revision, and a chain of them before one swap is not traced link by link.
 """
 
 from bisect import bisect_left, bisect_right
