@@ -10,15 +10,15 @@ operator:
   maxConcurrentReconciles: 5  # feeds MAX_CONCURRENT_RECONCILES, so 0 is unlimited
   debounce: "0"
   debounceMaxWait: "0"
-  etcdCpuRequest: 50m
+  etcdCpuRequest: 50m  # a change is rolled out; a malformed value means no request
   platform: ""
   imageRegistry: ""
-  watchNamespace: ""
+  watchNamespace: ""  # if set, the chart grants a Role instead of a ClusterRole
   leaderElect: true
-  leaseDuration: 15s
+  leaseDuration: 15s  # --leader-elect-lease-duration
   logLevel: info
-  metricsPort: 8080
-  healthPort: 8081
+  metricsPort: 8080  # of --metrics-bind-address
+  healthPort: 8081  # of --health-probe-bind-address
 
 resources:
   requests:

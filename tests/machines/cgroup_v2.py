@@ -17,6 +17,8 @@ from stress.cluster.kind import lifecycle
 from stress.cluster.offline import debian, slim
 from tests.machines import checkout, guest
 
+# What depends on cgroups: the node's entry point, the CPU weight and budget, the sampler, the
+# freeze and the disk throttle. Two scenarios of tier 1 show that the cluster works at all.
 SCENARIOS = (
     "tiers/test_basics.py::test_bring_up_keeps_a_keyset[3]",
     "tiers/test_basics.py::test_member_is_burstable_with_no_limit",

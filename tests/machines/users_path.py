@@ -119,6 +119,7 @@ def _publish(mirror, users_client):
             publish(source.STOCK_PYTHON, images.python())
             base = write_layer(Path(work, "distroless.tar"), DISTROLESS)
             # One layer that each has compressed in its own way, as with etcd's real images.
+            # Docker then cannot save the second that it pulls, which tests `images.flattening`.
             for level, version in zip((9, 0, 1), ETCD_VERSIONS, strict=True):
                 stock = f"{ETCD}:{version}"
                 publish(stock, images.etcd(stock, version), [base], compression=level)

@@ -1,4 +1,7 @@
-"""Gives a cluster its volumes."""
+"""Gives a cluster its volumes.
+
+Any user can write to a new one, so etcd need not be root. A volume is erased when its claim goes.
+"""
 
 from stress.clients.blocking import BlockingKube
 from stress.clients.kube import CLAIMS, NAMESPACES, VOLUMES, Kind
