@@ -57,7 +57,10 @@ class Client:
         return int(text)
 
     def disarm(self, name: str) -> None:
-        """Leave the site disarmed. It may be so already, as after a restart."""
+        """Leave the site disarmed. It may be so already, as after a restart.
+
+        A sleep in progress runs on.
+        """
         try:
             self._request("DELETE", f"/{check_name(name)}")
         except FailpointError as error:
@@ -66,7 +69,10 @@ class Client:
 
     @contextmanager
     def armed(self, name: str, terms: str) -> Iterator[None]:
-        """Arm the site for a block, and disarm it however the block ends."""
+        """Arm the site for a block, and disarm it however the block ends.
+
+        Disarming needs an answer, so a block that kills the process must wait for the new one.
+        """
         check_name(name)
         parse_terms(terms)
         try:

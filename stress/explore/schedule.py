@@ -51,7 +51,10 @@ Action = Literal[
     "keep_operator_down",
     "heal",
 ]
+# Looked up as the step is taken. `follower` is the first that is up, and `last` the last voter
+# that is up, in the order of `Lineup`.
 Role = Literal["leader", "follower", "last", "learner", "founder", "cut_off"]
+# `promoted` and `removed` are of a member, since the last edit that changes the members.
 Wait = Literal["settled", "learner", "promoted", "removed", "restarting"]
 OlderView = Literal["last_settling", "last_edit"]
 Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]

@@ -84,7 +84,10 @@ class Administration(NetworkFaults):
         self._administer("defragment", pod)
 
     def outgrow_quota(self) -> ActiveFault:
-        """Fill the database until etcd refuses writes. The healing frees the space again."""
+        """Fill the database until etcd refuses writes. The healing frees the space again.
+
+        The quota must be small enough for 64 MiB of writes to exceed it.
+        """
         fault = self._context.journal.begin_fault("outgrow_quota", self.name)
 
         def recover() -> None:

@@ -121,7 +121,9 @@ class Api:
     def restart_on(self, version: Version) -> ActiveFault:
         """Crash the operator, and show its successor that older state until this is healed.
 
-        It is refused if the operator lists only the latest state, which is never stale.
+        It is refused if the operator lists only the latest state, which is never stale. Only
+        lists with `resourceVersion=0` are changed, as client-go's informers sent them before they
+        began to list by a watch.
         """
         self._operator.require_alone()
         link, calls = self._context.link, Calls(verbs=["list", "watch"])

@@ -1,4 +1,7 @@
-"""How a scenario names some of the operator's calls: `VERB`, `VERB KIND` or `VERB KIND NAME`."""
+"""How a scenario names some of the operator's calls: `VERB`, `VERB KIND` or `VERB KIND NAME`.
+
+In a kind or a name, `*` stands for any text. `connect` is the verb of exec and the like.
+"""
 
 from stress.config.userfile import suggest
 from stress.errors import StressError

@@ -1,4 +1,15 @@
-"""Faults that bear on a cluster's members. Each confirms that it took effect."""
+"""Faults that bear on a cluster's members. Each confirms that it took effect.
+
+A new verb, like `fail_readiness`, does four things in this order:
+
+1. It calls `journal.begin_fault` before any harm, with a kind that has a row in `FAULTS`.
+2. It sets `fault.undo`, so that the scenario's end heals the fault whatever happens next.
+3. It does the harm.
+4. It calls `fault.confirm()` once it has seen the effect, or else the verdict is inconclusive.
+
+An effect that `Effects` lacks needs a field there, and its excuses in `stress/model/excuses.py`.
+For explore to draw the fault, add its name to `Action` in `stress/explore/schedule.py`.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -151,7 +162,10 @@ class MemberFaults(ObservedMembers):
         return fault
 
     def fail_readiness(self, pod: str) -> ActiveFault:
-        """Drop the kubelet's readiness probes of a member, which goes on voting and serving."""
+        """Drop the kubelet's readiness probes of a member, which goes on voting and serving.
+
+        It needs Linux 5.16, since the firewall knows a probe by its payload.
+        """
         context = self._context
         context.testbed.require("node_access")
         found = context.kube.get(PODS, context.namespace, pod) or {}

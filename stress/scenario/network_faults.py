@@ -47,6 +47,7 @@ class NetworkFaults(MemberFaults):
         return fault
 
     def partition_from_operator(self, *pods: str) -> ActiveFault:
+        """It is confirmed only if the operator has tried to reach them by the time it heals."""
         self._context.testbed.require("node_access")
         if reason := self._context.target.lacks_operator():
             pytest.skip(reason)

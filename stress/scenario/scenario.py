@@ -79,6 +79,7 @@ class Scenario:
         """The load starts when the cluster has first settled.
 
         `tls` is True for the target's own `tls` section, or else another such section.
+        `spec` is merged into the resource's. A size that the strategy refuses skips the scenario.
         """
         if reason := self.target.strategy.refusal(size):
             pytest.skip(reason)
@@ -134,6 +135,7 @@ class Scenario:
         """Make or update objects in the scenario's namespace, and return them as stored.
 
         A source is an object, a list of them, YAML text, or the path of a file or a folder.
+        `{namespace}` and `{python_image}` in it are filled in.
         """
         context = self.context
         objects = fill(
@@ -194,7 +196,10 @@ class Scenario:
         node_faults.restart_api_server(self.context)
 
     def stop_node(self, node: str) -> ActiveFault:
-        """Freeze a worker with all its processes, until this is healed."""
+        """Freeze a worker with all its processes, until this is healed.
+
+        Its kubelet is frozen too, so its pods stay Running.
+        """
         self.operator.require_alone()
         return node_faults.stop_node(self.context, node, self.clusters)
 
@@ -245,7 +250,10 @@ class Scenario:
         self.context.link.mark(Measure(name=name, value=value))
 
     def add_check(self, check: Check) -> None:
-        """Judge the record with one more check at the end."""
+        """Judge the record with one more check at the end.
+
+        It is named after the function, with dashes for underscores.
+        """
         self.checks.append(check)
 
     def expect_failure(self, check: str, reason: str) -> None:
