@@ -78,15 +78,19 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_EarlyOrder())
     errors = collection.CollectionErrors(config, lambda: fresh.exists() or _is_asked_for(config))
     config.pluginmanager.register(errors, collection.NAME)
-    if _is_asked_for(config):
+    if place:
+        config.option.stress_costs = getattr(config, "workerinput", {}).get("stress_costs")
+    if _is_asked_for(config) or config.getini("stress_costs"):
         harness.load()
         from stress.config.settings import Settings
         from stress.errors import StressError
 
         try:
-            Settings.from_pytest(config)
+            costed_run = Settings.from_pytest(config).costed_run
         except StressError as error:
             raise pytest.UsageError(str(error)) from None
+        # With its links followed now, since `latest` is about to lead to this run.
+        config.option.stress_costs = costed_run and str(costed_run)
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
@@ -102,6 +106,7 @@ def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Ite
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["stress_handoff_folder"] = str(node.config.stash[HANDOFF_FOLDER])
+    node.workerinput["stress_costs"] = node.config.option.stress_costs
 
 
 class _EarlyOrder:

@@ -79,6 +79,7 @@ class Settings:
     upgrade_from: str | None = None
     upgrade_from_manifests: Path | None = None
     costs: Costs = field(default_factory=dict, repr=False)
+    costed_run: Path | None = None  # where they are from, if they are not the shipped ones
     admits_by_cost: bool = False  # if not, tier 2 has `tier2_slots`
     existing: ExistingCluster | None = None  # with one, the options for kind have no effect
     # Where the target, the manifests and the kind config came from, by option, if they were given.
@@ -188,6 +189,7 @@ class Settings:
             reports=_writable(given.path("reports") or given.folder / "reports"),
             tier2_slots=slots or _slots(cpus),
             costs=costs_of_run(costed_run) if costed_run else shipped_costs(),
+            costed_run=costed_run,
             admits_by_cost=not (slots or existing) and bool(costed_run or is_as_shipped),
             allow_inconclusive=bool(given.read("allow-inconclusive", _switch)),
             shard=given.read("shard", _shard),

@@ -24,3 +24,9 @@ def test_shards_make_a_whole_only_of_one_selection(tmp_path, capsys, first, seco
     report([tmp_path / "reports"], tmp_path / "merged")
     assert ("selected different scenarios" in capsys.readouterr().out) != is_whole
     assert (check(tmp_path / "merged", False) == 0) == is_whole
+
+
+def test_costs_from_latest_stay_those_of_the_run_before(tmp_path):
+    assert run_pytest(tmp_path, TESTS)[0] == 0
+    status, output = run_pytest(tmp_path, TESTS, "-n", "1", "--stress-costs", "reports/latest")
+    assert status == 0, output
