@@ -82,7 +82,7 @@ def test_service_keeps_clients_from_a_learner(etcd):
     cluster.scale(2, wait=False)
     view = cluster.wait_until("the learner has a pod", lambda view: len(view.pods) == 2)
     (second,) = view.pods.keys() - {first}
-    with cluster.partition_from_operator(first):
+    with cluster.partition_from_operator(first, optional=True):
         hold.heal()
         cluster.wait_until("it answers", lambda v: second in v.statuses and v.statuses[second].id)
         time.sleep(4)

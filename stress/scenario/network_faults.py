@@ -46,15 +46,18 @@ class NetworkFaults(MemberFaults):
         self._drop(fault, [f"{outwards} limit rate over {int(kib_per_s)} kbytes/second"])
         return fault
 
-    def partition_from_operator(self, *pods: str) -> ActiveFault:
-        """It is confirmed only if the operator has tried to reach them by the time it heals."""
+    def partition_from_operator(self, *pods: str, optional: bool = False) -> ActiveFault:
+        """It is confirmed only if the operator has tried to reach them by the time it heals.
+
+        Some operators leave that to a sidecar. An `optional` one then counts as refused.
+        """
         self._context.testbed.require("node_access")
         if reason := self._context.target.lacks_operator():
             pytest.skip(reason)
         operator = [pod.ip for pod in self._context.link.operator_pods() if pod.ip]
         rules = between(operator, self._addresses(pods))
         fault = self._context.journal.begin_fault("partition_operator", self.name, pods)
-        self._drop(fault, rules)
+        self._drop(fault, rules, "the operator sent them nothing" * optional)
         return fault
 
     def _drop_between_peers(self, kind: str, pods: Sequence[str], which: str) -> ActiveFault:
@@ -68,13 +71,15 @@ class NetworkFaults(MemberFaults):
         known = self.view().pods
         return [known[pod].ip for pod in pods]
 
-    def _drop(self, fault: ActiveFault, rules: Sequence[str]) -> Firewall:
+    def _drop(self, fault: ActiveFault, rules: Sequence[str], if_idle: str = "") -> Firewall:
         firewall = Firewall(self._context.testbed.nodes, self._context.namespace, fault.event.id)
 
         def remove() -> None:
             try:
                 if dropped := firewall.dropped():
                     fault.confirm(f"{dropped} packets dropped")
+                elif if_idle:
+                    fault.refuse(if_idle)
             finally:
                 firewall.remove()
 
