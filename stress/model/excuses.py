@@ -216,7 +216,7 @@ def _for_members_in_faults(history: History) -> Iterator[Excuse]:
             yield Excuse("upheaval", CLUSTER, span, f"during {reason}")
     for fault in faults_on(record, cluster):
         for pod in fault.pods:
-            if fault.effects.members == "slows":
+            if fault.effects.members == "slows" or fault.effects.occupies:
                 yield from _while_away(pod, fault.span, f"the {fault.label}")
             if fault.effects.fails_readiness:
                 yield _until_ready(pod, fault.span, f"the {fault.label}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stress.model import lag
 from stress.model.excuses import excused
+from stress.model.faults import faults_on
 from stress.model.gaps import NOTICEABLE_S, gap_spans
 from stress.model.history import History
 from stress.model.time import Span, without
@@ -43,7 +44,9 @@ def unsettled_spans(history: History) -> list[Span]:
     """A new leader gives every lease its whole time again, and only a working one can end it."""
     terms = [when.span for when, _, _ in history.new_terms]
     gaps = gap_spans(history.record, history.cluster, NOTICEABLE_S)
-    return [*terms, *gaps, *excused(history, "hand-over", "election", "no quorum")]
+    faults = faults_on(history.record, history.cluster)
+    occupied = [fault.span for fault in faults if fault.effects.occupies]
+    return [*terms, *gaps, *occupied, *excused(history, "hand-over", "election", "no quorum")]
 
 
 def overstays(history: History, life: LeaseLife, unsettled: list[Span]) -> list[tuple[Span, float]]:

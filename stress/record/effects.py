@@ -18,6 +18,7 @@ class Effects:
     destroys_data: bool = False
     refuses_writes: bool = False  # though every member votes, and serves reads
     fails_readiness: bool = False
+    occupies: bool = False  # they apply and serve nothing, but vote, lead and pass writes on
     holds_pods: bool = False  # those that it names, or else all new ones, get no node
     hibernates: bool = False  # the operator was asked to run no member, so it guards none
     takes_cpu: bool = False
@@ -53,6 +54,7 @@ FAULTS = {
     "stop_node": Effects(members="freezes", lasts=True),
     "outage": Effects(members="stops", deletes_pod=True, lasts=True),
     "fail_readiness": Effects(fails_readiness=True, lasts=True),
+    "defragment": Effects(occupies=True),
     "outgrow_quota": Effects(refuses_writes=True, lasts=True),
     "require_password": Effects(operator="blinds", lasts=True),
     "partition_operator": Effects(operator="blinds", lasts=True),

@@ -80,8 +80,10 @@ class Administration(NetworkFaults):
         self._administer("compact")
 
     def defragment(self, pod: str) -> None:
-        """The member serves nothing meanwhile, and no check excuses that."""
-        self._administer("defragment", pod)
+        """The member serves nothing meanwhile. That excuses no gap, and no restart."""
+        with self._context.journal.begin_fault("defragment", self.name, [pod]) as fault:
+            self._administer("defragment", pod)
+            fault.confirm()
 
     def outgrow_quota(self) -> ActiveFault:
         """Fill the database until etcd refuses writes. The healing frees the space again.
@@ -93,7 +95,7 @@ class Administration(NetworkFaults):
         def recover() -> None:
             self._administer("drop the ballast")
             for pod in self.voters():
-                self.defragment(pod)
+                self._administer("defragment", pod)
             self.clear_alarms()
             self._watch_for(lambda view: not _alarms(view), CONFIRM_TIMEOUT_S)
             self._goal.read_only = False

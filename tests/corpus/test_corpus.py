@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from stress.checks import Record, judge
-from stress.record.events import Op
+from stress.record.events import Fault, Op
 from stress.record.summary import worst
 from tests.corpus.cases import ACCEPTS, FOLDER, cases
 from tests.mutants.defects import DEFECTS
@@ -43,3 +45,15 @@ def test_an_election_shows_in_the_reads_while_writes_are_refused():
     (result,) = (each for each in judge(Record(left)) if each.name == "elections")
     assert result.verdict != "pass"
     assert "unplanned election: term 4" in result.detail
+
+
+def test_no_lease_is_due_while_the_leader_is_defragmented():
+    def leases_expire(events):
+        (result,) = (each for each in judge(Record(events)) if each.name == "leases-expire")
+        return result.verdict
+
+    events = CASES["druid-slow-defragmentation"].events()
+    fault = Fault(id=99, phase="begin", kind="defragment", cluster="etcd", pods=["etcd-0"])
+    times = {"begin": 156.2, "confirmed": 161.8, "end": 161.8}
+    declared = [replace(fault, phase=phase, t=t) for phase, t in times.items()]
+    assert (leases_expire(events), leases_expire(events + declared)) == ("inconclusive", "pass")
