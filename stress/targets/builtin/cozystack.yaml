@@ -150,8 +150,16 @@ known_failures:
   - {<<: *count, scenario: test_churn_1_3_7_3_1}
   - {<<: *count, scenario: test_target_reversed_mid_scale}
 
-  - {scenario: test_quorum_lost_for_good_changes_nothing, check: says-so,
-     reason: a cluster with no quorum reads as available}
+  - &available {scenario: test_quorum_lost_for_good_changes_nothing, check: says-so,
+                reason: a cluster with no quorum reads as available}
+  - {<<: *available, scenario: test_status_is_not_available_with_every_member_down}
+  - {<<: *available, scenario: test_status_is_not_available_with_every_member_down, check: status}
+
+  - {scenario: test_pod_that_ends_and_stays_is_made_again, check: converged,
+     reason: a pod that has ended is never made again}
+
+  - {scenario: test_restored_cluster_has_the_snapshot_and_a_later_revision,
+     check: restored-revision, reason: a restore takes the revision back}
 
   - {scenario: test_stuck_cluster_does_not_hold_up_the_next, check: not-held-up,
      reason: its one worker waits for the members that it cannot reach}
