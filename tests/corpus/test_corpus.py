@@ -57,3 +57,9 @@ def test_no_lease_is_due_while_the_leader_is_defragmented():
     times = {"begin": 156.2, "confirmed": 161.8, "end": 161.8}
     declared = [replace(fault, phase=phase, t=t) for phase, t in times.items()]
     assert (leases_expire(events), leases_expire(events + declared)) == ("inconclusive", "pass")
+
+
+def test_a_member_that_never_returns_fails_one_check_and_leaves_none_in_doubt():
+    """Or else a target could not list it as a known failure."""
+    results = judge(CASES["cozystack-ended-pod-kept"].record())
+    assert [each.name for each in results if each.verdict != "pass"] == ["converged"]

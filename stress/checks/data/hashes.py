@@ -15,7 +15,7 @@ from stress.checks.results import (
 )
 from stress.model.history import history_of
 from stress.model.record import Record
-from stress.record.events import Hash
+from stress.record.events import Hash, Settled
 
 
 @of_kind("data")
@@ -34,6 +34,10 @@ def hashes(record: Record, cluster: str) -> Results:
     last = {each.pod: each for each in history.of(Hash)}
     # etcd refuses to hash a learner, and one that is left at the end fails `converged`.
     pods = {member.pod or member.id for member in history.voters_at(history.end)}
+    waits = history.of(Settled)
+    if waits and not waits[-1].ok:  # and so does a voter that no longer runs
+        running = {name for name, pod in history.pods_at(history.end).items() if pod.running}
+        pods = pods & running or pods
     missing = {pod for pod in pods if pod not in last or last[pod].hash is None}
     read_at = max((page.revision for page in final_contents(record, cluster)), default=0)
     if not pods:

@@ -87,8 +87,9 @@ known_failures:
   - {scenario: test_stuck_cluster_does_not_hold_up_the_next, check: not-held-up,
      reason: its one worker waits for the members that it cannot reach}
 
-  - {scenario: test_late_pod_keeps_its_learner, check: status,
-     reason: the status is not written while it waits for a pod}
+  - &waits {scenario: test_late_pod_keeps_its_learner, check: status,
+            reason: the status is not written while it waits for a pod}
+  - {<<: *waits, scenario: test_member_joins_by_a_snapshot_that_takes_long}
 
   - {scenario: test_leader_partitioned, check: status,
      reason: the status keeps the old leader}
