@@ -83,6 +83,8 @@ known_failures:
            reason: a dead member reads as healthy for 30 s}
   - {<<: *dead, scenario: test_scale_in_with_the_top_member_down}
   - {<<: *dead, scenario: test_scale_in_keeps_quorum_when_a_survivor_is_down}
+  - {<<: *dead, scenario: test_status_is_not_available_with_every_member_down}
+  - {<<: *dead, scenario: test_status_is_not_available_with_every_member_down, check: says-so}
 
   - {scenario: test_stuck_cluster_does_not_hold_up_the_next, check: not-held-up,
      reason: its one worker waits for the members that it cannot reach}
@@ -91,8 +93,9 @@ known_failures:
             reason: the status is not written while it waits for a pod}
   - {<<: *waits, scenario: test_member_joins_by_a_snapshot_that_takes_long}
 
-  - {scenario: test_leader_partitioned, check: status,
-     reason: the status keeps the old leader}
+  - &old {scenario: test_leader_partitioned, check: status,
+          reason: the status keeps the old leader}
+  - {<<: *old, scenario: test_status_follows_the_leader_through_every_member}
 
   # It depends on how the members' ids sort, so any cluster of several can show it.
   - {scenario: "*", check: status, saying: flagged as leader,
