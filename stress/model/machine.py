@@ -226,8 +226,11 @@ def _frozen_nodes(samples: list[Usage]) -> Iterator[Stall]:
 def _starvation(samples: list[Usage]) -> Iterator[Shortage]:
     for before, after in pairwise(samples):
         starved = after.starved_s.get("node", 0.0) - before.starved_s.get("node", 0.0)
-        # The kernel counts the budget's own quota as starvation too.
-        throttled = after.throttled_s.get("node", 0.0) - before.throttled_s.get("node", 0.0)
+        # The kernel also counts waiting for a quota: the budget's own, or a pod's CPU limit.
+        held = (
+            now - before.throttled_s.get(group, 0.0) for group, now in after.throttled_s.items()
+        )
+        throttled = max(held, default=0.0)
         if after.t > before.t:
             share = min(1.0, (starved - throttled) / (after.t - before.t))
             yield Shortage(Span(before.t, after.t), share, "other processes kept it from the CPU")

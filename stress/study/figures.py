@@ -116,7 +116,7 @@ DESCRIPTIONS: dict[Part, Description] = {
     ),
     "capacity": Description(
         "Capacity",
-        "A cluster of 3 is offered twice the load at each step, until one is far over the bound. "
+        "A cluster of 3 is offered twice the load at each step, until it is over the bound. "
         "Its capacity is the last step before the first that is over it. n counts trials.",
         [
             Figure("capacity", "capacity", "requests/s", 50, decides=True, more_is_better=True),

@@ -8,6 +8,7 @@ from typing import Literal
 from stress.checks.results import count
 from stress.quantity import millicores
 from stress.study.design import Design, Part
+from stress.study.figures import RATES
 from stress.targets.target import Target
 
 CONTROL = " again"  # ends the name of an arm that is identical to another
@@ -53,6 +54,11 @@ class Trial:
         return f"qos::{self.part}[{self.cpus:g} cpu, {self.arm}, round {self.round}]"
 
     @property
+    def first_rate(self) -> int:
+        """A cluster that is to be overloaded must first come up and take its data."""
+        return RATES[0] if self.part in ("limit", "capacity") else self.rate
+
+    @property
     def requested_m(self) -> int:
         """By all of its members together."""
         members = {
@@ -70,8 +76,8 @@ class Trial:
     def expected_s(self) -> float:
         """A first guess, which the progress line corrects as trials end."""
         return {
-            "request": 28,
-            "limit": 16,
+            "request": 30,
+            "limit": 20,
             "capacity": 35,
             "profile": 20 * len(self.profiles),
             "debounce": 10 + 3 * self.edit_bursts,

@@ -109,7 +109,7 @@ class TrialRunner:
             self._configure_operator(args)
             settings = replace(self._settings, target=target)
             if trial.rate:
-                settings = replace(settings, workload="kubernetes", rate=trial.rate)
+                settings = replace(settings, workload="kubernetes", rate=trial.first_rate)
             self._perform(trial, settings, hog)
             if trial.part == "burst" and trial is not trials[-1]:
                 self._await_clearance()

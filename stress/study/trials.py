@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from stress.clients.kube import Kind
@@ -84,7 +84,6 @@ def _limit(etcd: Scenario, trial: Trial) -> None:
         each = {"default": {"cpu": f"{trial.limit_m}m"}, "defaultRequest": {"cpu": "10m"}}
         body = {"metadata": {"name": "cpu"}, "spec": {"limits": [{"type": "Container", **each}]}}
         etcd.context.kube.create(Kind("v1", "limitranges"), etcd.context.namespace, body)
-    etcd.context.link.set_rate(RATES[0])  # or else a throttled member might never take the data
     _fill([etcd.create(3, wait=False)], trial)
     etcd.context.link.set_rate(trial.rate)
     _hold(etcd, window.LIMITED, FAULT_S)
@@ -93,16 +92,21 @@ def _limit(etcd: Scenario, trial: Trial) -> None:
 def _capacity(etcd: Scenario, trial: Trial) -> None:
     cluster = etcd.create(3, wait=False)
     _fill([cluster], trial)
+    allowed_ms = FAR_OVER_THE_BOUND * trial.bound_ms
     for rate in RATES:
         etcd.context.link.set_rate(rate)
         _hold(etcd, window.at_rate(rate), FAULT_S)
         etcd.context.link.set_rate(RATES[0])
         time.sleep(window.GRACE_S)
-        with suppress(window.Unmeasured):
+        try:
             step = window.Window.of_step(etcd.record(), window.at_rate(rate))
-            if step.p99_at(cluster.name, rate) <= FAR_OVER_THE_BOUND * trial.bound_ms:
-                continue
-        break
+            p99 = step.p99_at(cluster.name, rate)
+        except window.Unmeasured:
+            break
+        if p99 > allowed_ms:
+            break
+        if p99 > trial.bound_ms:  # one more step shows the curve, and a second only overloads
+            allowed_ms = 0
     cluster.settle()
 
 

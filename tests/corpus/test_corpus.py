@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from stress.checks import Record, judge
+from stress.model import Span, machine_of
 from stress.record.events import Fault, Op
 from stress.record.summary import worst
 from tests.corpus.cases import ACCEPTS, FOLDER, cases
@@ -63,3 +64,8 @@ def test_a_member_that_never_returns_fails_one_check_and_leaves_none_in_doubt():
     """Or else a target could not list it as a known failure."""
     results = judge(CASES["cozystack-ended-pod-kept"].record())
     assert [each.name for each in results if each.verdict != "pass"] == ["converged"]
+
+
+def test_a_members_own_cpu_limit_is_not_blamed_on_the_machine():
+    measured = Span(16.5, 20.5)  # the kernel counts half of it as starvation of the node
+    assert machine_of(CASES["members-throttled"].record()).crowded_s(measured) < 0.4

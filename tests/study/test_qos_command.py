@@ -48,7 +48,7 @@ def test_a_study_answers_every_question_and_is_drawn_again(cluster, latest, caps
     assert re.search(r"35/35 .* left", printed.err)
     page = (latest / "study.html").read_text()
     assert page.count("Linux, 2 cores, 8 GiB") == page.count("<polyline") == 1
-    assert cluster.loads == {("kubernetes", 100), ("kubernetes", 200), ("light", 4)}
+    assert cluster.loads == {("kubernetes", 100), ("kubernetes", 50), ("light", 4)}
     assert not re.search(r"<script|src=|href=\"http", page)
     assert "BestEffort, 0 shares" in (latest / "study.md").read_text()
     assert len(ElementTree.parse(latest / "study.svg").findall("{*}circle")) == 9
