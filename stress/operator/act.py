@@ -1,5 +1,6 @@
 """Carrying out steps. Nothing is decided here."""
 
+import asyncio
 import logging
 import random
 from collections.abc import Awaitable, Callable
@@ -32,6 +33,9 @@ log = logging.getLogger(__name__)
 
 # Longer than a probe: giving up doesn't undo a change, it only hides the outcome.
 CHANGE_TIMEOUT_S = 5.0
+# etcd refuses an add until its voters have been connected for 5 s. Asking again costs far less
+# than observing every member again, and a learner that comes a moment too late does no harm.
+ADD_TRIES, ADD_RETRY_S = 5, 0.05
 
 NOT_CONNECTED = "unhealthy cluster"
 # etcd's ways to say "not yet" or "done already". The next observation tells which.
@@ -226,9 +230,16 @@ class Actor:
 
     async def add_learner(self, name: str) -> None:
         url = self.seen.cluster.peer_url(name)
-        await self._change_members(
-            lambda etcd: etcd.add_member(url, learner=True, timeout=CHANGE_TIMEOUT_S)
-        )
+        for tries_left in reversed(range(ADD_TRIES)):
+            try:
+                await self._change_members(
+                    lambda etcd: etcd.add_member(url, learner=True, timeout=CHANGE_TIMEOUT_S)
+                )
+                break
+            except EtcdError as error:
+                if NOT_CONNECTED not in error.detail or not tries_left:
+                    raise
+                await asyncio.sleep(ADD_RETRY_S)
         await sites.AFTER_MEMBER_ADD.hit_async()
         await self._note("LearnerAdded", f"added {name} as a learner")
 
