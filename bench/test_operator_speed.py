@@ -31,22 +31,27 @@ def test_new_cluster_of_7(etcd):
 
 
 def test_growth_against_a_bare_script(etcd):
-    cluster = etcd.create(1)
-    model = cluster.resource.pods()[0]
-    started = etcd.now()
-    cluster.scale(7, wait=False)
-    cluster.wait_until("7 voters", lambda view: sum(not m.learner for m in view.members) == 7, 120)
-    operator_s = etcd.now() - started
-    remove(etcd, cluster)
+    """In pairs, so that a machine whose speed drifts moves both alike."""
+    pairs = []
+    for number in range(5):
+        cluster = etcd.create(1)
+        model = cluster.resource.pods()[0]
+        started = etcd.now()
+        cluster.scale(7, wait=False)
+        cluster.wait_until(
+            "7 voters", lambda view: sum(not m.learner for m in view.members) == 7, 120
+        )
+        operator_s = etcd.now() - started
+        remove(etcd, cluster)
 
-    bare = BareCluster(etcd, model)
-    started = etcd.now()
-    bare.grow_to(7)
-    bare_s = etcd.now() - started
-    ratio = operator_s / bare_s
-    etcd.expect(
-        "speed", ratio <= 1.1, f"{operator_s:.1f} s against {bare_s:.1f}: {ratio:.2f} times"
-    )
+        bare = BareCluster(etcd, f"bare{number}", model)
+        started = etcd.now()
+        bare.grow_to(7)
+        pairs.append((operator_s, etcd.now() - started))
+        bare.remove()
+    ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+    shown = ", ".join(f"{ours:.1f} s against {theirs:.1f}" for ours, theirs in pairs)
+    etcd.expect("speed", ratio <= 1.05, f"{ratio:.3f} times: {shown}")
 
 
 def test_cost_of_10_settled_clusters(etcd):
