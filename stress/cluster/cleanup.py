@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import docker
@@ -36,9 +37,8 @@ def remove_provisioner(client: docker.DockerClient, name: str) -> None:
 
 def remove_cluster(client: docker.DockerClient | None, name: str) -> None:
     if client:
-        remove_helpers(client, name)
-        remove_provisioner(client, name)
-        _remove_containers(client, f"{KIND_LABEL}={name}")
+        labels = (LABEL, PROVISIONER_LABEL, KIND_LABEL)
+        _remove_containers(client, *(f"{label}={name}" for label in labels))
         for network in client.networks.list(filters={"label": f"{LABEL}={name}"}):
             network.remove()
         for volume in client.volumes.list(filters={"label": f"{LABEL}={name}"}):
@@ -46,7 +46,11 @@ def remove_cluster(client: docker.DockerClient | None, name: str) -> None:
     shutil.rmtree(state_folder(name), ignore_errors=True)
 
 
-def _remove_containers(client: docker.DockerClient, label: str) -> None:
-    for container in client.containers.list(all=True, sparse=True, filters={"label": label}):
-        with contextlib.suppress(docker.errors.NotFound):
-            container.remove(force=True, v=True)
+def _remove_containers(client: docker.DockerClient, *labels: str) -> None:
+    def remove(label: str) -> None:
+        for container in client.containers.list(all=True, sparse=True, filters={"label": label}):
+            with contextlib.suppress(docker.errors.NotFound):
+                container.remove(force=True, v=True)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(remove, labels))

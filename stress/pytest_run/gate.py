@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from stress.locks import try_lock
+from stress.waiting import poll
 
 Mode = Literal["shared", "slot", "alone"]
 
 _POLL_S = 0.02
+_DEATH_POLL_S = 0.5  # a process that dies changes nothing in the folder
 
 
 def admits(mode: Mode, ahead: Sequence[str], slots: int, at_most: int | None = None) -> bool:
@@ -69,9 +71,16 @@ class Gate:
                 fcntl.flock(held.enter_context(path.open("wb")), fcntl.LOCK_EX)
                 # Runs before the close: once unlocked, the name may be somebody else's.
                 held.callback(path.unlink, missing_ok=True)
-            while not self._may_run(mode, mine):
-                time.sleep(_POLL_S)
+            while True:
+                changed = self._folder.stat().st_mtime_ns
+                if self._may_run(mode, mine):
+                    break
+                self._await_change_since(changed)
             yield time.monotonic() - arrived
+
+    def _await_change_since(self, mtime_ns: int) -> None:
+        """Reading the queue at each poll would cost every waiting worker 3% of a core."""
+        poll(lambda: self._folder.stat().st_mtime_ns != mtime_ns, _DEATH_POLL_S, _POLL_S)
 
     def _may_run(self, mode: Mode, mine: _Ticket) -> bool:
         with self._queue() as queue:

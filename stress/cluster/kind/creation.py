@@ -22,6 +22,8 @@ DEFAULT_SERVICE_SUBNET = "10.96.0.0/16"
 _NO_ELECTION = {"leader-elect": "false"}
 _KUBEADM_PATCH = {
     "kind": "ClusterConfiguration",
+    # Kubernetes' own etcd need not outlast a power cut, and would share the members' disk queue.
+    "etcd": {"local": {"extraArgs": {"unsafe-no-fsync": "true"}}},
     "scheduler": {"extraArgs": _NO_ELECTION},
     "controllerManager": {
         "extraArgs": {
