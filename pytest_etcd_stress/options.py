@@ -36,6 +36,7 @@ class Option(NamedTuple):
 OPTIONS = (
     Option("cpus", "N", "the cluster's CPU budget, like 2 or 1500m (default: 2, or all if fewer)"),
     Option("cpu-mode", "MODE", "cpuset or quota (default: cpuset, or quota for a fraction)"),
+    Option("clusters", "N", "kind clusters to run at once, each on its own --stress-cpus cores"),
     Option("target", "NAME|FILE", "reference (the default), etcd-io, cozystack, druid, or a file"),
     Option("operator-image", "IMAGE", "the operator's image, in place of the target's"),
     Option(

@@ -18,6 +18,7 @@ MARKERS = (
     "tier2: large; overlaps as far as the CPU budget allows",
     "tier3: crashes the operator; runs with nothing else in flight",
     "alone: runs with nothing else in flight, whatever its tier",
+    "operator_settings(**settings): runs alone, with the operator started with these",
     "beside: mostly waits, so it takes no slot of tier 2",
     "nightly: too slow for every run",
     "calibration: proves the observer on this machine",

@@ -1,4 +1,4 @@
-"""The operator's own settings. Each scenario restarts it, so each runs alone."""
+"""The operator's own settings. They change or count what it does for all, so each runs alone."""
 
 import itertools
 import time
@@ -12,7 +12,6 @@ pytestmark = [pytest.mark.tier2, pytest.mark.alone]
 
 
 def reconciles_for_50_edits(etcd, debounce_s):
-    etcd.operator.configure(debounce=f"{debounce_s}s")
     cluster = etcd.create(1)
     before = etcd.operator.reconciles_when_quiet(debounce_s + 0.5)
     *_, last = cluster.edit_every_100_ms(50)
@@ -22,14 +21,15 @@ def reconciles_for_50_edits(etcd, debounce_s):
     return reconciles
 
 
-@pytest.mark.parametrize("workers", [1, 5])
+@pytest.mark.parametrize(
+    "workers", [pytest.param(n, marks=pytest.mark.operator_settings(workers=n)) for n in (1, 5)]
+)
 @pytest.mark.needs("worker-pool", "metrics", "failpoints")
 def test_peak_concurrent_reconciles_equal_the_pool(etcd, workers):
     sites = etcd.target.failpoints.sites
     site = next((name for name, work in sites.items() if work == "create"), None)
     if not site:
         pytest.skip("the target names no failpoint that a new cluster reaches")
-    etcd.operator.configure(workers=workers)
     peak = 0
     with etcd.operator.stall(site, seconds=1.5):
         for number in range(workers + 2):
@@ -42,20 +42,22 @@ def test_peak_concurrent_reconciles_equal_the_pool(etcd, workers):
 
 
 @pytest.mark.needs("debounce", "metrics", "pod-annotations")
+@pytest.mark.operator_settings(debounce="1s")
 def test_debounce_merges_a_burst(etcd):
     reconciles = reconciles_for_50_edits(etcd, debounce_s=1)
     etcd.expect("debounce", reconciles <= 3, f"50 edits caused {reconciles:g} reconciles")
 
 
 @pytest.mark.needs("debounce", "metrics", "pod-annotations")
+@pytest.mark.operator_settings(debounce="0s")
 def test_without_debounce_edits_are_served_one_by_one(etcd):
     reconciles = reconciles_for_50_edits(etcd, debounce_s=0)
     etcd.expect("debounce", reconciles > 20, f"50 edits caused {reconciles:g} reconciles")
 
 
-@pytest.mark.needs("debounce", "pod-annotations", keys="settings.debounce_max_wait")
+@pytest.mark.needs("debounce", "pod-annotations")
+@pytest.mark.operator_settings(debounce="1s", debounce_max_wait="2s")
 def test_steady_stream_is_served_within_the_cap(etcd):
-    etcd.operator.configure(debounce="1s", debounce_max_wait="2s")
     cluster, since = etcd.create(1), etcd.now()
     behind = [number - cluster.last_edit_served() for number in cluster.edit_every_100_ms(70)]
     etcd.measure("longest_debounce_wait_s", max(behind) / 10)
@@ -65,9 +67,9 @@ def test_steady_stream_is_served_within_the_cap(etcd):
     etcd.expect("cap", 2 <= waits <= 5, f"the stream was served {waits} times in 7 s")
 
 
-@pytest.mark.needs("cpu-request", "rollouts", "volumes", keys="settings.cpu_request", cgroups=True)
+@pytest.mark.needs("cpu-request", "rollouts", "volumes", cgroups=True)
+@pytest.mark.operator_settings(cpu_request="50m")
 def test_malformed_request_rolls_out_as_best_effort(etcd):
-    etcd.operator.configure(cpu_request="50m")
     cluster = etcd.create(3)
     cluster.expect_rollout()
     etcd.operator.configure(cpu_request="plenty")
@@ -76,11 +78,9 @@ def test_malformed_request_rolls_out_as_best_effort(etcd):
     etcd.expect("qos", set(classes.values()) == {"BestEffort"}, f"{classes}")
 
 
-@pytest.mark.needs(
-    "profiles", keys=("settings.platform", "profiles.config_map", "profiles.status_path")
-)
+@pytest.mark.needs("profiles", keys=("profiles.config_map", "profiles.status_path"))
+@pytest.mark.operator_settings(platform="azure")
 def test_platform_gives_the_default_profile(etcd):
-    etcd.operator.configure(platform="azure")
     resource = etcd.unwatched_resource("azure")
     etcd.eventually("platform", "the profile is slow", lambda: resource.active_profile() == "slow")
     unknown = etcd.unwatched_resource("unknown", profile="ludicrous")

@@ -53,7 +53,8 @@ def measured_in(runs: Iterable[Summary]) -> dict[str, Cost]:
         ended = [each for each in run.scenarios if each.started and each.duration_s]
         for result in ended:
             seconds[key_of(result.id)].append(result.duration_s or 0.0)
-            if (share := _share_of_the_node(result, ended)) is not None:
+            on_its_node = [each for each in ended if each.kind_cluster == result.kind_cluster]
+            if (share := _share_of_the_node(result, on_its_node)) is not None:
                 cores[key_of(result.id)].append(share)
     return {
         key: Cost(round(median(times), 1), round(median(cores[key]), 2) if cores[key] else None)

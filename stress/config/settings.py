@@ -1,6 +1,7 @@
 """What a run was asked to do, checked in full before anything starts."""
 
 import argparse
+import math
 import os
 import re
 import secrets
@@ -38,7 +39,7 @@ DEFAULT_SOAK_S = 120.0
 HIGHEST_RATE = 5000
 GIT_PREFIX = "git:"
 ETCD_RELEASES = {"3.5": "v3.5.37", "3.6": "v3.6.18", "3.7": "v3.7.5"}
-KIND_ONLY = ("cpus", "cpu-mode", "node-image", "kind-config", "keep", "reuse")
+KIND_ONLY = ("cpus", "cpu-mode", "clusters", "node-image", "kind-config", "keep", "reuse")
 # No file or variable may aim a run at a cluster.
 TYPED_ONLY = ("kubeconfig", "context")
 
@@ -71,6 +72,8 @@ class Settings:
     tier2_slots: int
     allow_inconclusive: bool
     shard: tuple[int, int] | None
+    clusters: int = 1  # of kind; each has `cpus`
+    cluster_number: int = 0  # the one to start, which decides its cores
     proxy: bool = True
     soak_s: float = DEFAULT_SOAK_S
     workload: WorkloadName = "light"
@@ -108,7 +111,15 @@ class Settings:
             raise StressError(
                 "--lf and --sw would move scenarios between shards: leave out --stress-shard"
             )
-        return cls._from(given)
+        settings = cls._from(given)
+        workers = typed.get("numprocesses") or len(typed.get("tx") or ()) or 1
+        is_known = isinstance(workers, int) and not hasattr(config, "workerinput")
+        if is_known and workers < settings.clusters and not typed.get("collectonly"):
+            raise StressError(
+                f"{settings.clusters} clusters need a pytest worker each, and work best with "
+                f"several: add -n {4 * settings.clusters}"
+            )
+        return settings
 
     @classmethod
     def from_args(cls, namespace: argparse.Namespace) -> Self:
@@ -118,7 +129,7 @@ class Settings:
         given = _Given(vars(namespace), Path.cwd(), stored, file)
         if given.read("target", str) is None:
             pytest_files.refuse_overlooked_target(given.folder, file)
-        return cls._from(given)
+        return cls._from(given.without_stored(("clusters",)))  # only pytest runs several
 
     def target_line(self) -> str:
         source = self.sources.get("target", "the default")
@@ -159,7 +170,10 @@ class Settings:
     def _from(cls, given: "_Given") -> Self:
         if existing := _existing_cluster(given):
             given = given.without_stored(KIND_ONLY)
-        cpus = given.read("cpus", _cpus) or float(min(DEFAULT_CPUS, available_cores()))
+        clusters = given.read("clusters", whole_number) or 1
+        usual_cpus = max(1, min(DEFAULT_CPUS, available_cores() // clusters))
+        cpus = given.read("cpus", _cpus) or float(usual_cpus)
+        _refuse_shared_cores(clusters, cpus)
         image = given.read("operator-image", _image)
         target, sources = _target(given, image)
         if kind_file := given.path("kind-config"):
@@ -175,6 +189,7 @@ class Settings:
         is_as_shipped = target.name == "reference" and workload == "light" and not (rate or tls)
         return cls(
             cpus=cpus,
+            clusters=clusters,
             cpu_mode=given.read("cpu-mode", lambda text: _mode(text, cpus)) or _default_mode(cpus),
             target=target,
             operator_image=image,
@@ -381,6 +396,14 @@ def _cpus(text: str) -> float:
     if cpus > (cores := available_cores()):
         raise ValueError(f"only {cores} available here; ask for {cores} or fewer cores")
     return cpus
+
+
+def _refuse_shared_cores(clusters: int, cpus: float) -> None:
+    if (needed := clusters * math.ceil(cpus)) > (cores := available_cores()):
+        raise StressError(
+            f"{clusters} clusters need {needed} cores, so that none shares one, and there are "
+            f"{cores} here: lower --stress-clusters or --stress-cpus"
+        )
 
 
 def _default_mode(cpus: float) -> CpuMode:

@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import pytest
 from stress import progress
 from stress.cluster import watchdog
 from stress.cluster.existing import lifecycle as existing_lifecycle
-from stress.cluster.kind import lifecycle
+from stress.cluster.kind import several
 from stress.cluster.testbed import Testbed
 from stress.config.settings import Settings
 from stress.errors import StressError
@@ -27,6 +27,7 @@ from stress.pytest_run.handoff import (
     RECORDED,
     VERDICT,
     WorkerConfig,
+    place_of_cluster,
     read_deal,
     read_times,
 )
@@ -41,10 +42,14 @@ from stress.report import wording, write_junit, write_reports
 from stress.report.terminal import summary_table
 
 
-def _running(settings: Settings) -> AbstractContextManager[Testbed]:
+@contextmanager
+def _running(settings: Settings) -> Iterator[list[Testbed]]:
     if settings.existing:
-        return existing_lifecycle.running(settings, settings.existing)
-    return lifecycle.running(settings)
+        with existing_lifecycle.running(settings, settings.existing) as testbed:
+            yield [testbed]
+    else:
+        with several.running(settings) as testbeds:
+            yield testbeds
 
 
 def _heading(config: pytest.Config, settings: Settings, started: float) -> Summary:
@@ -93,21 +98,26 @@ class RunController:
             if self._config.getoption("dist", None) == "each":
                 raise StressError("a run keeps one result for each id: leave out --dist=each")
             with self._outdating_latest():
-                testbed = self._stack.enter_context(_running(self._settings))
+                testbeds = self._stack.enter_context(_running(self._settings))
             summary = _heading(self._config, self._settings, started)
             summary.deal = read_deal(self._place)
-            summary.environment = testbed.environment
-            summary.warnings += testbed.warnings
+            summary.environment = testbeds[0].environment
+            if len(testbeds) > 1:
+                summary.environment["kind_clusters"] = len(testbeds)
+            summary.warnings += testbeds[0].warnings
             run = RunFolder.create(self._settings.reports, summary)
-            WorkerConfig(testbed, run, self._settings.seed).post(self._place)
+            for number, testbed in enumerate(testbeds):
+                place = place_of_cluster(self._place, number)
+                WorkerConfig(testbed, run, self._settings.seed).post(place)
         except (StressError, OSError) as error:
             message = full_disk.message_for(error) or f"etcd-stress: {error}"
             pytest.exit(redact_values(message), pytest.ExitCode.USAGE_ERROR)
         self._run = run
-        self._watch(testbed)
         self._pace()
-        if self._settings.keep:
-            self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
+        for testbed in testbeds:
+            self._watch(testbed)
+            if self._settings.keep:
+                self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
 
     def _pace(self) -> None:
         plugins = self._config.pluginmanager

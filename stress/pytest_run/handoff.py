@@ -45,6 +45,12 @@ class WorkerConfig:
         return cls(testbed, RunFolder(Path(run)), seed)
 
 
+def place_of_cluster(place: Path, number: int) -> Path:
+    """For what only the workers of one kind cluster share."""
+    (own := place / f"cluster-{number}").mkdir(exist_ok=True)
+    return own
+
+
 def post_deal(place: Path, deal: Deal) -> None:
     _post(place / "deal.json", asdict(deal))
 

@@ -15,7 +15,7 @@ from stress.errors import StressError
 from stress.pytest_run import planning
 from stress.pytest_run.gate import Mode
 from stress.record.summary import Deal
-from stress.targets.target import Feature
+from stress.targets.target import Feature, Setting
 
 _ORDER: tuple[Mode, ...] = ("shared", "slot", "alone")
 _NEEDS_KEYWORDS = (
@@ -35,9 +35,15 @@ def tier_of(item: pytest.Item) -> int | None:
 
 
 def mode_of(item: pytest.Item) -> Mode:
-    if tier_of(item) == 3 or item.get_closest_marker("alone"):
+    if tier_of(item) == 3 or item.get_closest_marker("alone") or operator_settings_of(item):
         return "alone"
     return "slot" if tier_of(item) == 2 and not item.get_closest_marker("beside") else "shared"
+
+
+def operator_settings_of(item: pytest.Item) -> dict[str, object]:
+    """By name. The closest marker wins."""
+    marks = reversed(list(item.iter_markers("operator_settings")))
+    return dict(sorted({k: v for mark in marks for k, v in mark.kwargs.items()}.items()))
 
 
 def etcd_versions_of(item: pytest.Item) -> list[str]:
@@ -66,7 +72,12 @@ def reason_to_skip(item: pytest.Item, settings: Settings, nodes: int) -> str | N
             if settings.existing:
                 return f"it needs {wanted} nodes, and {nodes} of the cluster's take pods"
             return f"it needs {wanted} nodes: name a config that has them in --stress-kind-config"
-    if absent := [key for key in _needed(item, "keys") if not target.gives(key)]:
+    wanted_settings = [f"settings.{name}" for name in operator_settings_of(item)]
+    if wanted_settings and (reason := target.lacks_operator()):
+        return reason
+    if absent := [
+        key for key in (*_needed(item, "keys"), *wanted_settings) if not target.gives(key)
+    ]:
         return f"the target {target.name} does not give {', '.join(absent)}"
     return None
 
@@ -84,14 +95,16 @@ def put_in_order(
     """Other tests first, then scenarios that can overlap together, so that they do.
 
     Of those the longest come first, so that none of them is left to end by itself.
+    Those that set the same flags follow each other, and share one restart of the operator.
     """
     costs = _costs(config)
 
-    def place(item: pytest.Item) -> tuple[int, float]:
+    def place(item: pytest.Item) -> tuple[int, float, str]:
         if not is_scenario(item):
-            return -1, 0
+            return -1, 0, ""
         mode, cost = mode_of(item), costs.get(key_of(item.nodeid))
-        return _ORDER.index(mode), -cost.seconds if cost and mode != "alone" else -math.inf
+        flags = " ".join(f"{name}={value}" for name, value in operator_settings_of(item).items())
+        return _ORDER.index(mode), -cost.seconds if cost and mode != "alone" else -math.inf, flags
 
     items.sort(key=place)
 
@@ -168,6 +181,12 @@ def _refuse_mistaken_needs(item: pytest.Item) -> None:
         sizes = mark.kwargs.get("sizes", ())
         if not isinstance(sizes, tuple | list) or not all(type(each) is int for each in sizes):
             raise pytest.UsageError(f"{item.nodeid}: write `needs(sizes=...)` like (3, 5, 3)")
+    if any(mark.args for mark in item.iter_markers("operator_settings")):
+        raise pytest.UsageError(f"{item.nodeid}: write it like `operator_settings(workers=1)`")
+    for name in operator_settings_of(item):
+        if name not in get_args(Setting):
+            fix = suggest(name, get_args(Setting))
+            raise pytest.UsageError(f"{item.nodeid}: there is no setting {name!r}; {fix}")
     try:
         etcd_versions_of(item)
     except ValueError as error:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 import pytest
 
 EVERY_S = 60.0
+# Early on, much work is under way and little has ended. So this much counts as done on time.
+PRESUMED_S = 300.0
 
 
 class TimeLeft:
@@ -30,7 +32,8 @@ class TimeLeft:
         now = self._clock()
         if self._due and self._done_s and now - self._said >= EVERY_S:
             self._said = now
-            left_s = sum(self._due.values()) * (now - self._started) / self._done_s
+            slowness = (now - self._started + PRESUMED_S) / (self._done_s + PRESUMED_S)
+            left_s = sum(self._due.values()) * slowness
             self._say(
                 f"etcd-stress: {self._count - len(self._due)} of {self._count} scenarios done, "
                 f"about {max(1, round(left_s / 60))} min left"

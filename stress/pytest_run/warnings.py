@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
-from stress.record.summary import Summary
+from stress.record.summary import ScenarioResult, Summary
 from stress.targets.target import Target
+
+
+def _runs_as_it_starts(other: ScenarioResult, it: ScenarioResult) -> bool:
+    is_under_way = 0 <= it.started - other.started < (other.duration_s or 0)
+    return is_under_way and other.kind_cluster == it.kind_cluster
 
 
 def most_clusters_at_once(summary: Summary) -> int:
     ended = [each for each in summary.scenarios if each.duration_s is not None]
     return max(
-        (
-            sum(o.clusters for o in ended if 0 <= each.started - o.started < (o.duration_s or 0))
-            for each in ended
-        ),
+        (sum(o.clusters for o in ended if _runs_as_it_starts(o, each)) for each in ended),
         default=0,
     )
 

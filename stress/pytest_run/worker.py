@@ -1,7 +1,8 @@
 """Runs one pytest process's scenarios, each in its turn, and makes verdicts their outcomes."""
 
+import re
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,14 +11,17 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
+from stress.clients.kube import KubeError
+from stress.cluster import deploy
 from stress.config.settings import Settings
 from stress.errors import StressError
 from stress.pytest_run import full_disk, outcomes, planning, retries, selection, timeouts
 from stress.pytest_run.attempt import Attempt
 from stress.pytest_run.gate import Gate
-from stress.pytest_run.handoff import FULL_DISK, RECORDED, WorkerConfig
+from stress.pytest_run.handoff import FULL_DISK, RECORDED, WorkerConfig, place_of_cluster
 from stress.pytest_run.in_flight import InFlight, Note
 from stress.pytest_run.masking import Masking
+from stress.pytest_run.operator_flags import OperatorFlags
 from stress.pytest_run.rerun import rerun_command
 from stress.record.events import Fault
 from stress.record.summary import TESTBED, ScenarioResult
@@ -36,11 +40,25 @@ class Worker:
     ) -> None:
         self._is_scenario = is_scenario
         self._config = config
-        self._place = place
-        self._broken = place / "broken"  # says why no more scenarios can run
+        self._run_place = place
         self._full_disk: str | None = None
         config.pluginmanager.register(Masking(is_scenario))
         config.pluginmanager.register(timeouts.Timeouts())
+
+    @cached_property
+    def _cluster_number(self) -> int:
+        """Workers take scenarios as they become free, which keeps the clusters equally busy."""
+        name = getattr(self._config, "workerinput", {}).get("workerid", "")
+        return int(re.sub(r"\D", "", name) or 0) % Settings.from_pytest(self._config).clusters
+
+    @cached_property
+    def _place(self) -> Path:
+        return place_of_cluster(self._run_place, self._cluster_number)
+
+    @property
+    def _broken(self) -> Path:
+        """Says why no more scenarios can run on this cluster."""
+        return self._place / "broken"
 
     @cached_property
     def _handed_over(self) -> WorkerConfig:
@@ -89,11 +107,14 @@ class Worker:
         in_flight.clear_abandoned(self._clear_up_after)
         if self._broken.exists():
             raise attempt.refusal(self._broken.read_text())
+        flags = settings.target.setting_args(**selection.operator_settings_of(item))
+        self._run_operator_with(flags, attempt)
         result, alone = replace(attempt.unjudged, waited_s=waited_s), mode == "alone"
         scenario_run = ScenarioRun(testbed, settings, run, result, alone)
         turn.enter_context(in_flight.noted(Note(item.nodeid, scenario_run.namespace, alone)))
         opened = turn.enter_context(ExitStack())
         opened.enter_context(scenario_run)
+        scenario_run.scenario.operator.started_with(flags)
 
         @turn.callback
         def close() -> None:
@@ -101,6 +122,22 @@ class Worker:
                 opened.close()
 
         return scenario_run
+
+    def _run_operator_with(self, flags: Sequence[str], attempt: Attempt) -> None:
+        testbed, target = self._handed_over.testbed, self._settings.target
+
+        def restart(args: Sequence[str]) -> None:
+            if self._broken.exists():  # another worker has just tried
+                raise attempt.refusal(self._broken.read_text())
+            try:
+                deploy.reconfigure(testbed.kube, target, testbed.deployment, args, {})
+            except (StressError, KubeError) as error:
+                why = f"the operator did not start with {' '.join(args) or 'its defaults'}: {error}"
+                if not args:
+                    self._broken.write_text(why, errors="replace")
+                raise attempt.refusal(why) from None
+
+        OperatorFlags(self._place).ensure(flags, restart)
 
     @contextmanager
     def _restoring_after(self, node_id: str, alone: bool) -> Iterator[None]:
@@ -125,6 +162,8 @@ class Worker:
         with suppress(Exception), self._restoring_after(dead.node_id, alone=True):
             target = self._settings.target
             clearing.clear_abandoned(testbed, target, dead.namespace, faults, dead.alone)
+            if dead.alone and target.operator:
+                OperatorFlags(self._place).forget()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(
@@ -220,5 +259,6 @@ class Worker:
             id=item.nodeid,
             tier=selection.tier_of(item),
             verdict="inconclusive",
+            kind_cluster=self._cluster_number,
             rerun=rerun_command(item, self._settings.rerun_args()),
         )

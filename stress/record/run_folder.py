@@ -197,7 +197,8 @@ def _mark_overlaps(scenarios: list[ScenarioResult]) -> None:
 
     def overlap(one: ScenarioResult, other: ScenarioResult) -> bool:
         both_began = one.started > 0 and other.started > 0
-        return both_began and one.started < end(other) and other.started < end(one)
+        at_once = both_began and one.started < end(other) and other.started < end(one)
+        return at_once and one.kind_cluster == other.kind_cluster
 
     for one in scenarios:
         one.overlapped = [

@@ -48,7 +48,8 @@ class ScenarioResult:
     started: float = 0.0  # Unix time
     duration_s: float | None = None  # None while it runs, or if it was cut short
     waited_s: float = 0.0  # for its turn
-    clusters: int = 0
+    clusters: int = 0  # of etcd
+    kind_cluster: int = 0  # which of the run's it ran on
     # The ids of those that ran beside it. One that never ended overlaps all later ones.
     overlapped: list[str] = field(default_factory=list)
     rerun: str = ""  # the command that runs it again

@@ -37,11 +37,19 @@ class Operator:
         self._alone = alone
         self.is_earlier = False  # whether the release to upgrade from is the one that runs
         self._args: Sequence[str] = ()
+        self._first_args: Sequence[str] = ()
         self._env: Mapping[str, str] = {}
         self._armed: set[str] = set()  # by HTTP, in the process that runs now
         self._has_standby = False
         self._killing = threading.Lock()
         self._killed: set[str] = set()
+
+    def started_with(self, args: Sequence[str]) -> None:
+        """It has these from the scenario's marker, and is left with them."""
+        self._args = self._first_args = args
+        if args:
+            with self._context.journal.step(f"the operator runs with {' '.join(args)}"):
+                pass
 
     def configure(self, **settings: object) -> None:
         """Restart it with these of the target's `settings`, until the scenario ends."""
@@ -213,13 +221,13 @@ class Operator:
         self._disarm_with(self._args)
 
     def restore(self) -> None:
-        """Put back the operator that the run installed."""
+        """Put back the operator that the scenario began with."""
         if self.is_earlier:
-            self._install_present(())
+            self._install_present(self._first_args)
         if self._has_standby:
             self._has_standby = False
             self._run_replicas(self._replicas)
-        self._disarm_with(())
+        self._disarm_with(self._first_args)
 
     def _install_present(self, args: Sequence[str]) -> None:
         testbed, target = self._context.testbed, self._context.target

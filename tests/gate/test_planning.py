@@ -94,7 +94,15 @@ def test_the_time_left_follows_this_machines_speed_and_not_what_was_skipped():
     pace.pytest_runtest_logreport(SimpleNamespace(nodeid="skipped", skipped=True))
     for now[0], name in ((0, "skipped"), (50, "a"), (120, "b"), (900, "c")):
         pace.pytest_runtest_logfinish(name)
-    assert said == ["etcd-stress: 3 of 4 scenarios done, about 10 min left"]
+    assert said == ["etcd-stress: 3 of 4 scenarios done, about 6 min left"]
+
+
+def test_the_first_scenario_to_end_does_not_decide_the_time_left():
+    now, said = [0.0], []
+    pace = TimeLeft({"brief": 2, "the rest": 1200}, said.append, lambda: now[0])
+    now[0] = 60
+    pace.pytest_runtest_logfinish("brief")
+    assert said == ["etcd-stress: 1 of 2 scenarios done, about 24 min left"]
 
 
 @pytest.mark.parametrize(

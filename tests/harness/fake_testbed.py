@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from stress.clients.kube import PODS
 from stress.cluster import deploy
 from stress.cluster.kind import lifecycle
+from stress.config import settings
 from stress.errors import StressError
 from stress.pytest_run.handoff import WorkerConfig
 from stress.record.codec import encode
@@ -22,7 +23,11 @@ from stress.scenario import evidence, run
 
 OPERATOR = Path("operator.json")
 NAMESPACES = Path("namespaces")
+STARTS = Path("starts")  # a line for each start of the operator: its flags
 STUCK = Path("stuck")  # while this exists, no operator becomes ready
+
+
+settings.available_cores = lambda: 4
 
 
 def operator():
@@ -30,6 +35,8 @@ def operator():
 
 
 def start_operator(args):
+    with STARTS.open("a") as file:
+        print(*args, file=file)
     OPERATOR.write_text(json.dumps({"uid": secrets.token_hex(4), "args": args, "armed": []}))
 
 
@@ -103,6 +110,7 @@ def pytest_configure(config):
         engine=None,
         environment={},
         deployment={},
+        earlier_objects=[],
         labels={},
         lacks={"node_access": "there are no nodes", "proxy": "there is no observer"},
         custom_kinds=[],
@@ -112,11 +120,17 @@ def pytest_configure(config):
         breakdown=lambda: None,
         close=lambda: None,
     )
-    lifecycle.running = lambda settings: nullcontext(testbed)
-    WorkerConfig.post = lambda self, place: None
-    WorkerConfig.read = lambda place: WorkerConfig(
-        testbed, RunFolder.open(Path("reports/latest")), 1
-    )
+
+    def numbered(number):
+        return SimpleNamespace(**vars(testbed), number=number)
+
+    def read(place):
+        number = int((place / "number").read_text())
+        return WorkerConfig(numbered(number), RunFolder.open(Path("reports/latest")), 1)
+
+    lifecycle.running = lambda settings: nullcontext(numbered(settings.cluster_number))
+    WorkerConfig.post = lambda self, place: (place / "number").write_text(str(self.testbed.number))
+    WorkerConfig.read = read
     run.Link, run.record_host = Link, lambda *_: None
     evidence.save_member_logs = evidence.save_operator_logs = lambda context: None
     deploy.reconfigure, deploy.wait_until_working = reconfigure, wait_until_working

@@ -234,7 +234,8 @@ def test_what_acts_on_the_operator_skips_and_the_rest_goes_on(tmp_path):
             verb()
     operator.restore()
     assert operator.setting("cpu_request") is None
-    item = SimpleNamespace(iter_markers=lambda name: [pytest.mark.needs(operator=True).mark])
+    marks = {"needs": [pytest.mark.needs(operator=True).mark]}
+    item = SimpleNamespace(iter_markers=lambda name: marks.get(name, []))
     reasons = [
         reason_to_skip(item, SimpleNamespace(target=each), 1)
         for each in (target, load_target("reference"))

@@ -49,16 +49,29 @@ def parse_cores(text: str) -> set[int]:
     return cores
 
 
+def part_of(cores: set[int], number: int, count: int) -> set[int]:
+    """The cores of one of `count` clusters, counted from 0. No two have one in common."""
+    size = len(cores) // count
+    return set(sorted(cores)[number * size : (number + 1) * size])
+
+
 def limit(
-    client: docker.DockerClient, nodes: Sequence[Node], available: set[int], cpus: float, mode: str
+    client: docker.DockerClient,
+    nodes: Sequence[Node],
+    available: set[int],
+    cpus: float,
+    mode: str,
+    part: tuple[int, int] = (0, 1),
 ) -> None:
     """Under a cpuset the nodes share the cores. A quota is split evenly between them."""
-    if cpus > len(available):
+    own = part_of(available, *part)
+    if cpus > len(own):
+        each = f" for each of {part[1]} clusters" if part[1] > 1 else ""
         raise StressError(
-            f"--stress-cpus {cpus:g} is more than Docker's {len(available)} cores. "
+            f"--stress-cpus {cpus:g}{each} is more than Docker's {len(available)} cores. "
             "Ask for fewer, or give Docker more."
         )
-    chosen = _least_used(client, nodes, available, int(cpus)) if mode == "cpuset" else available
+    chosen = _least_used(client, nodes, own, int(cpus)) if mode == "cpuset" else own
     quota = -1 if mode == "cpuset" else round(cpus * PERIOD_US / len(nodes))
     for node in nodes:
         if read(node).cores != chosen:

@@ -95,23 +95,23 @@ def running(
         in_use = cleanup.state_folder(name) / _IN_USE
         if claim:
             in_use.touch()
-        if "proxy" not in testbed.lacks and name in cleanup.kept_clusters():
-            stack.callback(_leave_unproxied, testbed, settings, prepared)
+        if settings.target.operator and name in cleanup.kept_clusters():
+            stack.callback(_leave_as_installed, testbed, settings, prepared)
         yield testbed
         in_use.unlink(missing_ok=True)
 
 
-def _leave_unproxied(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
-    """The proxy ends with the run, and the operator of a kept cluster must go on working."""
+def _leave_as_installed(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
+    """A kept cluster's operator goes on without the proxy, and without a scenario's flags."""
     if not testbed.breakdown():
         with suppress(StressError, KubeError):  # the next run installs it again
             deploy.reconfigure(testbed.kube, settings.target, prepared.deployment, (), {})
 
 
-def set_budget(testbed: Testbed, cpus: float, mode: str) -> None:
-    """Limit a running cluster's CPU, up or down."""
+def set_budget(testbed: Testbed, cpus: float, mode: str, part: tuple[int, int] = (0, 1)) -> None:
+    """Limit a running cluster's CPU, up or down. `part` is which of how many clusters it is."""
     available = cpu_budget.parse_cores((cleanup.state_folder(testbed.name) / _CORES).read_text())
-    cpu_budget.limit(testbed.engine.client, testbed.nodes, available, cpus, mode)
+    cpu_budget.limit(testbed.engine.client, testbed.nodes, available, cpus, mode, part)
     cpu_weight.set_weight(testbed.engine, testbed.nodes, cpu_weight.HIGHEST)
 
 
@@ -120,13 +120,13 @@ def _create(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
 
     def preload() -> None:
         """kubeadm spends much of its time waiting. What fails here, `_equip` does again."""
-        while not created.wait(1):
+        while not created.wait(0.25):
             with suppress(StressError, OSError):
                 nodes = nodes_of(testbed.engine.client, testbed.name)
                 if len(nodes) == len(settings.kind_config["nodes"]):
                     cpu_weight.set_weight(testbed.engine, nodes, cpu_weight.HIGHEST)
                     if creation.may_enter(testbed.engine, nodes):
-                        nodes[0].shell("systemctl is-active containerd")
+                        nodes[0].shell("ctr --connect-timeout=2s version")
                         node_images.load(testbed.engine, nodes, prepared.pod_images)
                         return
 
@@ -207,25 +207,28 @@ def _equip(testbed: Testbed, settings: Settings, prepared: Prepared) -> None:
         variables = {**proxying.variables_for(nodes[0].address), _RUN_VARIABLE: new_name()}
     objects = manifests.with_variables(prepared.objects, target, variables)
     what = "the operator" if target.operator else "the observer"
-    with progress.step(f"starting {what} ({target.name})"), ThreadPoolExecutor(1) as pool:
+    with progress.step(f"starting {what} ({target.name})"), ThreadPoolExecutor(2) as pool:
         loading = pool.submit(node_images.load, testbed.engine, nodes, prepared.pod_images)
         if settings.keep:
             (state / cleanup.KEPT).touch()
-        observer_container.start(
-            testbed.engine, testbed.name, nodes, prepared.observer_image, account
+        image = prepared.observer_image
+        providing = pool.submit(
+            storage.start_provisioner, testbed.engine, testbed.name, nodes[0], image
         )
-        storage.start_provisioner(testbed.engine, testbed.name, nodes[0], prepared.observer_image)
+        observer_container.start(testbed.engine, testbed.name, nodes, image, account)
         loading.result()
         per_cluster.require_namespaced(kube, prepared.samples)
         if target.operator:
             if account:
                 observer_container.await_start(testbed.engine, testbed.name)
             deploy.install(kube, target, objects)
+        providing.result()
         network.wait_for_dns(kube)
         storage.wait_for_volumes(kube, testbed.name)
         if target.operator:
             deploy.wait_until_working(kube, target)
-    set_budget(testbed, settings.cpus, settings.cpu_mode)
+    part = settings.cluster_number, settings.clusters
+    set_budget(testbed, settings.cpus, settings.cpu_mode, part)
     testbed.etcd_version = prepared.etcd_version
     testbed.python_image = prepared.python_image
     testbed.deployment = manifests.operator_deployment(objects, target) if objects else {}
