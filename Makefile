@@ -4,7 +4,7 @@ BIN := .venv/bin
 WORKERS ?= 4
 HARNESS_TESTS := $(BIN)/pytest tests/live --ignore tests/live/scenarios
 
-.PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench compare-check browser users-path cgroup-v2
+.PHONY: setup tier1 tier2 tier3 tiers test lint unit live mutants bench against-release compare-check browser users-path cgroup-v2
 # There is one CPU budget: two clusters at once would starve each other.
 .NOTPARALLEL:
 # Modules are compiled on first use, which is quicker than compiling all at install.
@@ -128,6 +128,9 @@ bench: setup
 	$(BIN)/pytest bench -k "not thousand"
 	$(BIN)/pytest bench -k thousand --stress-workload kubernetes --stress-rate 1000
 	$(BIN)/python bench/rebuild_speed.py
+
+against-release: setup
+	$(BIN)/python bench/against_release.py $(ARGS)
 
 compare-check: setup
 	$(BIN)/python bench/compare_check.py $(ARGS)
