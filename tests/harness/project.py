@@ -69,7 +69,7 @@ def install(site):
     shipped = site / "etcd_stress_shipped"
     shutil.copytree(ROOT / "charts", shipped / "charts")
     shutil.copy(ROOT / "kind-config.yaml", shipped)
-    write(shipped / "tiers", TIERS)
+    write(shipped / "tiers", TIERS | {"costs.json": "{}"})
     write(site / "stress/pytest_run", {"worker.py": WORKER, "controller.py": CONTROLLER})
     return site
 

@@ -264,10 +264,12 @@ def test_the_wait_for_a_turn_is_not_timed(tmp_path):
 import threading, pytest
 from pytest_etcd_stress.plugin import HANDOFF_FOLDER
 from stress.pytest_run.gate import Gate
+from stress.pytest_run.handoff import place_of_cluster
 
 @pytest.fixture(autouse=True)
 def another_has_the_turn(request):
-    turn = Gate(request.config.stash[HANDOFF_FOLDER] / "gate", 1).turn("alone")
+    place = place_of_cluster(request.config.stash[HANDOFF_FOLDER], 0)
+    turn = Gate(place / "gate", 1).turn("alone")
     turn.__enter__()
     threading.Timer(1.5, turn.__exit__, [None] * 3).start()
 """

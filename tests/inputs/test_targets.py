@@ -128,7 +128,7 @@ def test_a_request_that_is_a_field_goes_into_the_resource_and_the_rest_into_flag
 def test_the_study_varies_a_request_that_is_a_field(edited):
     target = edited("- learners", "- cpu-request")
     trials = plan(Design(parts=("request",)), [1.0], target, seed=1)
-    assert {trial.settings["cpu_request"] for trial in trials} == {"0", "50m"}
+    assert {trial.settings["cpu_request"] for trial in trials} == {"0", "10m", "50m", "150m"}
 
 
 def test_a_profile_that_is_a_field_goes_into_the_resource(edited):
