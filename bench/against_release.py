@@ -25,8 +25,12 @@ parser.add_argument("--folder", type=Path, default=HERE / "reports/against-relea
 args = parser.parse_args()
 
 
-def output(*command: str) -> str:
-    return subprocess.check_output(command, cwd=HERE, text=True).strip()
+def with_code_of(tree: Path) -> dict[str, str]:
+    return {**os.environ, "PYTHONPATH": str(tree)}
+
+
+def output(*command: str, tree: Path = HERE) -> str:
+    return subprocess.check_output(command, cwd=tree, env=with_code_of(tree), text=True).strip()
 
 
 # Times of another commit must not be mixed in.
@@ -42,9 +46,7 @@ def timed(name: str, tree: Path, selection: list[str]) -> float:
     if name not in seconds:
         pytest = [tree / ".venv/bin/pytest", "-n", "4", f"--stress-reports={folder / name}"]
         began = time.monotonic()
-        done = subprocess.run(
-            [*pytest, *selection], cwd=tree, env={**os.environ, "PYTHONPATH": str(tree)}
-        )
+        done = subprocess.run([*pytest, *selection], cwd=tree, env=with_code_of(tree))
         if done.returncode:
             sys.exit(f"{name} did not pass, so its time means nothing. See {folder / name}.")
         seconds[name] = time.monotonic() - began
@@ -70,8 +72,8 @@ def within(what: str, now: float, then: float, limit: float) -> bool:
 
 if not release.exists():
     output("git", "clone", "--quiet", "--no-checkout", str(HERE), str(release))
-output("git", "-C", str(release), "checkout", "--quiet", args.release)
-output("make", "-C", str(release), "setup")
+output("git", "checkout", "--quiet", args.release, tree=release)
+output("make", "setup", tree=release)
 # `setup` leaves out the images that only some scenarios need, and a first run builds them.
 for side, tree in ("then", release), ("now", HERE):
     timed(f"warm-up-{side}", tree, ["-k", "minor_upgrade"])
