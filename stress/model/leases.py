@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from math import ceil
 
 from stress.model import lag
 from stress.model.excuses import excused
@@ -15,13 +16,14 @@ from stress.record.events import LeaseOp
 @dataclass(frozen=True, slots=True)
 class LeaseLife:
     grant: LeaseOp
+    ttls_s: list[int]  # one for each timer that a leader may have had
     renewals: list[LeaseOp]
     last_seen: float  # when the last request that found it alive was sent
     gone: LeaseOp | None  # the first that did not
 
     @property
     def promised_until(self) -> float:
-        return max(each.t for each in (self.grant, *self.renewals)) + self.grant.ttl_s
+        return max(each.t for each in (self.grant, *self.renewals)) + min(self.ttls_s)
 
 
 def lease_lives(history: History) -> list[LeaseLife]:
@@ -31,6 +33,7 @@ def lease_lives(history: History) -> list[LeaseLife]:
     return [
         LeaseLife(
             grant=ops[0],
+            ttls_s=_ttls_s(history, ops[0], Span(ops[0].t, ops[-1].end)),
             renewals=[op for op in ops if op.kind == "renew" and op.alive],
             last_seen=max(op.t for op in ops if op.alive),
             gone=next((op for op in ops if not op.alive), None),
@@ -38,6 +41,16 @@ def lease_lives(history: History) -> list[LeaseLife]:
         for ops in by_lease.values()
         if ops[0].kind == "grant"
     ]
+
+
+def _ttls_s(history: History, grant: LeaseOp, life: Span) -> list[int]:
+    """Each member raises a short lease to 1.5 of its own election timeouts.
+
+    While new timers roll out, the member that replied may so differ from the leader, who ends it.
+    """
+    asked_s = grant.asked_s or grant.ttl_s
+    timers_s = history.election_timeouts_s(life)
+    return [grant.ttl_s, *(max(asked_s, ceil(1.5 * timer_s)) for timer_s in timers_s)]
 
 
 def unsettled_spans(history: History) -> list[Span]:
@@ -52,6 +65,6 @@ def unsettled_spans(history: History) -> list[Span]:
 def overstays(history: History, life: LeaseLife, unsettled: list[Span]) -> list[tuple[Span, float]]:
     """Each calm time that an abandoned lease outlived, and by how much it was too long."""
     alive = Span(life.grant.end, life.last_seen)
-    allowed_s = life.grant.ttl_s + max(history.election_timeouts_s(alive)) + lag.EXPIRY_S
+    allowed_s = max(life.ttls_s) + max(history.election_timeouts_s(alive)) + lag.EXPIRY_S
     calm = without([alive], unsettled)
     return [(span, span.seconds - allowed_s) for span in calm if span.seconds > allowed_s]

@@ -282,7 +282,8 @@ class LeaseOp(Event):
     lease: int
     kind: Literal["grant", "renew", "look"]
     alive: bool = True
-    ttl_s: int = 0  # of a grant, as is the next
+    ttl_s: int = 0  # of a grant, as are the next two
+    asked_s: int = 0  # the member that replied may have raised it
     abandoned: bool = False  # it is never renewed
 
 

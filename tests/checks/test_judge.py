@@ -6,7 +6,7 @@ from stress.checks import STANDING_CHECKS, Record, failed, judge, passed
 from stress.record import events as ev
 from tests.checks.story import Story, alarms, only, results, without
 
-# These judge the workloads beside the probe, and restores: see test_objects.py.
+# These judge the workloads beside the probe, and restores: see test_objects.py and test_leases.py.
 OF_OTHER_RECORDS = {"watches", "leases-live", "leases-expire", "clients"}
 OF_OTHER_RECORDS |= {"restored-data", "restored-revision"}
 

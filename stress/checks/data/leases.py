@@ -24,7 +24,7 @@ def leases_live(record: Record, cluster: str) -> Findings:
     for life in lives:
         if life.gone and (early_s := life.promised_until - life.gone.end) > 0:
             yield failed(
-                f"a lease of {life.grant.ttl_s} s was gone {early_s:.1f} s before its time, "
+                f"a lease of {min(life.ttls_s)} s was gone {early_s:.1f} s before its time, "
                 f"after {count(len(life.renewals), 'renewal')}",
                 life.gone.end,
             )

@@ -49,7 +49,8 @@ class Leases:
 
     async def _grant(self, etcd: Etcd, abandoned: bool) -> tuple[int, LeaseOp]:
         sent, serial = self._recorder.now(), next(self._serials)
-        lease, ttl_s = await etcd.grant(ABANDONED_TTL_S if abandoned else RENEWED_TTL_S)
+        asked_s = ABANDONED_TTL_S if abandoned else RENEWED_TTL_S
+        lease, ttl_s = await etcd.grant(asked_s)
         await etcd.put(self._key(serial), "held", lease=lease)
         grant = LeaseOp(
             t=sent,
@@ -58,6 +59,7 @@ class Leases:
             lease=serial,
             kind="grant",
             ttl_s=ttl_s,
+            asked_s=asked_s,
             abandoned=abandoned,
         )
         self._recorder.emit(grant)
