@@ -84,7 +84,6 @@ pairs = [
     for n in range(REPEATS)
 ]
 met = [within("tier 1", *map(statistics.median, zip(*pairs, strict=True)), 0.7)]
-timed("tiers-now-0", HERE, TIERS)
 then_s = timed("tiers-then", release, TIERS)
 same_s = timed("same-scenarios-now", HERE, scenarios_of_the_release())
 met.append(within("the release's scenarios", same_s, then_s, 0.65))
