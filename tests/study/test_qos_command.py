@@ -11,7 +11,8 @@ import pytest
 from stress.cli import main
 from stress.clients.kube import KubeError
 from stress.record import events as ev
-from stress.record.summary import TESTBED, CheckResult, ScenarioResult
+from stress.record.run_folder import RunFolder
+from stress.record.summary import TESTBED, CheckResult, ScenarioResult, Summary
 from stress.study.results import breakage
 from tests.study.made_up import FakeCluster, events_of
 
@@ -89,12 +90,24 @@ def test_an_open_answer_gets_as_many_rounds_again_while_there_is_time(cluster, f
     assert len(cluster.performed) == parts.total()
 
 
-def test_the_example_has_no_events_and_is_not_drawn_over(tmp_path, capsys):
-    example = shutil.copytree(Path(__file__).parents[2] / "reports" / "example", tmp_path / "copy")
-    before = {file: file.read_bytes() for file in example.iterdir()}
-    assert main(["report", str(example)]) == 0
+def test_a_study_whose_events_were_removed_is_not_drawn_over(cluster, latest, capsys):
+    assert main(["qos", *SMALL]) == 0
+    for folder in filter(Path.is_dir, latest.iterdir()):
+        shutil.rmtree(folder)
+    before = {file: file.read_bytes() for file in latest.iterdir()}
+    assert main(["report", str(latest)]) == 0
     assert "left as it is" in capsys.readouterr().out
-    assert {file: file.read_bytes() for file in example.iterdir()} == before
+    assert {file: file.read_bytes() for file in latest.iterdir()} == before
+
+
+def test_a_study_that_the_first_release_planned_goes_on_under_its_own_load(cluster, capsys):
+    """`format_1.json` is a plan that commit e0a71ec wrote."""
+    run = RunFolder.create(Path("reports"), Summary(started=0, environment=cluster.environment))
+    shutil.copy(Path(__file__).with_name("format_1.json"), run.path / "study.json")
+    assert main(["qos", "--resume", str(run.path)]) == 0
+    assert len(cluster.performed) == 37
+    assert cluster.loads == {("light", 4)}
+    assert "Request 50m" in capsys.readouterr().out
 
 
 def test_each_trial_runs_under_its_own_budget_and_flags_on_one_cluster(cluster):

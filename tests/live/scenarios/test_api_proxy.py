@@ -28,7 +28,7 @@ kind: Role
 metadata: {name: more}
 rules:
   - apiGroups: [""]
-    resources: [secrets, pods, pods/exec, pods/portforward]
+    resources: [serviceaccounts, secrets, pods, pods/exec, pods/portforward]
     verbs: [get, create]
 """
 KUBECTL = """
@@ -67,8 +67,8 @@ def test_kubectl_has_the_operators_rights_and_no_others(etcd):
 
     etcd.apply(OBJECTS)
     etcd.eventually("pod", "the pod is Ready", lambda: any(map(is_ready, etcd.objects(PODS))))
-    make_secret = "create", "secret", "generic", "made", f"--from-literal=key={PASSWORD}"
-    assert "cannot create resource" in kubectl(*make_secret)
+    make_account = "create", "serviceaccount", "made"
+    assert "cannot create resource" in kubectl(*make_account)
     stranger = token_of(namespace, "default")
     assert "serves only the operator" in kubectl("get", "--raw=/version", token=stranger)
 
@@ -81,14 +81,18 @@ def test_kubectl_has_the_operators_rights_and_no_others(etcd):
             "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
         }
     )
-    etcd.eventually("rights", "it is allowed", lambda: "made created" in kubectl(*make_secret))
+    etcd.eventually("rights", "it is allowed", lambda: "made created" in kubectl(*make_account))
+    assert "created" in kubectl(
+        "create", "secret", "generic", "made", f"--from-literal=k={PASSWORD}"
+    )
     for websockets in ("true", "false"):  # false is SPDY
         said = kubectl("exec", "server", "--", "python3", "-c", "print(6*7)", websockets=websockets)
         assert said == "42\n"
         assert "200 OK" in kubectl("port-forward", "server", ":8000", websockets=websockets)
 
     seen = {(c.verb, c.kind, c.name, c.status) for c in etcd.record().of(ApiCall) if not c.outside}
-    assert seen == {("create", "secrets", "made", 403), ("create", "secrets", "made", 201)}
+    made = {("serviceaccounts", 403), ("serviceaccounts", 201), ("secrets", 201)}
+    assert seen == {("create", kind, "made", status) for kind, status in made}
     record = (etcd.context.folder / EVENTS).read_text()
     assert PASSWORD not in record
     assert own.split(".")[2] not in record

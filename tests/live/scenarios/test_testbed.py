@@ -14,6 +14,7 @@ from stress.cluster import tools
 from stress.cluster.deploy import is_ready
 from stress.cluster.kind.creation import VOLUME_FOLDER
 from stress.observer.objects import has_finished
+from stress.observer.workloads.values import digest
 from stress.record.events import Op
 from stress.scenario import canary
 
@@ -48,7 +49,8 @@ def test_independent_client_reads_every_acknowledged_write(etcd):
         if op.key.startswith("once/") and op.outcome == "ok"
     }
     etcd.expect("read-back", len(acknowledged) > 50, f"{len(acknowledged)} acknowledged writes")
-    etcd.expect("read-back", acknowledged.items() <= stored.items(), f"{len(stored)} keys stored")
+    found = {(key, digest(value)) for key, value in stored.items()}
+    etcd.expect("read-back", acknowledged.items() <= found, f"{len(stored)} keys stored")
 
 
 @pytest.mark.needs(node_access=True)
