@@ -49,7 +49,7 @@ def repairs(seen: Observation) -> list[Step]:
         *upkeep.delete_leftover_claims(seen),
         *upkeep.delete_dead_end_pods(seen),
         *upkeep.fall_back_to_root(seen),
-        *upkeep.create_missing_pods(seen),
+        *(step for step in upkeep.create_missing_pods(seen) if not budget.comes_first(seen, step)),
         *upkeep.patch_pod_metadata(seen),
         *snapshots.take_snapshots(seen),
         *restore.delete_finished_pod(seen),

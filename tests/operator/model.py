@@ -10,7 +10,7 @@ from stress.operator import manifests, steps
 from stress.operator.names import ROLE_LABEL, Cluster
 from stress.operator.observation import Answer, Claim, Member, Observation, Pod
 from stress.operator.plan import plan
-from stress.operator.roster import Roster
+from stress.operator.roster import Phase, Roster
 from stress.operator.spec import Spec
 from stress.operator.status import status_of
 
@@ -267,6 +267,8 @@ class World:
                 assert self.is_up(heir), "handed over to a member that is down"
             case steps.WriteBudget(count) if self.has_quorum and len(self.voters) > 1:
                 assert count >= majority(len(self.voters)), "budget below quorum"
+            case steps.CreatePod(name) if self.roster.seats[name].phase is Phase.FOUNDING:
+                assert self.budget is not None, "founded with no budget"
             case steps.DeleteClaim(claim):
                 assert self.disks.get(claim.name) not in self.members, "deleted a member's data"
             case steps.MarkNeedsRoot(claim):

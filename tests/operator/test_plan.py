@@ -32,7 +32,7 @@ def run_until(world, kind):
 @pytest.mark.parametrize("size", [1, 2, 7, 15])
 def test_a_new_cluster_starts_all_its_members_together(size):
     world = World(size)
-    world.run(2)
+    world.run(3)  # the roster, the budget, the pods
     assert len(world.processes) == size
     world.settle().assert_converged()
     assert not world.taken(*MEMBERSHIP)

@@ -167,6 +167,12 @@ def test_the_model_catches_a_broken_rule(monkeypatch, module, rule, mistake, com
         story()
 
 
+def test_the_model_catches_founders_that_start_before_their_budget(monkeypatch):
+    monkeypatch.setattr(budget, "comes_first", lambda seen, step: False)
+    with pytest.raises(AssertionError, match="founded with no budget"):
+        settled(3)
+
+
 def test_the_model_catches_a_rollout_that_takes_silence_for_death(monkeypatch):
     world = settled(3)
     down, quiet = (name for name, member in world.ids.items() if member != world.leader)

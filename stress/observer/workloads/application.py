@@ -9,7 +9,7 @@ from dataclasses import replace
 from yarl import URL
 
 from stress.clients.etcd import Etcd, EtcdError
-from stress.clients.etcd_connection import address_of
+from stress.clients.etcd_connection import ClientCertificate, address_of
 from stress.observer.names import ClusterDns, DnsDown
 from stress.observer.tasks import Tasks, until_tick
 from stress.observer.workloads.interface import WorkloadContext
@@ -82,10 +82,7 @@ class Application:
         return visit
 
     async def _read(self, host: str, addresses: list[str], port: int) -> str:
-        """The certificate must be for the name that was dialled."""
-        credentials = self._watcher.credentials
-        tls = replace(credentials.for_pod("", ""), server_name=host) if credentials else None
-        etcd = Etcd(address_of(self._random.choice(addresses), port), tls)
+        etcd = Etcd(address_of(self._random.choice(addresses), port), self._certificate(host))
         etcd.login = self._watcher.login
         try:
             await etcd.get(f"{self._watcher.key_root}-application", TIMEOUT_S)
@@ -94,6 +91,15 @@ class Application:
         finally:
             await etcd.close()
         return ""
+
+    def _certificate(self, host: str) -> ClientCertificate | None:
+        """It expects the name that it dialled. Given only an address, it is told the target's."""
+        if not (credentials := self._watcher.credentials):
+            return None
+        for pod in self._watcher.roster.pods.values():
+            if pod.ip == host:
+                return credentials.for_pod(pod.name, host)
+        return replace(credentials.for_pod("", ""), server_name=host)
 
 
 def _is_ip(host: str) -> bool:

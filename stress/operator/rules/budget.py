@@ -1,7 +1,8 @@
 """The disruption budget. It rises before a membership change, and falls only after it."""
 
 from stress.operator.observation import Observation, quorum
-from stress.operator.steps import Promote, Remove, Step, WriteBudget
+from stress.operator.roster import Phase
+from stress.operator.steps import CreatePod, Promote, Remove, Step, WriteBudget
 
 
 def at_rest(seen: Observation, voters: int) -> int:
@@ -25,6 +26,15 @@ def raise_budget(seen: Observation, step: Step | None) -> Step | None:
     if seen.min_available is None or seen.min_available < needed:
         return WriteBudget(needed)
     return None
+
+
+def comes_first(seen: Observation, step: Step) -> bool:
+    """Founders become voters with no further step, so a crash would leave them unprotected."""
+    return (
+        seen.min_available is None
+        and isinstance(step, CreatePod)
+        and seen.accepted.seats[step.name].phase is Phase.FOUNDING
+    )
 
 
 def lower_budget(seen: Observation) -> Step | None:
