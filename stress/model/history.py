@@ -322,8 +322,10 @@ class History:
             sizes = ((t, len(voters_among(members))) for t, members in self.members.changes)
             reached = next((t for t, size in sizes if t >= edit.t and size == edit.size), inf)
             was_there = len(self.voters_at(edit.t)) == edit.size
-            done = self.rollout_of(edit, born=0.0).end if edit.rollout else until
-            return max(until, done, until if was_there else reached)
+            # It takes the whole spec, with any rollout that it had not yet got to.
+            rollouts = (each for each in (*self.overtaken_by(edit), edit) if each.rollout)
+            done = (self.rollout_of(each, born=0.0).end for each in rollouts)
+            return max(until, *done, until if was_there else reached)
         if self.settled_after(edit.t) <= later.t and later.size != edit.size:
             # No step was left to take, and a settling at another size shows that it has moved on.
             return min(until, self.settled_after(later.t))
@@ -339,8 +341,19 @@ class History:
         if self.record.begin.strategy.finishes_edits and self.overtaken_by(edit):
             return Span(edit.t, self.end)  # the cluster can look settled between the two
         # The wait knows nothing of one that was on its way, with the old settings.
-        was_on_its_way = edit.t < born <= min(settled, self._known_from(edit) + lag.IN_FLIGHT_S)
+        is_early = edit.t < born <= min(settled, self._known_from(edit) + lag.IN_FLIGHT_S)
+        was_on_its_way = is_early and self._had_other_work(edit, born)
         return Span(edit.t, settled + (lag.IN_FLIGHT_S if was_on_its_way else 0.0))
+
+    def _had_other_work(self, edit: Desired, t: float) -> bool:
+        """Whether a fault or an earlier edit may have called for a pod by `t`."""
+        # A cluster can look settled before the operator has begun on an edit.
+        lately = (e for e in self.desired.values[1:] if e.t < edit.t)
+        return (
+            bool(self.overtaken_by(edit))
+            or any(edit.t < self.settled_after(e.t) + lag.IN_FLIGHT_S for e in lately)
+            or any(fault.start <= t for fault in faults_on(self.record, self.cluster))
+        )
 
     @cached_property
     def first_status(self) -> float:

@@ -187,6 +187,8 @@ def _restart_silence(history: History, stop: Stop, earlier: list[Stop]) -> Silen
         if silence.seen.end >= stop.t
         or (silence.seen.start > first_answer and silence.began not in taken)
     ]
+    # One that began after the count is more likely to be of the next stop.
+    silences = [silence for silence in silences if silence.seen.start <= stop.t] or silences
     return silences[-1] if silences else None
 
 

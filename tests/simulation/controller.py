@@ -30,6 +30,12 @@ class Controller:
         wanted = replace(self.spec, size=self.spec.size + self.extra_members)
         seen = replace(world.observe(), requested=wanted)
         planned = self.planner.plan(seen, world.clock.now)
+        if world.budget is None and self.keeps_budget and not world.processes:
+            # The founders follow their budget within one reconcile.
+            for step in (each for each in planned.steps if isinstance(each, WriteBudget)):
+                world.apply(seen, step)
+                seen = replace(seen, min_available=world.budget)
+                planned = self.planner.plan(seen, world.clock.now)
         if planned.steps and not self.keeps_budget:
             # It carries on as if each write of the budget had worked.
             budgets = [step for step in planned.steps if isinstance(step, WriteBudget)]

@@ -133,8 +133,13 @@ class TimedWorld(World):
                     if self.adds_voters and name in self.ids:
                         super()._apply_to_etcd(steps.Promote(self.members[self.ids[name]]))
                         self.adds_voters = False
+            case steps.Remove(member) if self._is_frozen(member.name):
+                del self.members[member.id]  # it can't hear of that, and so doesn't exit
             case _:
                 super()._apply_to_etcd(step)
+
+    def _is_frozen(self, name):
+        return name in self.processes and self.container(name).frozen
 
     # Kubernetes
 
