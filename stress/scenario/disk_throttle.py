@@ -21,16 +21,18 @@ else
   limit() {{ echo "$device $2" > "$(group "$1")/blkio.throttle.write_iops_device"; }}
 fi
 """
+# The probe queues behind etcd's writes, which can take half a minute, so it is not waited for.
 _IMPOSE = """
 rate=$1; writes=$2; shift 2
 for pid; do limit "$pid" "$rate"; done
-started=$(date +%s%N)
-(
+probe() {
   echo $BASHPID > "$(group "$1")/cgroup.procs"
-  exec dd if=/dev/zero of="$volumes/probe-$1" bs=4k count="$writes" oflag=dsync status=none
-)
+  dd if=/dev/zero of="$volumes/probe-$1" bs=4k count="$writes" oflag=dsync status=none
+  rm "$volumes/probe-$1"
+}
+started=$(date +%s%N)
+read -r -t $((writes / rate)) < <(probe "$1" 2>/dev/null) || true
 echo $(($(date +%s%N) - started))
-rm "$volumes/probe-$1"
 """
 
 
@@ -42,7 +44,7 @@ def require(victims: Processes) -> None:
 
 
 def impose(victims: Processes, writes_per_s: int) -> float:
-    """Return how long a synced write then takes in a victim's cgroup."""
+    """Return how long a synced write then takes in a victim's cgroup, at the least."""
     # A second's worth, because the kernel lets the first tenth of a second's through at once.
     writes = max(writes_per_s, _FEWEST_PROBE_WRITES)
     nanoseconds = victims.run(_PRELUDE + _IMPOSE, writes_per_s, writes).split()

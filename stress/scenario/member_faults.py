@@ -158,7 +158,7 @@ class MemberFaults(ObservedMembers):
         fault.undo = lambda: disk_throttle.lift(victims)
         write_s = disk_throttle.impose(victims, writes_per_s)
         if write_s >= 0.5 / writes_per_s:
-            fault.confirm(f"a synced write takes {write_s * 1000:.0f} ms")
+            fault.confirm(f"a synced write takes {write_s * 1000:.0f} ms or more")
         return fault
 
     def fail_readiness(self, pod: str) -> ActiveFault:

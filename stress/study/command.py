@@ -120,7 +120,7 @@ def _flags(settings: Settings) -> list[str]:
 
 def _carry_out(runner: TrialRunner, run: RunFolder, started: float) -> None:
     try:
-        runner.run()
+        runner.run(started)
     except BaseException as error:
         _report(run)
         progress.say(f"to go on: etcd-stress qos --resume {shlex.quote(str(run.path))}")

@@ -14,6 +14,7 @@ T = TypeVar("T")
 Part = Literal["request", "limit", "capacity", "profile", "debounce", "footprint", "burst"]
 PARTS: tuple[Part, ...] = get_args(Part)
 
+QUICK_PARTS = ("request", "capacity", "debounce")  # the rest need repeats to say anything
 USUAL_MINUTES = 40
 MOST_CLUSTERS = 12  # of 7 members each; a node holds 110 pods
 
@@ -50,7 +51,7 @@ class Design:
             return None if text is None else read_flag(flag, text, up_to(most))
 
         asked = listed("--only", args.only, _part)
-        usual = [part for part in PARTS if not (args.quick and part in ("limit", "burst"))]
+        usual = QUICK_PARTS if args.quick else PARTS
         repeats = count("--repeats", args.repeats, 100) or cls.repeats
         return cls(
             parts=tuple(part for part in PARTS if part in (asked or usual)),

@@ -76,12 +76,12 @@ class Trial:
     def expected_s(self) -> float:
         """A first guess, which the progress line corrects as trials end."""
         return {
-            "request": 30,
-            "limit": 20,
+            "request": 27,
+            "limit": 15,
             "capacity": 35,
-            "profile": 20 * len(self.profiles),
+            "profile": 25 * len(self.profiles),
             "debounce": 10 + 3 * self.edit_bursts,
-            "footprint": 12,
+            "footprint": 16,
             "burst": 35 + 11 * self.clusters**2 / self.cpus,
         }[self.part]
 
@@ -155,7 +155,7 @@ def _arms(
         yield replace(base, arm="3 members", bound_ms=design.bound_ms)
     elif part == "burst":
         yield from _burst_arms(base, design, target, every_arm)
-    elif part == "profile" and target.profiles:
+    elif part == "profile" and target.profiles and every_arm:
         timeouts = target.profiles.election_timeouts_ms
         names = tuple(sorted(timeouts, key=timeouts.__getitem__))
         arm = " and ".join(names)

@@ -30,6 +30,7 @@ from stress.waiting import poll
 HOG_REQUEST_M = 250
 LEAST_HOG_REQUEST_M = 50
 CLEAR_TIMEOUT_S = 30
+REPORT_S = 90  # for the tear-down and the pages
 
 
 def pending(study: Study, run: RunFolder) -> list[Trial]:
@@ -60,11 +61,10 @@ class TrialRunner:
         self._operator_args: list[str] = []
         self._room_m = self._unrequested_m()
 
-    def run(self) -> None:
-        started = time.monotonic()
-        earlier_s = sum(each.duration_s or 0 for each in self._run.summary().scenarios)
+    def run(self, started: float) -> None:
+        """The study's time counts from `started`."""
         self._run_pending()
-        while trials := self._further(self._study.most_s - earlier_s - time.monotonic() + started):
+        while trials := self._further(self._study.most_s - REPORT_S - (time.time() - started)):
             progress.say(
                 f"{trials[0].part} is too few to tell, so it gets {len(trials)} more trials"
             )
@@ -81,14 +81,20 @@ class TrialRunner:
         """Only once for each table: every further look adds a chance of a false difference."""
         if left_s <= 0:
             return []
+        took = {each.id: each.duration_s or 0 for each in self._run.summary().scenarios}
+
+        def seconds(trials: Sequence[Trial]) -> float:
+            """As long as they were expected to take, or as their first rounds took."""
+            return sum(max(t.expected_s, took.get(replace(t, round=1).id, 0)) for t in trials)
+
         choices = []
         for table in gather(self._run).tables:
             key = table.part, table.cpus
             if key not in self._study.repeated and any(a.is_open for a in answers([table])):
                 made = [trial for trial in self._study.trials if (trial.part, trial.cpus) == key]
                 choices.append(further_rounds(made, self._settings.seed))
-        quickest = min(choices, key=_expected_s, default=[])
-        return quickest if _expected_s(quickest) <= left_s else []
+        quickest = min(choices, key=seconds, default=[])
+        return quickest if seconds(quickest) <= left_s else []
 
     def _run_pending(self, among: Sequence[Trial] = ()) -> None:
         trials, total = list(among) or pending(self._study, self._run), len(self._study.trials)

@@ -139,6 +139,8 @@ def _users_file() -> IO[str]:
 
 def _launch() -> subprocess.Popen[bytes]:
     _run_folder().mkdir(mode=0o700, exist_ok=True)
+    # A killed daemon that nobody has yet waited for would pass for one that runs.
+    (_run_folder() / "docker.pid").unlink(missing_ok=True)
     settings = _run_folder() / "daemon.json"
     settings.write_text("{}")  # so that the host's own isn't read
     with contextlib.suppress(FileNotFoundError):
