@@ -160,9 +160,11 @@ def test_an_overtaken_edit_may_still_be_at_work():
     assert verdict(revert(edit_neighbour(story))) == "pass"
 
 
-def test_a_rollout_may_reach_a_late_pod_after_the_cluster_settles():
-    story = founded().desire(rollout=True).wait(1).replace_pod(2).wait(1).settle().wait(3)
-    assert verdict(HARMS["made again: delete pods"](edit_neighbour(story))) == "pass"
+@pytest.mark.parametrize(("was_growing", "expected"), [(True, "pass"), (False, "fail")])
+def test_a_rollout_may_reach_a_pod_of_other_work_after_the_cluster_settles(was_growing, expected):
+    story = founded().desire(size=4).wait(0.1) if was_growing else founded()
+    story.desire(size=3, rollout=True).wait(1).replace_pod(2).wait(1).settle().wait(3)
+    assert verdict(HARMS["made again: delete pods"](edit_neighbour(story))) == expected
 
 
 def test_an_edit_before_the_first_settling_is_an_edit_too():
