@@ -249,7 +249,7 @@ def _add_study_flags(qos: argparse.ArgumentParser) -> None:
         ("--requests", "CPU,...", "the members' requests; 0 is none (default: 0,10m,50m,150m)"),
         ("--limits", "CPU,...", "the members' CPU limits, against none (default: 100m,250m)"),
         ("--p99", "MS", "the latency within which a rate counts as served (default: 100)"),
-        ("--clusters", "N,...", "how many clusters Burst grows at once (default: 1,4)"),
+        ("--clusters", "N,...", "how many clusters Burst grows at once (default: 1,3)"),
         ("--pools", "N,...", "the operator's worker pools in Burst (default: 1,5)"),
         (
             "--burst-repeats",

@@ -205,6 +205,10 @@ class Cluster(Administration):
         with self._context.journal.step(f"settle at {self.size}", self.name):
             self._settle()
 
+    def give_up(self) -> None:
+        """Wait no longer for it to settle, even at the end. Its data is still audited."""
+        self._stuck = True
+
     def in_leaving_order(self) -> list[str]:
         """The voters, the first to leave first. Skips the scenario if the operator may choose."""
         order = self._context.target.strategy.leaves_first

@@ -22,7 +22,7 @@ def hog(context: ScenarioContext, loops: int, request: str) -> ActiveFault:
     names = [f"hog-{secrets.token_hex(3)}" for _ in range(loops)]
     fault = context.journal.begin_fault("hog", pods=names, detail=f"each requests {request}")
     testbed = context.testbed
-    cpu_weight.set_weight(testbed.engine, testbed.nodes, cpu_weight.BESIDE_A_HOG)
+    cpu_weight.set_weight(testbed.engine, testbed.nodes, cpu_weight.WHEN_FULL)
     fault.undo = lambda: cpu_weight.set_weight(testbed.engine, testbed.nodes, cpu_weight.HIGHEST)
     container = {
         "name": "hog",

@@ -28,7 +28,7 @@ class Design:
     bound_ms: int = 100
     v2_weights: bool = False
     minutes: int = 0  # until then, a part whose answer is open gets more rounds
-    clusters: tuple[int, ...] = (1, 4)
+    clusters: tuple[int, ...] = (1, 3)  # four can overload two cores, which then ranks no pool
     pools: tuple[int, ...] = (1, 5)
     clusters_under_every_budget: bool = False  # or else only the most are
     burst_repeats: int | None = None  # by default, only the arms that compare pools are repeated

@@ -16,6 +16,7 @@ DELAY = "delay_ms"
 WEIGHTS_KEPT = "weights_kept"
 
 RATES = (50, 100, 200, 400, 800, 1600, 3200)  # the steps of the Capacity part, a second
+MOST_GROWTH_S = 150
 LIGHT_NEIGHBOUR_M = 25
 
 
@@ -154,9 +155,9 @@ DESCRIPTIONS: dict[Part, Description] = {
     ),
     "burst": Description(
         "Burst",
-        "Clusters grow from 1 to 7 members at once. A cluster is sound if it gets "
-        "there with no unplanned election and no write gap over its budget. n counts trials, not "
-        "clusters: those of one trial are not independent.",
+        "Clusters grow from 1 to 7 members at once. A cluster is sound if it gets there within "
+        f"{MOST_GROWTH_S} s, with no unplanned election and no write gap over its budget. n counts "
+        "trials, not clusters: those of one trial are not independent.",
         [
             Figure("healthy_max", "time to healthy: slowest cluster", "s", 2, decides=True),
             Figure("healthy_median", "time to healthy: median cluster", "s", 2),

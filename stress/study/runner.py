@@ -1,8 +1,8 @@
 """Runs a study's trials one after another, on one cluster."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from math import ceil
 
@@ -11,7 +11,7 @@ import pytest
 from stress import progress
 from stress.clients.kube import NAMESPACES, NODES, PODS, KubeError
 from stress.cluster import deploy
-from stress.cluster.kind import lifecycle
+from stress.cluster.kind import cpu_weight, lifecycle
 from stress.cluster.testbed import SCENARIO_LABEL, Testbed
 from stress.config.settings import Settings
 from stress.quantity import millicores
@@ -116,7 +116,8 @@ class TrialRunner:
             settings = replace(self._settings, target=target)
             if trial.rate:
                 settings = replace(settings, workload="kubernetes", rate=trial.first_rate)
-            self._perform(trial, settings, hog)
+            with self._room_for_the_harness() if trial.part == "burst" else nullcontext():
+                self._perform(trial, settings, hog)
             if trial.part == "burst" and trial is not trials[-1]:
                 self._await_clearance()
             expected_s += trial.expected_s
@@ -138,6 +139,13 @@ class TrialRunner:
         remark = "; ".join(data_faults(result)) or breakage(result) or checks
         took = wording.duration(result.duration_s)
         progress.say(f"  {result.verdict} in {took}" + (f": {remark}" if remark else ""))
+
+    @contextmanager
+    def _room_for_the_harness(self) -> Iterator[None]:
+        engine, nodes = self._testbed.engine, self._testbed.nodes
+        cpu_weight.set_weight(engine, nodes, cpu_weight.WHEN_FULL)
+        yield
+        cpu_weight.set_weight(engine, nodes, cpu_weight.HIGHEST)
 
     def _skip(self, what: str, why: str) -> None:
         progress.say(f"  skipped: {why}")

@@ -9,7 +9,15 @@ from stress.clients.kube import Kind
 from stress.scenario import Scenario
 from stress.scenario.cluster import Cluster
 from stress.study import window
-from stress.study.figures import DELAY, EDITS, LIGHT_NEIGHBOUR_M, RATES, RECONCILES, RIDDEN_OUT
+from stress.study.figures import (
+    DELAY,
+    EDITS,
+    LIGHT_NEIGHBOUR_M,
+    MOST_GROWTH_S,
+    RATES,
+    RECONCILES,
+    RIDDEN_OUT,
+)
 from stress.study.plan import BURST_SIZE, Trial
 from stress.study.weights import those_of_cgroup_v2
 from stress.waiting import poll
@@ -143,11 +151,18 @@ def _longest_pause_ridden_out(cluster: Cluster, pauses_s: Sequence[float]) -> fl
 
 def _burst(etcd: Scenario, trial: Trial) -> None:
     clusters = [etcd.create(1, wait=False) for _ in range(trial.clusters)]
+
+    def unsettled() -> list[Cluster]:
+        return [cluster for cluster in clusters if not cluster.looks_settled(cluster.view())]
+
     _settle(clusters)
     with etcd.step(window.GROWTH):
         for cluster in clusters:
             cluster.scale(BURST_SIZE, wait=False)
-        _settle(clusters)
+        # The usual deadlines are for each step, and overloaded clusters creep on within them.
+        poll(lambda: not unsettled(), MOST_GROWTH_S, 0.25)
+        for cluster in unsettled():
+            cluster.give_up()
 
 
 def _debounce(etcd: Scenario, trial: Trial) -> None:

@@ -137,6 +137,9 @@ class FakeCluster:
         self.starts = 0
         self.loads = set()
         self.clean_up_error = None
+        self.weight = runner.cpu_weight.HIGHEST
+        self.weights = set()  # the part, and the node's weight in it
+        monkeypatch.setattr(runner.cpu_weight, "set_weight", self._set_weight)
         monkeypatch.setattr("stress.config.settings.available_cores", lambda: 2)
         monkeypatch.setattr("stress.study.command.available_cores", lambda: 2)
         monkeypatch.setattr("stress.cli.signal.signal", lambda *_: None)
@@ -155,8 +158,16 @@ class FakeCluster:
         kube = SimpleNamespace(list=lambda kind, *_: objects.get(kind.plural), apply=self._apply)
         deployment = {"spec": {"template": {"spec": pod}}}
         yield SimpleNamespace(
-            kube=kube, deployment=deployment, environment=self.environment, breakdown=lambda: None
+            kube=kube,
+            deployment=deployment,
+            environment=self.environment,
+            breakdown=lambda: None,
+            engine=None,
+            nodes=[],
         )
+
+    def _set_weight(self, _engine, _nodes, shares):
+        self.weight = shares
 
     def _set_budget(self, _testbed, cpus, _mode):
         self.cpus = cpus
@@ -167,6 +178,7 @@ class FakeCluster:
     def _act(self, scenario, trial, _hog):
         scenario.extend(self.events_of(trial))
         self.performed.append((trial, self.cpus, self.args))
+        self.weights.add((trial.part, self.weight))
 
     @contextmanager
     def _performance(self, _testbed, settings, run, result, _alone):

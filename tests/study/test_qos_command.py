@@ -4,15 +4,20 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import MagicMock, create_autospec
 from xml.etree import ElementTree
 
 import pytest
 
 from stress.cli import main
 from stress.clients.kube import KubeError
+from stress.cluster.kind.cpu_weight import HIGHEST, WHEN_FULL
 from stress.record import events as ev
 from stress.record.run_folder import RunFolder
 from stress.record.summary import TESTBED, CheckResult, ScenarioResult, Summary
+from stress.scenario import Cluster
+from stress.study import trials
+from stress.study.plan import Trial
 from stress.study.results import breakage
 from tests.study.made_up import FakeCluster, events_of
 
@@ -117,6 +122,22 @@ def test_each_trial_runs_under_its_own_budget_and_flags_on_one_cluster(cluster):
     for trial, cpus, args in cluster.performed:
         assert cpus == trial.cpus
         assert args == [f"--etcd-cpu-request={value}" for value in trial.settings.values()]
+
+
+def test_a_burst_that_may_fill_every_core_leaves_the_harness_some(cluster):
+    assert main(["qos", "--only=footprint,burst", "--cpus=1,2", "--repeats=1"]) == 0
+    assert cluster.weights == {("footprint", HIGHEST), ("burst", WHEN_FULL)}
+    assert cluster.weight == HIGHEST
+
+
+def test_a_burst_gives_up_on_the_clusters_that_do_not_arrive_in_time(monkeypatch):
+    monkeypatch.setattr(trials, "MOST_GROWTH_S", 0)
+    grown, creeping = (create_autospec(Cluster, instance=True) for _ in range(2))
+    grown.looks_settled.return_value, creeping.looks_settled.return_value = True, False
+    etcd = MagicMock(**{"create.side_effect": [grown, creeping]})
+    trials.act(etcd, Trial(part="burst", cpus=2, arm="", clusters=2), trials.Hog(2, 250))
+    assert (grown.give_up.called, creeping.give_up.called) == (False, True)
+    assert creeping.settle.call_count == 1  # at its first size
 
 
 def test_an_interrupted_study_goes_on_where_it_stopped(cluster, latest, capsys):

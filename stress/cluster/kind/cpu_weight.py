@@ -8,8 +8,8 @@ from stress.cluster.offline import private_engine
 
 # In cgroup v1's shares. Docker turns the highest into cgroup v2's highest weight.
 HIGHEST = 262_144
-# Busy loops in a node of the highest weight would leave the harness itself no CPU.
-BESIDE_A_HOG = 8 * 1024
+# A node of the highest weight that fills every core would leave the harness itself no CPU.
+WHEN_FULL = 8 * 1024
 
 
 def set_weight(engine: Engine, nodes: Sequence[Node], shares: int) -> None:
