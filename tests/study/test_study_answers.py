@@ -138,7 +138,8 @@ def test_a_faster_pool_that_costs_soundness_is_not_recommended():
 
 
 def test_an_open_limit_comes_with_the_counts_to_try():
-    assert "--clusters 2,3." in verdicts(Design(parts=("burst",)), lambda _: {"sound": 1})[FIT]
+    design = Design(parts=("burst",), clusters=(1, 4))
+    assert "--clusters 2,3." in verdicts(design, lambda _: {"sound": 1})[FIT]
 
 
 def test_a_chart_marks_what_never_finished_and_keeps_names_as_text():
