@@ -40,7 +40,7 @@ def contrast(figures: Sequence[Figure], a: Samples, b: Samples) -> dict[str, Out
             if matters and apart(old, new):
                 if is_real:
                     outcomes[figure.key] = "higher" if shift > 0 else "lower"
-            elif _rules_out_a_large_difference(figure, old, new):
+            elif _rules_out_a_large_difference(figure, a[figure.key], b[figure.key]):
                 outcomes[figure.key] = "within the noise"
     return outcomes
 
@@ -64,6 +64,8 @@ def improves(figure: Figure, outcome: Outcome) -> bool:
 
 
 def _rules_out_a_large_difference(figure: Figure, a: Sample, b: Sample) -> bool:
+    if any(map(isinf, (*a, *b))):
+        return False  # what never finished may have been any amount slower
     farthest = max(map(abs, interval_of_difference(a, b)))
     if farthest <= max(figure.least, LARGE_SHARE * max(median(a), median(b))):
         return True

@@ -40,8 +40,9 @@ def _request_verdict(table: Table, arms: list[Arm]) -> str:
     if better := [arm for arm in larger if beats(table, arm, least)]:
         unbeaten = (arm for arm in better if not any(beats(table, o, arm) for o in larger))
         best = next(unbeaten, better[-1])
+        *_, beaten = (arm for arm in arms[: arms.index(best)] if beats(table, best, arm))
         verdict = (
-            f"Request {best.name}: on a busy node it does better than {least.name}. "
+            f"Request {best.name}: on a busy node it does better than {beaten.name}. "
             f"A cluster of 3 then reserves {3 * best.trial.request_m}m."
         )
         if any(is_in_doubt(table, best, arm) for arm in arms[arms.index(best) + 1 :]):

@@ -69,6 +69,12 @@ def test_starvation_is_found_in_three_trials_and_the_least_request_that_cures_it
     assert level[REQUEST].startswith("Request 10m")
 
 
+def test_a_request_is_justified_against_the_largest_that_it_beats():
+    design = Design(parts=("request",), requests_m=(0, 50, 150))
+    found = verdicts(design, lambda trial: {"hog_writes": trial.request_m})
+    assert found[REQUEST].startswith("Request 150m: on a busy node it does better than 50m.")
+
+
 def test_a_request_that_does_worse_is_not_recommended():
     figures_of = beside_a_hog(random.Random(1), lambda trial: trial.request_m)
     assert "one did worse" in verdicts(TWO_REQUESTS, figures_of)[REQUEST]
@@ -180,6 +186,8 @@ def test_a_request_is_not_advised_if_its_figures_disagree():
     [
         ([8.9, 7.0, 3000], [2738, 2500, 2900], "too few to tell"),
         ([100, 30, 300], [90, 35, 280], "too few to tell"),
+        ([inf, inf, inf], [inf, inf, inf], "too few to tell"),
+        ([4000, 4500, inf], [4200, inf, inf], "too few to tell"),
         ([100, 95, 105], [99, 104, 96], "within the noise"),
         ([3, 9, 5], [4, 8, 11], "within the noise"),  # by less than anyone would act on
     ],
