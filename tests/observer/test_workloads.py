@@ -18,6 +18,7 @@ from stress.observer.workloads import informer, objects
 from stress.observer.workloads.application import Application
 from stress.observer.workloads.interface import WorkloadContext
 from stress.observer.workloads.leases import Leases
+from stress.observer.workloads.objects import FORMS, tick_s
 from stress.observer.workloads.values import digest
 from stress.record.codec import encode
 from stress.record.events import Event, LeaseOp, Listing, ObjectOp, Visit, Watched
@@ -207,3 +208,11 @@ def test_advertised_urls_lead_only_into_the_cluster(observed, started, name_serv
     observed.until(lambda: name_server.asked and observed.events(Visit)[-1].error)
     assert {visit.via for visit in observed.events(Visit)} == {server.address, "far.example:2379"}
     assert all(name.endswith(".cluster.local.") for name in name_server.asked)
+
+
+@pytest.mark.parametrize("rate", [1, 20, 50, 100])
+def test_timed_requests_go_one_at_a_time_and_seldom_with_the_observers_other_work(rate):
+    tick = tick_s(FORMS["kubernetes"], rate)
+    assert rate * tick <= 1
+    on_the_grid = sum(n * tick % 0.05 < 0.005 for n in range(1000))
+    assert on_the_grid < 150

@@ -25,19 +25,30 @@ class Form:
     page_keys: int
     value_bytes: tuple[int, ...]
     compacts: bool
+    is_timed: bool  # its latencies are figures
 
 
 FORMS = {
-    "light": Form(keys=6, page_keys=4, value_bytes=(100,), compacts=False),
+    "light": Form(keys=6, page_keys=4, value_bytes=(100,), compacts=False, is_timed=False),
     # About the sizes of a Lease, an Event, a ConfigMap and a Pod.
-    "kubernetes": Form(keys=200, page_keys=50, value_bytes=(400, 700, 1500, 4000), compacts=True),
+    "kubernetes": Form(
+        keys=200, page_keys=50, value_bytes=(400, 700, 1500, 4000), compacts=True, is_timed=True
+    ),
 }
 READ_CHANCE = 0.25
 DELETE_CHANCE = 0.2  # of a write to a key that exists
 STALE_CHANCE = 0.1  # that a write expects the revision before the last, and must be refused
 UPKEEP_PERIOD_S = 5.0  # an API server compacts every 5 minutes, which few scenarios would see
 SLOW_TICK_S, FAST_TICK_S = 0.05, 0.01
+OFF_THE_GRID = 0.97
 LONGEST_BACKLOG_S = 1.0  # after a stall, older requests are dropped and not sent in one burst
+
+
+def tick_s(form: Form, rate: float) -> float:
+    """Sharing the observer's ticks saves CPU, but each request then waits behind its other work."""
+    if form.is_timed:
+        return OFF_THE_GRID * max(FAST_TICK_S, 1 / max(rate, 1 / SLOW_TICK_S))
+    return FAST_TICK_S if rate * FAST_TICK_S > 1 else SLOW_TICK_S
 
 
 class ObjectWorkload:
@@ -80,7 +91,7 @@ class ObjectWorkload:
         due, before = 1.0, self._recorder.now()
         while True:
             rate = self._session.rate
-            async for _ in ticks(FAST_TICK_S if rate * FAST_TICK_S > 1 else SLOW_TICK_S):
+            async for _ in ticks(tick_s(self._form, rate)):
                 now = self._recorder.now()
                 due, before = due + min(now - before, LONGEST_BACKLOG_S) * rate, now
                 voters = self._watcher.voters() if due >= 1 else []
