@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from stress.clients.kube import Kind
 from stress.scenario import Scenario
@@ -19,7 +20,7 @@ from stress.study.figures import (
     RIDDEN_OUT,
 )
 from stress.study.plan import BURST_SIZE, Trial
-from stress.study.weights import those_of_cgroup_v2
+from stress.study.weights import hold_those_of_cgroup_v2
 from stress.waiting import poll
 
 WARM_UP_S = 0.3  # the load's first requests open its connections
@@ -78,12 +79,19 @@ def _request(etcd: Scenario, trial: Trial, hog: Hog) -> None:
     cluster = etcd.create(3, wait=False)
     _fill([cluster], trial)
     _hold(etcd, window.IDLE, IDLE_S)
-    for name, request_m in ((window.LIGHT, LIGHT_NEIGHBOUR_M), (window.HOG, hog.request_m)):
+
+    def measured_beside(name: str, request_m: int) -> bool:
         cluster.settle()
-        with etcd.hog(hog.loops, f"{request_m}m"), ExitStack() as weights:
+        measure = partial(_hold, etcd, name, FAULT_S)
+        with etcd.hog(hog.loops, f"{request_m}m"):
             if trial.v2_weights:
-                weights.enter_context(those_of_cgroup_v2(etcd))
-            _hold(etcd, name, FAULT_S)
+                return hold_those_of_cgroup_v2(etcd, measure)
+            measure()
+        return True
+
+    for neighbour in ((window.LIGHT, LIGHT_NEIGHBOUR_M), (window.HOG, hog.request_m)):
+        if not measured_beside(*neighbour):
+            measured_beside(*neighbour)  # the kubelet now leaves the shares alone for a minute
 
 
 def _limit(etcd: Scenario, trial: Trial) -> None:

@@ -1,7 +1,6 @@
 """On cgroup v1, gives the node's pods the weights that the kubelet gives them on cgroup v2."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from stress.scenario import Scenario
 from stress.study.figures import WEIGHTS_KEPT
@@ -23,9 +22,8 @@ def as_shares(weight: int) -> int:
     return round(weight * 1024 / 100)
 
 
-@contextmanager
-def those_of_cgroup_v2(etcd: Scenario) -> Iterator[None]:
-    """Enter it once every pod has started: the kubelet sets a class's shares for each new one."""
+def hold_those_of_cgroup_v2(etcd: Scenario, during: Callable[[], None]) -> bool:
+    """Return whether they held. The kubelet sets shares for each new pod, and once a minute."""
     (node,) = etcd.context.testbed.nodes
 
     def read() -> dict[str, int]:
@@ -40,9 +38,9 @@ def those_of_cgroup_v2(etcd: Scenario) -> Iterator[None]:
     wanted = {path: as_shares(weight_of(shares)) for path, shares in before.items()}
     write(wanted)
     try:
-        yield
-        # It also sets them once a minute, which spoils about one window in ten.
+        during()
         kept = all(wanted.get(path, shares) == shares for path, shares in read().items())
         etcd.measure(WEIGHTS_KEPT, float(kept))
+        return kept
     finally:
         write(before)

@@ -40,10 +40,11 @@ class Window:
 
     @classmethod
     def of_step(cls, record: Record, name: str) -> "Window":
+        """Its last time, if a spoiled step was taken again."""
         marks = [step.t for step in record.of(Step) if step.name == name]
-        if len(marks) != 2 or marks[1] - marks[0] <= GRACE_S:
+        if not marks or len(marks) % 2 or marks[-1] - marks[-2] <= GRACE_S:
             raise Unmeasured(f'the step "{name}" was not completed')
-        window = cls(record, Span(*marks))
+        window = cls(record, Span(*marks[-2:]))
         stalls = (Span(each.t, each.end) for each in record.of(Stall) if each.source == "observer")
         if covered_s(window.span, stalls) > window.seconds / 2:
             raise Unmeasured(f'the observer stood still for most of "{name}"')

@@ -3,6 +3,7 @@ from math import inf
 import pytest
 
 from stress.checks import Record
+from stress.model.time import Span
 from stress.record import events as ev
 from stress.study import window
 from stress.study.plan import Trial
@@ -140,6 +141,14 @@ def test_weights_that_the_kubelet_set_back_give_no_figures(kept):
     end = max(e.t for e in events if isinstance(e, ev.Step) and e.name == window.HOG)
     marked = [*events, ev.Measure(t=end + 0.01, name="weights_kept", value=kept)]
     assert ("hog_p99" in figures(marked, request_m=50, v2_weights=True)[0]) == kept
+
+
+def test_a_step_that_was_taken_again_is_read_from_its_last_time():
+    marks = [(1, "begin"), (5, "end"), (10, "begin"), (14, "end")]
+    steps = [ev.Step(t=t, id=t // 10, name=window.HOG, phase=phase) for t, phase in marks]
+    assert window.Window.of_step(Record(steps), window.HOG).span == Span(10, 14)
+    with pytest.raises(window.Unmeasured):
+        window.Window.of_step(Record(steps[:3]), window.HOG)
 
 
 def test_weights_are_the_kubelets():
