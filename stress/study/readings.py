@@ -13,7 +13,15 @@ from stress.model.operations import operations
 from stress.model.time import Span
 from stress.record.events import Measure, Step, Verdict
 from stress.record.summary import worst
-from stress.study.figures import DELAY, RATES, RECONCILES, RIDDEN_OUT, WEIGHTS_KEPT, p99_at
+from stress.study.figures import (
+    DELAY,
+    MOST_GROWTH_S,
+    RATES,
+    RECONCILES,
+    RIDDEN_OUT,
+    WEIGHTS_KEPT,
+    p99_at,
+)
 from stress.study.plan import BURST_SIZE, Trial
 from stress.study.window import (
     GROWTH,
@@ -209,7 +217,8 @@ def _burst(reading: Reading, trial: Trial, record: Record) -> None:
         "throttled": throttled * window.seconds,
     }
     reading.add(trial.arm, figures)
-    verdicts = [_soundness(window, name) if s < inf else "fail" for name, s in healthy_s.items()]
+    in_time_s = max(MOST_GROWTH_S, window.seconds)  # a stored study may have waited longer
+    verdicts = [_soundness(window, n) if s <= in_time_s else "fail" for n, s in healthy_s.items()]
     if worst(verdicts) == "inconclusive":
         raise Unmeasured("a stall may explain a gap or an election, so soundness is unknown")
     reading.add(trial.arm, {"sound": verdicts.count("pass")})

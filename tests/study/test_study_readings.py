@@ -6,6 +6,7 @@ from stress.checks import Record
 from stress.model.time import Span
 from stress.record import events as ev
 from stress.study import window
+from stress.study.figures import MOST_GROWTH_S
 from stress.study.plan import Trial
 from stress.study.readings import read
 from stress.study.weights import as_shares, weight_of
@@ -71,6 +72,16 @@ def test_a_grown_cluster_is_sound_only_at_full_size_and_with_no_long_gap():
     stuck, _ = figures(burst_events(size=3), "burst")
     assert (stuck["sound"], stuck["healthy_max"]) == (0, inf)
     assert figures(burst_events(frozen_s=3), "burst")[0]["sound"] == 0
+
+
+def test_a_cluster_that_arrives_after_it_was_given_up_is_not_sound():
+    story = new_story(1)
+    with step(story, window.GROWTH):
+        story.wait(MOST_GROWTH_S)
+    story.scale(7)
+    late, _ = figures(story.finish(), "burst")
+    assert MOST_GROWTH_S < late["healthy_max"] < inf
+    assert late["sound"] == 0
 
 
 def test_a_gap_that_a_stall_explains_leaves_soundness_unknown():
