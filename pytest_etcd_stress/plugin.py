@@ -129,17 +129,19 @@ class _EarlyOrder:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if not any(map(is_scenario, items)):
         return
-    from stress.pytest_run.selection import arrange, expected_times
+    from stress.pytest_run.selection import arrange, expected_times, overlapping_times
 
     deal = arrange(config, items, is_scenario)
     if any(map(is_scenario, items)) and not config.option.collectonly:
-        from stress.pytest_run.handoff import post_deal, post_times
+        from stress.pytest_run.handoff import Times, post_deal, post_times
         from stress.pytest_run.worker import Worker
 
         config.stash[HANDOFF_FOLDER].mkdir(mode=0o700, exist_ok=True)
         if deal:
             post_deal(config.stash[HANDOFF_FOLDER], deal)
-        post_times(config.stash[HANDOFF_FOLDER], expected_times(config, filter(is_scenario, items)))
+        scenarios = list(filter(is_scenario, items))
+        times = Times(expected_times(config, scenarios), overlapping_times(config, scenarios))
+        post_times(config.stash[HANDOFF_FOLDER], times)
         config.stash[WORKER] = Worker(config, config.stash[HANDOFF_FOLDER], is_scenario)
         config.pluginmanager.register(config.stash[WORKER])
 

@@ -20,7 +20,7 @@ from stress.cluster.kind import several
 from stress.cluster.testbed import Testbed
 from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.pytest_run import full_disk, outcomes
+from stress.pytest_run import dispatch, full_disk, outcomes
 from stress.pytest_run.handoff import (
     EXPLANATION,
     FULL_DISK,
@@ -120,13 +120,10 @@ class RunController:
                 self._notes.append(f"The cluster is kept: export KUBECONFIG={testbed.kubeconfig}")
 
     def _pace(self) -> None:
-        plugins = self._config.pluginmanager
-        # xdist deals in large batches, which would undo the order and leave workers idle.
-        scheduler = getattr(plugins.get_plugin("dsession"), "sched", None)
-        if scheduler and getattr(scheduler, "maxschedchunk", 0) is None:
-            scheduler.maxschedchunk = 1
+        plugins, times = self._config.pluginmanager, read_times(self._place)
+        dispatch.take_over(self._config, times.of_those_that_overlap)
         if terminal := plugins.get_plugin("terminalreporter"):
-            plugins.register(TimeLeft(read_times(self._place), terminal.write_line))
+            plugins.register(TimeLeft(times.added_to_the_run, terminal.write_line))
 
     @contextmanager
     def _outdating_latest(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from stress.clients.kube import Kind
 from stress.cluster.engine import Engine
@@ -23,6 +23,13 @@ RECORDED = "stress_recorded"  # the run's record has its outcome
 FULL_DISK = "stress_full_disk"  # the message
 
 _TESTBEDS = {each.__name__: each for each in (KindTestbed, ExistingTestbed)}
+
+
+class Times(NamedTuple):
+    """Expected seconds, by node id."""
+
+    added_to_the_run: Mapping[str, float]
+    of_those_that_overlap: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -55,8 +62,8 @@ def post_deal(place: Path, deal: Deal) -> None:
     _post(place / "deal.json", asdict(deal))
 
 
-def post_times(place: Path, expected_s: Mapping[str, float]) -> None:
-    _post(place / "times.json", expected_s)
+def post_times(place: Path, times: Times) -> None:
+    _post(place / "times.json", times)
 
 
 def _post(file: Path, data: object) -> None:
@@ -66,8 +73,8 @@ def _post(file: Path, data: object) -> None:
     draft.replace(file)
 
 
-def read_times(place: Path) -> dict[str, float]:
-    return dict(json.loads((place / "times.json").read_text()))
+def read_times(place: Path) -> Times:
+    return Times(*json.loads((place / "times.json").read_text()))
 
 
 def read_deal(place: Path) -> Deal | None:

@@ -1,13 +1,11 @@
 """Orders scenarios, deals them to shards and foretells their time, by what they cost before."""
 
-from collections.abc import Mapping, Sequence
+import heapq
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
-from typing import TypeVar
 
 from stress.config.costs import Costs, key_of
 from stress.pytest_run.gate import Mode
-
-T = TypeVar("T")
 
 # The rest is for the peak when pods start, and for the observer and pytest beside the node.
 USABLE_SHARE = 0.75
@@ -24,14 +22,18 @@ def share_of_the_cpu(costs: Costs, node_id: str, cpus: float) -> float:
     return cost.cores / (USABLE_SHARE * cpus)
 
 
+def durations(costs: Costs, node_ids: Iterable[str]) -> dict[str, float]:
+    """By node id. One that was never measured takes as long as most do."""
+    usual = median([cost.seconds for cost in costs.values()] or [_SECONDS_IF_NONE_IS_KNOWN])
+    return {each: cost.seconds if (cost := costs.get(key_of(each))) else usual for each in node_ids}
+
+
 def time_added(costs: Costs, modes: Mapping[str, Mode]) -> dict[str, float]:
     """By node id: roughly the seconds that each adds to a run."""
-    usual = median([cost.seconds for cost in costs.values()] or [_SECONDS_IF_NONE_IS_KNOWN])
-    added = {}
-    for node_id, mode in modes.items():
-        seconds = cost.seconds if (cost := costs.get(key_of(node_id))) else usual
-        added[node_id] = seconds if mode == "alone" else seconds / _USUALLY_AT_ONCE
-    return added
+    return {
+        node_id: seconds if modes[node_id] == "alone" else seconds / _USUALLY_AT_ONCE
+        for node_id, seconds in durations(costs, modes).items()
+    }
 
 
 def deal(times: Mapping[str, float], count: int) -> dict[str, int]:
@@ -45,10 +47,17 @@ def deal(times: Mapping[str, float], count: int) -> dict[str, int]:
     return shards
 
 
-def paired_for(workers: int, ordered: Sequence[T]) -> list[T]:
-    """xdist opens by handing each worker two in a row, which may not be the two longest."""
-    if len(ordered) < 2 * workers:
-        return list(ordered)
-    firsts, seconds = ordered[:workers], reversed(ordered[workers : 2 * workers])
-    pairs = zip(firsts, seconds, strict=True)
-    return [*(each for pair in pairs for each in pair), *ordered[2 * workers :]]
+def next_in_queue(
+    busy_s: float, others_busy_s: Sequence[float], queue_s: Sequence[float | None]
+) -> int | None:
+    """The place of the test that a worker should take once it is free, if any is left by then.
+
+    The workers that are free sooner will have taken those before it. A test with no time, such as
+    one that runs alone, is never passed over, so it keeps its place in the order.
+    """
+    others = sorted(others_busy_s)
+    for place, seconds in enumerate(queue_s):
+        if seconds is None or not others or busy_s <= others[0]:
+            return place
+        heapq.heapreplace(others, others[0] + seconds)
+    return None

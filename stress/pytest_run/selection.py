@@ -134,11 +134,13 @@ def arrange(
         items[:] = [item for item in items if item not in others]
         dealt = json.dumps(shards, sort_keys=True).encode()
         deal = Deal(scenarios=len(scenarios), digest=hashlib.sha256(dealt).hexdigest()[:12])
-    if all(map(is_scenario, items)):
-        workers = getattr(config, "workerinput", {}).get("workercount", 1)
-        overlapping = sum(mode_of(item) != "alone" for item in items)
-        items[:overlapping] = planning.paired_for(workers, items[:overlapping])
     return deal
+
+
+def overlapping_times(config: pytest.Config, scenarios: Iterable[pytest.Item]) -> dict[str, float]:
+    """How long each scenario that can run beside others keeps its worker."""
+    overlapping = [item.nodeid for item in scenarios if mode_of(item) != "alone"]
+    return planning.durations(_costs(config), overlapping)
 
 
 def expected_times(config: pytest.Config, scenarios: Iterable[pytest.Item]) -> dict[str, float]:

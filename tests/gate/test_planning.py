@@ -83,11 +83,6 @@ def test_shards_differ_by_no_more_than_one_scenario_whatever_the_order(seed):
     assert max(totals) - min(totals) <= max(times.values())
 
 
-def test_each_worker_begins_with_one_of_the_longest():
-    assert planning.paired_for(3, range(8)) == [0, 5, 1, 4, 2, 3, 6, 7]
-    assert planning.paired_for(3, range(5)) == planning.paired_for(1, range(5)) == [0, 1, 2, 3, 4]
-
-
 def test_the_time_left_follows_this_machines_speed_and_not_what_was_skipped():
     now, said = [0.0], []
     pace = TimeLeft({"skipped": 900, "a": 30, "b": 30, "c": 300}, said.append, lambda: now[0])

@@ -13,7 +13,7 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 from stress.cluster.kind import lifecycle
-from stress.pytest_run.handoff import WorkerConfig, post_times
+from stress.pytest_run.handoff import Times, WorkerConfig, post_times
 
 def pytest_configure(config):
     testbed = SimpleNamespace(environment={}, warnings=[], breakdown=lambda: None)
@@ -24,7 +24,7 @@ def pytest_collection_modifyitems(config):
     from stress.plugin import _HANDOFF_FOLDER
 
     config.stash[_HANDOFF_FOLDER].mkdir(exist_ok=True)  # as a scenario would
-    post_times(config.stash[_HANDOFF_FOLDER], {})
+    post_times(config.stash[_HANDOFF_FOLDER], Times({}, {}))
 """
 TESTS = """
 import os, signal, time
