@@ -6,6 +6,7 @@ which then waits behind a long scenario while other workers stand idle.
 
 import time
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import pytest
 from xdist.scheduler import LoadScheduling
@@ -17,7 +18,7 @@ from stress.pytest_run import planning
 def take_over(config: pytest.Config, seconds: Mapping[str, float]) -> None:
     """Only from xdist's default, and only now that the run is known to have scenarios."""
     session = config.pluginmanager.get_plugin("dsession")
-    usual = getattr(session, "sched", None)
+    usual: Any = getattr(session, "sched", None)
     if session and type(usual) is LoadScheduling and usual.maxschedchunk is None:
         session.sched = ByExpectedTime(config, seconds)
         for node in usual.nodes:
@@ -26,7 +27,9 @@ def take_over(config: pytest.Config, seconds: Mapping[str, float]) -> None:
             session.sched.add_node_collection(node, collection)
 
 
-class ByExpectedTime(LoadScheduling):
+class ByExpectedTime(LoadScheduling):  # type: ignore[misc]  # xdist ships no types
+    collection: list[str] | None
+
     def __init__(
         self,
         config: pytest.Config,
@@ -42,7 +45,7 @@ class ByExpectedTime(LoadScheduling):
         if self.collection is None:
             if not self._check_nodes_have_same_collection():
                 return
-            self.collection = next(iter(self.node2collection.values()))
+            self.collection = list(next(iter(self.node2collection.values())))
             self.pending[:] = range(len(self.collection))
             for node in self.nodes:
                 self._send_tests(node, 1)

@@ -8,7 +8,7 @@ from stress.config.costs import Costs, key_of
 from stress.pytest_run.gate import Mode
 
 # The rest is for the peak when pods start, and for the observer and pytest beside the node.
-USABLE_SHARE = 0.75
+USABLE_SHARE = 0.9
 _CORES_OF_A_SLOT = 2
 _SECONDS_IF_NONE_IS_KNOWN = 20.0
 _USUALLY_AT_ONCE = 3

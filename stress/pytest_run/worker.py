@@ -15,7 +15,15 @@ from stress.clients.kube import KubeError
 from stress.cluster import deploy
 from stress.config.settings import Settings
 from stress.errors import StressError
-from stress.pytest_run import full_disk, outcomes, planning, retries, selection, timeouts
+from stress.pytest_run import (
+    etcd_images,
+    full_disk,
+    outcomes,
+    planning,
+    retries,
+    selection,
+    timeouts,
+)
 from stress.pytest_run.attempt import Attempt
 from stress.pytest_run.gate import Gate
 from stress.pytest_run.handoff import FULL_DISK, RECORDED, WorkerConfig, place_of_cluster
@@ -72,10 +80,9 @@ class Worker:
 
     @contextmanager
     def run_in_turn(self, item: pytest.Item) -> Iterator[Scenario]:
-        testbed, attempt = self._handed_over.testbed, item.stash[_ATTEMPT]
+        attempt = item.stash[_ATTEMPT]
         assert attempt, "it is made before any fixture"
-        reason = selection.reason_to_skip(item, self._settings, testbed.node_count)
-        if reason := reason or selection.lacked_ability(item, testbed.lacks):
+        if reason := self._reason_to_skip(item):
             pytest.skip(reason)
         with ExitStack() as turn:
             with timeouts.untimed(item):
@@ -86,6 +93,16 @@ class Worker:
         if scenario_run.death:
             self._stop_the_run(item, scenario_run.death)
 
+    def _reason_to_skip(self, item: pytest.Item) -> str | None:
+        testbed = self._handed_over.testbed
+        reason = selection.reason_to_skip(item, self._settings, testbed.node_count)
+        return reason or selection.lacked_ability(item, testbed.lacks)
+
+    def _etcd_versions_of_the_run(self, session: pytest.Session) -> Iterator[str]:
+        for item in filter(self._is_scenario, session.items):
+            if not self._reason_to_skip(item):
+                yield from selection.etcd_versions_of(item)
+
     def _begin(self, item: pytest.Item, attempt: Attempt, turn: ExitStack) -> ScenarioRun:
         testbed, run, settings = self._handed_over.testbed, self._handed_over.run, self._settings
         # One scenario's fault can hold a worker for minutes, and another's deadline would run out.
@@ -95,6 +112,8 @@ class Worker:
             slots = sys.maxsize
             share = planning.share_of_the_cpu(settings.costs, item.nodeid, settings.cpus)
         gate = Gate(self._place / "gate", slots, at_most=workers)
+        versions = self._etcd_versions_of_the_run(item.session)
+        etcd_images.load_once(self._place, testbed, settings.target, versions)
         for version in selection.etcd_versions_of(item):
             self._load_etcd(gate, attempt, version)
         mode = selection.mode_of(item)
