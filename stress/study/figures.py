@@ -117,8 +117,9 @@ DESCRIPTIONS: dict[Part, Description] = {
     ),
     "capacity": Description(
         "Capacity",
-        "A cluster of 3 is offered twice the load at each step, until it is over the bound. "
-        "Its capacity is the last step before the first that is over it. n counts trials.",
+        "A cluster of 3 is offered twice the load at each step, until two steps in a row are over "
+        "the bound, or one is far over. Its capacity is the highest step within the bound. "
+        "n counts trials.",
         [
             Figure("capacity", "capacity", "requests/s", 50, decides=True, more_is_better=True),
             *(Figure(p99_at(rate), f"p99 at {rate} a second", "ms", 20) for rate in RATES),

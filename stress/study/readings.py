@@ -130,20 +130,21 @@ def _limit(reading: Reading, trial: Trial, record: Record) -> None:
 
 
 def _capacity(reading: Reading, trial: Trial, record: Record) -> None:
-    """A step that could not be measured leaves the capacity unknown, unless one was over before."""
+    """A step that could not be measured leaves the capacity unknown, unless the last was over.
+
+    At a low rate one pause puts a p99 over the bound, so a higher step that holds outweighs it.
+    """
     tried = {step.name for step in record.of(Step)}
     held, is_over = 0, False
-    for rate in RATES:
-        if is_over and at_rate(rate) not in tried:
-            break
-        p99 = Window.of_step(record, at_rate(rate)).p99_at(record.clusters[0], rate)
-        reading.add(trial.arm, {p99_at(rate): p99})
-        if p99 <= trial.bound_ms and not is_over:
-            held = rate
-        elif not is_over:
-            is_over = True
-            reading.add(trial.arm, {"capacity": held})
-    if not is_over:
+    with reading.if_measured():
+        for rate in RATES:
+            if is_over and at_rate(rate) not in tried:
+                break
+            p99 = Window.of_step(record, at_rate(rate)).p99_at(record.clusters[0], rate)
+            reading.add(trial.arm, {p99_at(rate): p99})
+            is_over = p99 > trial.bound_ms
+            held = held if is_over else rate
+    if is_over or held == RATES[-1]:
         reading.add(trial.arm, {"capacity": held})
 
 

@@ -108,7 +108,7 @@ def _limit(etcd: Scenario, trial: Trial) -> None:
 def _capacity(etcd: Scenario, trial: Trial) -> None:
     cluster = etcd.create(3, wait=False)
     _fill([cluster], trial)
-    allowed_ms = FAR_OVER_THE_BOUND * trial.bound_ms
+    was_over = False
     for rate in RATES:
         etcd.context.link.set_rate(rate)
         _hold(etcd, window.at_rate(rate), FAULT_S)
@@ -119,10 +119,10 @@ def _capacity(etcd: Scenario, trial: Trial) -> None:
             p99 = step.p99_at(cluster.name, rate)
         except window.Unmeasured:
             break
-        if p99 > allowed_ms:
+        # One step over the bound may be a single pause. After two, more load only overloads.
+        if p99 > trial.bound_ms * (1 if was_over else FAR_OVER_THE_BOUND):
             break
-        if p99 > trial.bound_ms:  # one more step shows the curve, and a second only overloads
-            allowed_ms = 0
+        was_over = p99 > trial.bound_ms
     cluster.settle()
 
 

@@ -122,9 +122,9 @@ def test_leader_deposed_before_the_slow_disks_window_opens_is_counted():
 
 @pytest.mark.parametrize(
     ("latencies_s", "capacity"),
-    [((0.4,), 0), ((0.01, 0.02, 0.4), 100), ((0.01, 0.2, 0.02, 0.4), 50), ((0.01,) * 7, 3200)],
+    [((0.4,), 0), ((0.01, 0.02, 0.4), 100), ((0.01, 0.2, 0.02, 0.4), 200), ((0.01,) * 7, 3200)],
 )
-def test_capacity_is_the_last_step_before_the_first_over_the_bound(latencies_s, capacity):
+def test_capacity_is_the_highest_step_within_the_bound(latencies_s, capacity):
     found, omitted = figures(capacity_events(latencies_s), "capacity", bound_ms=100)
     assert (found["capacity"], omitted) == (capacity, "")
     assert found["p99_at_50"] == pytest.approx(latencies_s[0] * 1000)
@@ -138,6 +138,11 @@ def test_a_ladder_that_the_harness_cut_short_gives_no_capacity(given, why):
     found, omitted = figures(capacity_events(**given), "capacity", bound_ms=100)
     assert "capacity" not in found
     assert why in omitted
+
+
+def test_a_ladder_that_ends_on_a_step_that_held_gives_its_curve_but_no_capacity():
+    found, _ = figures(capacity_events((0.01, 0.2, 0.02)), "capacity", bound_ms=100)
+    assert set(found) == {"p99_at_50", "p99_at_100", "p99_at_200"}
 
 
 @pytest.mark.parametrize(("found_m", "asked_m"), [(0, 100), (100, 0), (100, 250)])
