@@ -142,6 +142,13 @@ def test_an_abandoned_lease_ends_and_a_revoked_one_is_noticed(etcd, observed, st
     assert observed.until(lambda: gone(abandoned=False))
 
 
+def test_a_load_that_stops_just_after_a_grant_has_still_renewed_a_lease(etcd, observed, started):
+    observed.start(1)
+    leases = started(Leases, "light")
+    observed.run(leases.stop())
+    assert any(op.kind == "renew" and op.alive for op in observed.events(LeaseOp))
+
+
 class NameServer(asyncio.DatagramProtocol):
     def __init__(self):
         self.names, self.asked, self.is_down = {}, set(), False

@@ -14,6 +14,7 @@ from stress.record.events import LeaseOp
 PAIRS = {"light": 1, "kubernetes": 3}
 RENEWED_TTL_S, ABANDONED_TTL_S = 5, 2
 PERIOD_S = 1.0
+FIRST_RENEWAL_S = 5 * PERIOD_S  # three of them find a lease gone, grant another and renew it
 
 
 class Leases:
@@ -22,6 +23,7 @@ class Leases:
         self._pairs = PAIRS[context.session.workload]
         self._tasks = Tasks(self._recorder.fail)
         self._running = False
+        self._has_renewed = asyncio.Event()
         self._serials = itertools.count(1)
 
     async def start(self) -> None:
@@ -31,10 +33,15 @@ class Leases:
                 self._tasks.spawn("a lease", self._one_after_another(abandoned))
 
     async def stop(self) -> None:
+        """A fault can hold up every renewal of a short scenario, which leaves nothing to judge."""
+        if self._running:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_renewed.wait(), FIRST_RENEWAL_S)
+        await self.close()
+
+    async def close(self) -> None:
         self._running = False
         await self._tasks.stop()
-
-    close = stop
 
     async def _one_after_another(self, abandoned: bool) -> None:
         rotation, held = Rotation(), None
@@ -73,6 +80,8 @@ class Leases:
         if alive and not grant.abandoned:
             sent, alive = now(), await etcd.renew(lease)
             self._recorder.emit(replace(look, t=sent, end=now(), kind="renew", alive=alive))
+            if alive:
+                self._has_renewed.set()
         return alive
 
     def _key(self, serial: int) -> str:
