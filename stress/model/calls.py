@@ -1,13 +1,11 @@
 """The operator's API calls, each with the cluster that its object belongs to."""
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
 from stress.model import lag
-from stress.model.record import Record, once_per_record
+from stress.model.record import Record, once_per_record, sent_in
 from stress.model.time import Span
 from stress.record.events import ApiCall, Desired, Pod, ResourceEdit
 
@@ -97,11 +95,6 @@ def first_signs(record: Record) -> dict[str, float]:
     signs += [(lag.seen_at(each.t).earliest, each.cluster) for each in record.of(ResourceEdit)]
     signs += [(call.t, call.cluster) for call in record.of(ApiCall) if not call.outside]
     return {cluster: t for t, cluster in sorted(signs, reverse=True) if cluster}
-
-
-def sent_in(calls: Sequence[ApiCall], span: Span) -> Sequence[ApiCall]:
-    sent = attrgetter("t")
-    return calls[bisect_left(calls, span.start, key=sent) : bisect_right(calls, span.end, key=sent)]
 
 
 def change_before(record: Record, cluster: str, gap: Span) -> ApiCall | None:

@@ -16,6 +16,7 @@ from stress.model.data_loss import data_losses
 from stress.model.faults import LEASE_S, fault_spans, faults_on, harness_acts
 from stress.model.history import History, history_of, quorum, voters_among
 from stress.model.outages import Outage, outages
+from stress.model.partitions import left_outside, reconnected_at
 from stress.model.quorum import budget_deletions, leader_losses, quorum_denied, slowed_commits
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import is_small_rollout, member_stops
@@ -158,10 +159,13 @@ def _for_writes(history: History) -> Iterator[Excuse]:
     for fault, span in slowed_commits(history):
         yield Excuse("election", CLUSTER, _aftermath(history, span), f"the {fault.label}")
     for fault in faults_on(record, cluster):
+        if fault.effects.members not in ("freezes", "isolates"):
+            continue
         # A member whose timer ran out while it was away may unseat the leader as it returns.
-        returned = _aftermath(history, Span(fault.end, fault.end))
-        leaders = history.leaders.during(returned.start, lag.shown_by(returned.end))
-        if fault.effects.members in ("freezes", "isolates") and len(leaders) > 1:
+        pods = (*fault.pods, *left_outside(history, fault))
+        last = max((reconnected_at(history, fault, pod) for pod in pods), default=fault.end)
+        returned = _aftermath(history, Span(fault.end, last))
+        if len(history.leaders.during(returned.start, lag.shown_by(returned.end))) > 1:
             yield Excuse("election", CLUSTER, returned, f"the return from the {fault.label}")
 
 
@@ -220,13 +224,16 @@ def _for_members_in_faults(history: History) -> Iterator[Excuse]:
                 yield from _while_away(pod, fault.span, f"the {fault.label}")
             if fault.effects.fails_readiness:
                 yield _until_ready(pod, fault.span, f"the {fault.label}")
+        for pod in left_outside(history, fault):
+            cut_off = Span(fault.start, reconnected_at(history, fault, pod))
+            yield from _while_away(pod, cut_off, f"the {fault.label}")
 
 
 def _upheavals(history: History, outage: Outage) -> list[Span]:
     """A follower can unsettle the leader as it goes or returns, but not by staying away."""
     start, end = outage.span
     edges = (t for silence in history.silent_spans(outage.pod) for t in silence)
-    moments = (start, outage.released, end, *filter(outage.span.holds, edges))
+    moments = (start, outage.fault.end, outage.released, end, *filter(outage.span.holds, edges))
     return [
         Span(max(lag.seen_at(t).earliest, start), min(t + PEER_TIMEOUT_S, end)) for t in moments
     ]

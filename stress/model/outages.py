@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from stress.model import lag
 from stress.model.faults import FaultSpan, faults_on
 from stress.model.history import History, history_of
+from stress.model.partitions import reconnected_at
 from stress.model.record import Record, once_per_cluster
 from stress.model.time import Span
 
@@ -14,7 +15,7 @@ class Outage:
     fault: FaultSpan
     pod: str
     span: Span  # until the fault is undone and the member answers again, or is removed
-    released: float  # when the fault was undone, and a pod that it deleted had gone
+    released: float  # when the fault was undone, a pod that it deleted had gone, and TCP resumed
 
 
 @once_per_cluster
@@ -23,7 +24,7 @@ def outages(record: Record, cluster: str) -> list[Outage]:
     found = []
     for fault in faults_on(record, cluster):
         for pod in fault.pods if fault.effects.takes_members else ():
-            last_effect = fault.end
+            last_effect = reconnected_at(history, fault, pod)
             if fault.effects.graceful:
                 last_effect = max(last_effect, gone_at(history, pod, fault.start))
             back = back_at(history, pod, Span(fault.start, last_effect))

@@ -17,11 +17,10 @@ from stress.model.calls import (
     deletes,
     is_change,
     object_of,
-    sent_in,
 )
 from stress.model.faults import faults_on
 from stress.model.history import History, history_of
-from stress.model.record import Record
+from stress.model.record import Record, sent_in
 from stress.model.rest import seen_unwell, undisturbed
 from stress.model.time import Span, When
 from stress.record.events import ApiCall, Desired, Pod, ResourceEdit

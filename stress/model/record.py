@@ -1,12 +1,13 @@
 """A scenario's events, indexed."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, wraps
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from stress.model.time import Timeline
+from stress.model.time import Span, Timeline
 from stress.record import FORMAT
 from stress.record.events import Begin, Desired, Event, Op, Stall, Step
 
@@ -85,3 +86,9 @@ def _remembered(derive: Callable[..., T], record: Record, *arguments: str) -> T:
         record._derived[key] = derive(record, *arguments)
     value: T = record._derived[key]
     return value
+
+
+def sent_in(events: Sequence[E], span: Span) -> Sequence[E]:
+    """Of events in order of `t`."""
+    t = attrgetter("t")
+    return events[bisect_left(events, span.start, key=t) : bisect_right(events, span.end, key=t)]

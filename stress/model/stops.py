@@ -7,11 +7,11 @@ from math import inf
 from typing import Literal
 
 from stress.model import lag
-from stress.model.calls import PODS, changes_by_object, creates, deletes, sent_in
+from stress.model.calls import PODS, changes_by_object, creates, deletes
 from stress.model.faults import faults_on
 from stress.model.history import History, Silence, history_of
 from stress.model.outages import Outage, back_at, gone_at, outages
-from stress.model.record import Record, once_per_cluster
+from stress.model.record import Record, once_per_cluster, sent_in
 from stress.model.time import Span, When
 from stress.record.events import ApiCall, Pod
 

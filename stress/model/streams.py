@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stress.model.calls import api_calls, sent_in
-from stress.model.record import Record
+from stress.model.calls import api_calls
+from stress.model.record import Record, sent_in
 from stress.model.rest import rests, some_cluster_at_work
 from stress.model.time import Span, touches
 from stress.record.events import ApiCall
