@@ -86,6 +86,10 @@ class Testbed(ABC):
     @abstractmethod
     def load_etcd(self, name: str, version: str) -> None: ...
 
+    def ensure_etcd(self, name: str, version: str) -> None:
+        if not self.has_image(name):
+            self.load_etcd(name, version)
+
     @abstractmethod
     def bridge_to(self, namespace: str) -> list[str]:
         """A command whose input and output reach an observer that may watch the namespace."""

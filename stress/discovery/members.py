@@ -112,8 +112,7 @@ def _load_images(context: ScenarioContext, draft: Draft, pod: Object) -> None:
         image = container["image"]
         if template := image_template(image, testbed.etcd_version):
             draft.found("members.image", template, "From a member's pod.")
-            if not testbed.has_image(image):
-                testbed.load_etcd(image, testbed.etcd_version)
+            testbed.ensure_etcd(image, testbed.etcd_version)
         elif image not in others:
             source = Images(testbed.engine.client, testbed.name).named(image)
             node_images.load(testbed.engine, testbed.nodes, {image: source})

@@ -76,8 +76,7 @@ class ScheduleRunner:
     def load_etcd(self, versions: list[str]) -> None:
         for version in versions:
             image = self._settings.target.members.image_for(version)
-            if not self._testbed.has_image(image):
-                self._testbed.load_etcd(image, version)
+            self._testbed.ensure_etcd(image, version)
 
     def play(self, run: RunFolder, name: str, schedule: Schedule, strict: bool = False) -> Outcome:
         """With `strict`, a step that is skipped keeps it from passing."""

@@ -25,5 +25,4 @@ def load_once(folder: Path, testbed: Testbed, target: Target, versions: Iterable
         for version in sorted(set(versions)):
             image = target.members.image_for(version)
             with suppress(StressError):  # the scenario that needs it tries again, and says why
-                if not testbed.has_image(image):
-                    testbed.load_etcd(image, version)
+                testbed.ensure_etcd(image, version)

@@ -39,7 +39,7 @@ def bench(monkeypatch, tmp_path, no_waiting):
         more = [CheckResult(name=name, verdict="fail", detail="") for name in names]
         return replace(unjudged, verdict=verdict, checks=[check, *more], duration_s=1.0)
 
-    testbed = SimpleNamespace(environment={"seed": 1}, has_image=lambda _: True)
+    testbed = SimpleNamespace(environment={"seed": 1}, ensure_etcd=lambda *_: None)
     monkeypatch.setattr(command.lifecycle, "running", lambda _: nullcontext(testbed))
     monkeypatch.setattr(runner, "run_scenario", perform)
     exploration = command.Exploration
@@ -146,8 +146,7 @@ def test_only_the_releases_that_upgrades_go_between_are_loaded(bench, monkeypatc
     loaded = []
     testbed = SimpleNamespace(
         environment={"seed": 1},
-        has_image=lambda _: False,
-        load_etcd=lambda image, version: loaded.append(version[:4]),
+        ensure_etcd=lambda image, version: loaded.append(version[:4]),
     )
     monkeypatch.setattr(command.lifecycle, "running", lambda _: nullcontext(testbed))
     cli.main(["explore", "--minutes=1", "--seed=1"])

@@ -110,8 +110,7 @@ def _publish(testbed: ExistingTestbed, settings: Settings, host: str) -> tuple[P
         )
     prepared = prepare(docker, settings, testbed.name)
     etcd = target.members.image_for(prepared.etcd_version)
-    if not testbed.has_image(etcd):
-        testbed.load_etcd(etcd, prepared.etcd_version)
+    testbed.ensure_etcd(etcd, prepared.etcd_version)
     observer_image = registry.push(docker, host, prepared.observer_image)
     if not target.operator:
         return prepared, observer_image
