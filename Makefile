@@ -74,9 +74,11 @@ sweep: setup
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
+# A part that takes longer is stopped, and counts as failed.
+PART_MINUTES ?= 240
 NIGHTLY_PARTS := $(addprefix nightly-,default slow clients drain mutants qos explore sweep harness users-path)
 NIGHT = $(BIN)/python -m stress.nightly --night "$(NIGHTLY)" --baseline "$(BASELINE)" \
-	--parts "$(NIGHTLY_PARTS:nightly-%=%)" --shard $(SHARD)
+	--parts "$(NIGHTLY_PARTS:nightly-%=%)" --shard $(SHARD) --part-minutes "$(PART_MINUTES)"
 PART = $(NIGHT) part $(@:nightly-%=%)
 MULTI_NODE := examples/kind-multi-node.yaml
 .PHONY: qos explore sweep nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep

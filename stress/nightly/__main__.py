@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from stress import progress
@@ -16,6 +18,8 @@ from stress.record import RecordError
 from stress.report import commands
 
 INTERRUPTED = 130
+# For a part that was told to stop to write its report and remove its cluster.
+WINDING_UP_S = 300.0
 ALWAYS_DUE = ("default", "slow", "drain")
 
 
@@ -27,18 +31,40 @@ def begin(night: Night, arguments: list[str]) -> None:
         progress.say(f"going on with an interrupted night, which has run {', '.join(done)}")
 
 
-def run_part(night: Night, part: str, shard: str, command: list[str]) -> int:
+def run_part(night: Night, part: str, shard: str, command: list[str], minutes: float) -> int:
     started = time.monotonic()
     with subprocess.Popen(command) as child:
         try:
-            status = child.wait()
+            overran = _end_if_overdue(child, minutes)
         except KeyboardInterrupt:  # the child has had it too, and is writing its report
             child.wait()
             return INTERRUPTED
-    if status < 0 or status == INTERRUPTED:
+    if overran:
+        progress.say(f"{part} was stopped after {minutes:g} min: raise PART_MINUTES if it is slow")
+    elif child.returncode < 0 or child.returncode == INTERRUPTED:
         return INTERRUPTED
-    night.note(part, shard, Outcome(passed=not status, seconds=time.monotonic() - started))
+    status = 1 if overran else child.returncode
+    seconds = time.monotonic() - started
+    night.note(part, shard, Outcome(passed=not status, seconds=seconds, overran=overran))
     return status
+
+
+def _end_if_overdue(child: subprocess.Popen[bytes], minutes: float) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(minutes * 60)
+        return False
+    child.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(WINDING_UP_S)
+    child.kill()  # its reaper then removes the cluster
+    return True
+
+
+def _minutes(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (minutes := float(text)) < inf:
+            return minutes
+    raise argparse.ArgumentTypeError(f"set PART_MINUTES to a number above 0, not {text!r}")
 
 
 def compare(night: Night, baseline: Baseline) -> int:
@@ -71,6 +97,7 @@ def main() -> int:
     parser.add_argument("--baseline", type=Path, required=True)
     parser.add_argument("--parts", type=str.split, required=True)
     parser.add_argument("--shard", default="1/1")
+    parser.add_argument("--part-minutes", type=_minutes, default=240.0)
     parser.add_argument("step", choices=("begin", "due", "part", "compare", "keep", "end", "clear"))
     parser.add_argument("words", nargs=argparse.REMAINDER)
     args = parser.parse_args()
@@ -82,7 +109,7 @@ def main() -> int:
             case "due":
                 print(*night.due)
             case "part":
-                return run_part(night, args.words[0], args.shard, args.words[1:])
+                return run_part(night, args.words[0], args.shard, args.words[1:], args.part_minutes)
             case "compare":
                 return compare(night, baseline)
             case "keep":

@@ -37,7 +37,7 @@ class PartResult:
     @property
     def trouble(self) -> str | None:
         if self.outcome and not self.outcome.passed:
-            return "failed"
+            return "ran out of time" if self.outcome.overran else "failed"
         if self.name not in COMPARED:
             return None if self.outcome else "did not run"
         if not self.summary:

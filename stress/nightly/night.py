@@ -25,6 +25,7 @@ class Heading(BaseModel):
 class Outcome(BaseModel):
     passed: bool
     seconds: float
+    overran: bool = False
 
 
 def read(file: Path, shape: type[Stored]) -> Stored | None:
@@ -80,7 +81,9 @@ class Night:
         if not (shards := list(filter(None, (read(file, Outcome) for file in files)))):
             return None
         return Outcome(
-            passed=all(each.passed for each in shards), seconds=sum(each.seconds for each in shards)
+            passed=all(each.passed for each in shards),
+            seconds=sum(each.seconds for each in shards),
+            overran=any(each.overran for each in shards),
         )
 
     @property

@@ -18,14 +18,14 @@ ROOT = Path(__file__).parents[2]
 WORKFLOWS = sorted((ROOT / ".github" / "workflows").glob("*.yml"))
 
 # Stands in for pytest, python and etcd-stress. It logs its call, leaves the run that a test has
-# prepared, and fails or is interrupted if the call holds $FAILS or $STOPS.
+# prepared, and fails or is interrupted if the call holds $FAILS or $STOPS. HANG makes it hang.
 FAKE = f"""#!/bin/sh
 case "$*" in "-m stress.nightly"*) exec {sys.executable} "$@" ;; esac
 echo "${{0##*/}} $*" >> calls
 for word; do
   case $word in reports/nightly/*) mkdir -p "$word" && cp -r tonight/. "$word" ;; esac
 done
-case "$*" in *"$STOPS"*) kill -TERM 0 ;; *"$FAILS"*) exit 1 ;; esac
+case "$*" in *HANG*) exec sleep 99 ;; *"$STOPS"*) kill -TERM 0 ;; *"$FAILS"*) exit 1 ;; esac
 """
 
 
@@ -43,7 +43,7 @@ def nightly(tmp_path):
         (tmp_path / "calls").write_text("")
         shutil.rmtree(tmp_path / "tonight", ignore_errors=True)
         saved_run(tmp_path / "tonight", day)
-        env = {"PATH": os.environ["PATH"], "FAILS": fails, "STOPS": stops}
+        env = {"PYTHONPATH": str(ROOT), "PATH": os.environ["PATH"], "FAILS": fails, "STOPS": stops}
         done = subprocess.run(
             ["make", "nightly", *words],
             cwd=tmp_path,
@@ -91,6 +91,29 @@ def test_an_interrupted_night_goes_on_and_a_red_part_holds_back_only_itself(nigh
 
     status, calls = nightly(3, "NIGHTLY_PARTS=nightly-default")
     assert (status, kept(baseline, "default")) == (0, [3])
+
+
+def test_a_part_that_hangs_is_stopped_and_the_night_ends(nightly, tmp_path):
+    parts = "NIGHTLY_PARTS=nightly-qos nightly-sweep"
+    status, calls = nightly(1, parts, "QOS_ARGS=HANG", "PART_MINUTES=0.05")
+    page = (tmp_path / "reports/nightly/night.md").read_text()
+    assert status != 0
+    assert "sweep" in calls
+    assert "| qos | ran out of time |" in page
+
+
+def test_a_part_that_will_not_stop_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr(steps, "WINDING_UP_S", 0.1)
+    night, deaf = Night(tmp_path, ["qos"]), ["sh", "-c", "trap '' TERM; exec sleep 999"]
+    assert steps.run_part(night, "qos", "1/1", deaf, minutes=0.005) == 1
+    assert night.outcome("qos").overran
+
+
+@pytest.mark.parametrize("minutes", ["0", "nan", "soon", ""])
+def test_a_bad_deadline_is_refused_before_any_part_runs(nightly, minutes):
+    status, calls = nightly(1, f"PART_MINUTES={minutes}")
+    assert status != 0
+    assert not calls
 
 
 def test_another_commit_or_other_arguments_begin_a_new_night(tmp_path):
