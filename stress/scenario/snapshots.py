@@ -15,6 +15,9 @@ from stress.targets.templates import fill
 
 CLAIM = "snapshots"
 _CLAIM_SPEC = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "4Gi"}}}
+# When the operator gives a snapshot up. A scenario may hold up one that must succeed, so only the
+# scenario's own deadline, which allows for a busy machine, may end that one.
+_TO_SUCCEED_S, _TO_FAIL_S = 3600, 15
 
 
 @dataclass(frozen=True)
@@ -71,4 +74,5 @@ def ask_before_maintenance(context: ScenarioContext, resource: Resource, with_cl
     template = section_of(context, "before_maintenance").before_maintenance
     if with_claim:
         make_claim(context)
-    resource.patch(fill(template, claim=CLAIM))
+    timeout_s = _TO_SUCCEED_S if with_claim else _TO_FAIL_S
+    resource.patch(fill(template, claim=CLAIM, timeout_s=str(timeout_s)))

@@ -62,7 +62,7 @@ snapshots:
   phase: status.snapshots[name={snapshot}].phase
   file: status.snapshots[name={snapshot}].file
   restore: {spec: {restore: {claimName: "{claim}", file: "{file}"}}}
-  before_maintenance: {spec: {snapshots: {claimName: "{claim}", timeout: 15s}}}
+  before_maintenance: {spec: {snapshots: {claimName: "{claim}", timeout: "{timeout_s}s"}}}
 
 failpoints:
   port: 22381
