@@ -16,7 +16,6 @@ from stress.model.data_loss import data_losses
 from stress.model.faults import LEASE_S, fault_spans, faults_on, harness_acts
 from stress.model.history import History, history_of, quorum, voters_among
 from stress.model.outages import Outage, outages
-from stress.model.partitions import left_outside, reconnected_at
 from stress.model.quorum import budget_deletions, leader_losses, quorum_denied, slowed_commits
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import is_small_rollout, member_stops
@@ -162,8 +161,8 @@ def _for_writes(history: History) -> Iterator[Excuse]:
         if fault.effects.members not in ("freezes", "isolates"):
             continue
         # A member whose timer ran out while it was away may unseat the leader as it returns.
-        pods = (*fault.pods, *left_outside(history, fault))
-        last = max((reconnected_at(history, fault, pod) for pod in pods), default=fault.end)
+        releases = (each.released for each in outages(record, cluster) if each.fault.id == fault.id)
+        last = max(releases, default=fault.end)
         returned = _aftermath(history, Span(fault.end, last))
         if len(history.leaders.during(returned.start, lag.shown_by(returned.end))) > 1:
             yield Excuse("election", CLUSTER, returned, f"the return from the {fault.label}")
@@ -224,9 +223,6 @@ def _for_members_in_faults(history: History) -> Iterator[Excuse]:
                 yield from _while_away(pod, fault.span, f"the {fault.label}")
             if fault.effects.fails_readiness:
                 yield _until_ready(pod, fault.span, f"the {fault.label}")
-        for pod in left_outside(history, fault):
-            cut_off = Span(fault.start, reconnected_at(history, fault, pod))
-            yield from _while_away(pod, cut_off, f"the {fault.label}")
 
 
 def _upheavals(history: History, outage: Outage) -> list[Span]:
@@ -404,9 +400,12 @@ def _for_what_the_operator_says(history: History) -> Iterator[Excuse]:
         if outage.fault.effects.hibernates:
             yield Excuse("stale status", CLUSTER, outage.span, f"the {outage.fault.label}")
             yield Excuse("weak budget", CLUSTER, outage.span, f"the {outage.fault.label}")
+        if outage.fault.effects.members == "isolates":
+            span = Span(outage.span.start, outage.released)
+            yield Excuse("partial status", outage.pod, span, f"the {outage.fault.label}")
     for fault in faults:
-        for pod in (fault.pods or [CLUSTER]) if fault.effects.members == "isolates" else ():
-            yield Excuse("partial status", pod, fault.span, f"the {fault.label}")
+        if fault.effects.members == "isolates" and not fault.pods:
+            yield Excuse("partial status", CLUSTER, fault.span, f"the {fault.label}")
     for act in harness_acts(record):
         if act.effects.writes_status and act.cluster in ("", cluster):
             yield Excuse("stale status", CLUSTER, act.span, act.name)

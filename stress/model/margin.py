@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stress.model import lag
-from stress.model.history import History, quorum
+from stress.model.history import History
 from stress.model.outages import Outage, gone_at, outages
+from stress.model.partitions import side_has_quorum
 from stress.model.stops import Stop, is_small_rollout, member_stops
 from stress.model.time import Span, When
 from stress.record.events import Member
@@ -101,15 +102,21 @@ def _was_certainly_down(history: History, pod: str, step: When) -> bool:
 
 def _held_away(history: History, outage: Outage, step: When) -> bool:
     fault = outage.fault
+    stops = [
+        each for each in member_stops(history.record, history.cluster) if fault.start <= each.t
+    ]
     # A freeze ends with its process, and a partition with its address.
     if not fault.effects.holds_pods and any(
-        stop.pod.name == outage.pod and fault.start <= stop.t and stop.when.earliest <= step.latest
-        for stop in member_stops(history.record, history.cluster)
+        stop.pod.name == outage.pod and stop.when.earliest <= step.latest for stop in stops
+    ):
+        return False
+    # So a new pod of one that a partition names joins those that it does not.
+    if outage.pod not in fault.pods and any(
+        stop.pod.name in fault.pods and stop.deleted and stop.t < step.earliest for stop in stops
     ):
         return False
     known = fault.confirmed is not None and fault.confirmed + lag.NOTICE_S <= step.earliest
     if not known or not fault.effects.lasts or lag.shown_by(step.latest) > fault.end:
         return False
     voters = history.voters_at(fault.start)
-    inside = sum(voter.pod in fault.pods for voter in voters)
-    return fault.effects.members != "isolates" or inside < quorum(len(voters))
+    return fault.effects.members != "isolates" or not side_has_quorum(fault, outage.pod, voters)

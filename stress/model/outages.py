@@ -1,11 +1,12 @@
 """How long each fault kept each member away."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stress.model import lag
 from stress.model.faults import FaultSpan, faults_on
 from stress.model.history import History, history_of
-from stress.model.partitions import reconnected_at
+from stress.model.partitions import cut_off, reconnected_at
 from stress.model.record import Record, once_per_cluster
 from stress.model.time import Span
 
@@ -23,7 +24,7 @@ def outages(record: Record, cluster: str) -> list[Outage]:
     history = history_of(record, cluster)
     found = []
     for fault in faults_on(record, cluster):
-        for pod in fault.pods if fault.effects.takes_members else ():
+        for pod in _taken(history, fault):
             last_effect = reconnected_at(history, fault, pod)
             if fault.effects.graceful:
                 last_effect = max(last_effect, gone_at(history, pod, fault.start))
@@ -32,6 +33,12 @@ def outages(record: Record, cluster: str) -> list[Outage]:
                 back = _relapsed_until(history, pod, Span(fault.start, back))
             found.append(Outage(fault, pod, Span(fault.start, back), last_effect))
     return found
+
+
+def _taken(history: History, fault: FaultSpan) -> Sequence[str]:
+    if fault.effects.members == "isolates":
+        return cut_off(history, fault)
+    return fault.pods if fault.effects.takes_members else ()
 
 
 def _relapsed_until(history: History, pod: str, away: Span) -> float:

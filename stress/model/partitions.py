@@ -1,26 +1,48 @@
 """Whom a partition cuts off, and for how long after it is healed."""
 
+from collections.abc import Container
 from math import inf
 
 from stress.model.faults import FaultSpan
-from stress.model.history import History, quorum
+from stress.model.history import History, quorum, voters_among
 from stress.model.record import sent_in
 from stress.model.time import Span
-from stress.record.events import Op
+from stress.record.events import Member, Op
 
 # Linux sends a lost packet again after this long, and doubles the wait each time, up to a limit.
 FIRST_RESEND_S, LONGEST_RESEND_S = 0.2, 120.0
 
 
-def left_outside(history: History, fault: FaultSpan) -> list[str]:
-    """The members that a partition does not name, if their side has no quorum."""
-    if fault.effects.members != "isolates" or not fault.pods:
+def side_has_quorum(
+    fault: FaultSpan, pod: str | None, voters: list[Member], away: Container[str] = ()
+) -> bool:
+    """Whether the pod's side of the partition has one, without those that are away."""
+    side = (each for each in voters if (each.pod in fault.pods) == (pod in fault.pods))
+    return sum(each.pod not in away for each in side) >= quorum(len(voters))
+
+
+def cut_off(history: History, fault: FaultSpan) -> list[str]:
+    """The members on each side that has no quorum, whichever side the scenario named."""
+    if not fault.pods:
         return []
-    voters = [voter.pod for voter in history.voters_at(fault.start)]
-    if sum(pod not in fault.pods for pod in voters) >= quorum(len(voters)):
-        return []
-    members = (member.pod for each in history.members.during(*fault.span) for member in each)
-    return [pod for pod in dict.fromkeys(members) if pod and pod not in fault.pods]
+    lists = history.members.during(*fault.span)
+    # A partition holds addresses, so a new pod of the same name is on the other side.
+    moved = {
+        name
+        for name in fault.pods
+        if name in history.pods
+        and len({pod.uid for pod in history.pods[name].during(*fault.span)}) > 1
+    }
+    throughout = [voters_among(members) for members in lists] or [[]]
+    named = [
+        pod
+        for pod in fault.pods
+        if not all(side_has_quorum(fault, pod, voters, moved - {pod}) for voters in throughout)
+    ]
+    # The rest are judged as it began: an operator that then takes their quorum earns no excuse.
+    at_first = history.voters_at(fault.start)
+    rest = dict.fromkeys(m.pod for each in lists for m in each if m.pod and m.pod not in fault.pods)
+    return [*named, *(pod for pod in rest if not side_has_quorum(fault, pod, at_first))]
 
 
 def reconnected_at(history: History, fault: FaultSpan, pod: str) -> float:

@@ -7,6 +7,7 @@ from stress.model import lag
 from stress.model.faults import FaultSpan, faults_on
 from stress.model.history import History, history_of, quorum
 from stress.model.outages import Outage, gone_at, outages
+from stress.model.partitions import side_has_quorum
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import member_stops
 from stress.model.time import Span, When, merged, pieces
@@ -35,15 +36,13 @@ def possible_leaders(history: History, span: Span) -> set[str | None]:
 
 def _cut_off(history: History, pod: str | None, outage: Outage) -> bool:
     """Whether a partition left the pod without a quorum on its own side."""
-    t, inside = outage.fault.start, outage.fault.pods
-    voters = history.voters_at(t)
+    t = outage.fault.start
     away = {
         other.pod
         for other in outages(history.record, history.cluster)
         if other.fault is not outage.fault and other.span.holds(t)
     }
-    side = [v for v in voters if (v.pod in inside) == (pod in inside) and v.pod not in away]
-    return len(side) < quorum(len(voters))
+    return not side_has_quorum(outage.fault, pod, history.voters_at(t), away)
 
 
 def slowed_commits(history: History) -> Iterator[tuple[FaultSpan, Span]]:
