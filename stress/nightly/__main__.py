@@ -97,7 +97,7 @@ def main() -> int:
     parser.add_argument("--baseline", type=Path, required=True)
     parser.add_argument("--parts", type=str.split, required=True)
     parser.add_argument("--shard", default="1/1")
-    parser.add_argument("--part-minutes", type=_minutes, required=True)
+    parser.add_argument("--part-minutes", type=_minutes, default=240.0)
     parser.add_argument("step", choices=("begin", "due", "part", "compare", "keep", "end", "clear"))
     parser.add_argument("words", nargs=argparse.REMAINDER)
     args = parser.parse_args()
