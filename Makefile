@@ -70,13 +70,15 @@ explore: setup
 sweep: setup
 	$(BIN)/etcd-stress sweep $(ARGS)
 
-# The nightly job, part by part: see docs/nightly.md, also for PART_MINUTES.
+# The nightly job, part by part: see docs/nightly.md.
 NIGHTLY ?= reports/nightly
 BASELINE ?= reports/baseline
 SHARD ?= 1/1
+# A part that takes longer is stopped, and counts as failed.
+PART_MINUTES ?= 240
 NIGHTLY_PARTS := $(addprefix nightly-,default slow clients drain mutants qos explore sweep harness users-path)
 NIGHT = $(BIN)/python -m stress.nightly --night "$(NIGHTLY)" --baseline "$(BASELINE)" \
-	--parts "$(NIGHTLY_PARTS:nightly-%=%)" --shard $(SHARD) $(if $(PART_MINUTES),--part-minutes "$(PART_MINUTES)")
+	--parts "$(NIGHTLY_PARTS:nightly-%=%)" --shard $(SHARD) --part-minutes "$(PART_MINUTES)"
 PART = $(NIGHT) part $(@:nightly-%=%)
 MULTI_NODE := examples/kind-multi-node.yaml
 .PHONY: qos explore sweep nightly $(NIGHTLY_PARTS) nightly-clear nightly-compare nightly-keep
