@@ -19,6 +19,7 @@ SHIPPED = "costs.json"
 class Cost(NamedTuple):
     seconds: float
     cores: float | None  # of the node, on average; None where cgroups were not read
+    etcd_cpu_s: float | None = None
 
 
 Costs = Mapping[str, Cost]
@@ -48,7 +49,7 @@ def costs_of_run(path: Path) -> Costs:
 
 def measured_in(runs: Iterable[Summary]) -> dict[str, Cost]:
     """The medians. A failure counts too, since a known one takes as long the next time."""
-    seconds, cores = defaultdict(list), defaultdict(list)
+    seconds, cores, etcd = defaultdict(list), defaultdict(list), defaultdict(list)
     for run in runs:
         ended = [each for each in run.scenarios if each.started and each.duration_s]
         for result in ended:
@@ -56,10 +57,16 @@ def measured_in(runs: Iterable[Summary]) -> dict[str, Cost]:
             on_its_node = [each for each in ended if each.kind_cluster == result.kind_cluster]
             if (share := _share_of_the_node(result, on_its_node)) is not None:
                 cores[key_of(result.id)].append(share)
+            if used := result.metrics.get("etcd_cpu_s"):
+                etcd[key_of(result.id)].append(used)
     return {
-        key: Cost(round(median(times), 1), round(median(cores[key]), 2) if cores[key] else None)
+        key: Cost(round(median(times), 1), _typical(cores[key]), _typical(etcd[key]))
         for key, times in sorted(seconds.items())
     }
+
+
+def _typical(values: Sequence[float]) -> float | None:
+    return round(median(values), 2) if values else None
 
 
 def _share_of_the_node(result: ScenarioResult, run: Sequence[ScenarioResult]) -> float | None:

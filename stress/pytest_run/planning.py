@@ -8,18 +8,18 @@ from stress.config.costs import Costs, key_of
 from stress.pytest_run.gate import Mode
 
 # The rest is for the peak when pods start, and for the observer and pytest beside the node.
-USABLE_SHARE = 0.9
+USABLE_SHARE = 0.8
 _CORES_OF_A_SLOT = 2
 _SECONDS_IF_NONE_IS_KNOWN = 20.0
 _USUALLY_AT_ONCE = 3
 
 
-def share_of_the_cpu(costs: Costs, node_id: str, cpus: float) -> float:
+def share_of_the_cpu(costs: Costs, node_id: str, cpus: float, slowdown: float = 1.0) -> float:
     """Of what tier 2 may use. One that was never measured takes a whole slot."""
     cost = costs.get(key_of(node_id))
     if cost is None or cost.cores is None:
         return 1 / max(1, cpus // _CORES_OF_A_SLOT)
-    return cost.cores / (USABLE_SHARE * cpus)
+    return slowdown * cost.cores / (USABLE_SHARE * cpus)
 
 
 def durations(costs: Costs, node_ids: Iterable[str]) -> dict[str, float]:

@@ -31,6 +31,7 @@ from stress.pytest_run.in_flight import InFlight, Note
 from stress.pytest_run.masking import Masking
 from stress.pytest_run.operator_flags import OperatorFlags
 from stress.pytest_run.rerun import rerun_command
+from stress.pytest_run.slowdown import Slowdown
 from stress.record.events import Fault
 from stress.record.summary import TESTBED, ScenarioResult
 from stress.report import wording
@@ -90,6 +91,7 @@ class Worker:
             yield scenario_run.scenario
             with timeouts.untimed(item):
                 turn.close()
+        Slowdown(self._place).note(self._settings.costs, scenario_run.result)
         if scenario_run.death:
             self._stop_the_run(item, scenario_run.death)
 
@@ -110,7 +112,8 @@ class Worker:
         slots, share = settings.tier2_slots, 0.0
         if settings.admits_by_cost:
             slots = sys.maxsize
-            share = planning.share_of_the_cpu(settings.costs, item.nodeid, settings.cpus)
+            slowdown = Slowdown(self._place).factor()
+            share = planning.share_of_the_cpu(settings.costs, item.nodeid, settings.cpus, slowdown)
         gate = Gate(self._place / "gate", slots, at_most=workers)
         versions = self._etcd_versions_of_the_run(item.session)
         etcd_images.load_once(self._place, testbed, settings.target, versions)

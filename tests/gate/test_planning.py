@@ -1,6 +1,7 @@
 import argparse
 import random
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ from stress.config.settings import Settings
 from stress.errors import StressError
 from stress.pytest_run import planning
 from stress.pytest_run.gate import Gate
+from stress.pytest_run.slowdown import Slowdown
 from stress.pytest_run.time_left import TimeLeft
 from stress.record.run_folder import RunFolder
 from stress.record.summary import ScenarioResult, Summary
@@ -40,19 +42,47 @@ def test_scenarios_that_overlapped_divide_the_node_by_their_members_cpu():
         ran("cut_short", 400, None),
     ]
     assert measured_in([Summary(scenarios=run)]) == {
-        "test_a.py::large": (10, 0.9),
-        "test_a.py::small": (10, 0.3),
-        "test_a.py::alone": (20, 0.5),
-        "test_a.py::unsampled": (5, None),
+        "test_a.py::large": (10, 0.9, 3),
+        "test_a.py::small": (10, 0.3, 1),
+        "test_a.py::alone": (20, 0.5, None),
+        "test_a.py::unsampled": (5, None, None),
     }
 
 
 @pytest.mark.parametrize(("cpus", "known", "unknown"), [(1, 0.8, 1), (2, 0.4, 1), (8, 0.1, 0.25)])
 def test_one_that_was_never_measured_takes_a_whole_slot(cpus, known, unknown):
-    costs = {"test_a.py::known": Cost(10, 0.72), "test_a.py::unsampled": Cost(10, None)}
+    costs = {"test_a.py::known": Cost(10, 0.64), "test_a.py::unsampled": Cost(10, None)}
     names = ("known", "unsampled", "new")
     shares = [planning.share_of_the_cpu(costs, f"tiers/test_a.py::{n}", cpus) for n in names]
     assert shares == pytest.approx([known, unknown, unknown])
+
+
+@pytest.mark.parametrize(
+    ("used", "factor"),
+    [
+        ([], 1),
+        ([6, 6], 1),
+        ([3, 3, 3], 1.5),
+        ([2, 40, 2], 1),
+        ([1, 1, 1], 1),
+        ([2] * 20 + [4] * 5, 2),
+        ([4] * 20 + [2] * 5, 1),
+    ],
+)
+def test_a_scenario_takes_more_of_a_machine_on_which_the_latest_needed_more(tmp_path, used, factor):
+    costs = {"test_a.py::known": Cost(10, 0.64, 2)}
+    for seconds in used:
+        Slowdown(tmp_path).note(costs, ran("known", 1, 10, etcd_cpu_s=seconds))
+    share = planning.share_of_the_cpu(costs, "test_a.py::known", 2, Slowdown(tmp_path).factor())
+    assert share == pytest.approx(0.4 * factor)
+
+
+def test_a_scenario_that_failed_or_has_no_cost_says_nothing_of_the_machine(tmp_path):
+    costs = {"test_a.py::known": Cost(10, 0.64, 2), "test_a.py::unsampled": Cost(10, None)}
+    slow = [ran(name, 1, 10, etcd_cpu_s=9) for name in ("known", "unsampled", "new")]
+    for result in [replace(slow[0], verdict="fail"), *slow[1:], ran("known", 1, 10)] * 3:
+        Slowdown(tmp_path).note(costs, result)
+    assert Slowdown(tmp_path).factor() == 1
 
 
 def test_the_gate_lets_in_what_fits_and_one_that_is_too_large_by_itself(tmp_path):
@@ -123,7 +153,7 @@ def test_a_users_own_run_gives_the_costs(tmp_path):
         settings(stress_costs=str(tmp_path))
     run.put(ran("mine", 1, 8, node_cpu_s=4))
     found = settings(stress_costs=str(tmp_path / "latest"), stress_tls=True)
-    assert (found.admits_by_cost, found.costs) == (True, {"test_a.py::mine": (8, 0.5)})
+    assert (found.admits_by_cost, found.costs) == (True, {"test_a.py::mine": (8, 0.5, None)})
 
 
 def test_every_shipped_cost_is_of_a_scenario_that_exists():
