@@ -14,7 +14,7 @@ _SECONDS_IF_NONE_IS_KNOWN = 20.0
 _USUALLY_AT_ONCE = 3
 
 
-def share_of_the_cpu(costs: Costs, node_id: str, cpus: float, slowdown: float = 1.0) -> float:
+def share_of_the_cpu(costs: Costs, node_id: str, cpus: float, slowdown: float) -> float:
     """Of what tier 2 may use. One that was never measured takes a whole slot."""
     cost = costs.get(key_of(node_id))
     if cost is None or cost.cores is None:

@@ -53,7 +53,7 @@ def test_scenarios_that_overlapped_divide_the_node_by_their_members_cpu():
 def test_one_that_was_never_measured_takes_a_whole_slot(cpus, known, unknown):
     costs = {"test_a.py::known": Cost(10, 0.64), "test_a.py::unsampled": Cost(10, None)}
     names = ("known", "unsampled", "new")
-    shares = [planning.share_of_the_cpu(costs, f"tiers/test_a.py::{n}", cpus) for n in names]
+    shares = [planning.share_of_the_cpu(costs, f"tiers/test_a.py::{n}", cpus, 1) for n in names]
     assert shares == pytest.approx([known, unknown, unknown])
 
 
