@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from stress.model.faults import faults_on
 from stress.model.history import History, history_of
-from stress.model.outages import Outage, outages
+from stress.model.outages import Outage, member_failures
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import member_stops
 from stress.record.events import Claims
@@ -53,7 +53,7 @@ def _with_their_pods(history: History) -> Iterator[DataLoss]:
         for stop in stops
         if stop.cause in (None, "rollout")
     ]
-    for outage in outages(record, cluster):
+    for outage in member_failures(record, cluster):
         went = any(s.pod.name == outage.pod and outage.span.overlaps(s.when.span) for s in stops)
         if outage.fault.effects.deletes_pod or (went and _ended_in(history, outage)):
             gone.append((outage.pod, outage.span.start, outage.span.start))
@@ -66,7 +66,7 @@ def _with_their_claims(history: History) -> Iterator[DataLoss]:
     """A claim that went while a fault held its member, which was then still a member."""
     for before, after in pairwise(history.of(Claims)):
         went = {name for name, uid in before.claims.items() if after.claims.get(name) != uid}
-        for outage in outages(history.record, history.cluster):
+        for outage in member_failures(history.record, history.cluster):
             pod, member = (
                 history.pod_at(outage.pod, before.t),
                 history.member_at(outage.pod, before.t),
@@ -116,7 +116,9 @@ def _has_crashed(history: History, name: str, since: float, until: float) -> boo
 def _was_rolled(history: History, name: str, since: float, until: float) -> bool:
     """A member that crashes on the operator's new settings has lost nothing."""
     record, cluster = history.record, history.cluster
-    if any(each.pod == name and each.span.holds(until) for each in outages(record, cluster)):
+    if any(
+        each.pod == name and each.span.holds(until) for each in member_failures(record, cluster)
+    ):
         return False
     return any(
         stop.pod.name == name and stop.cause == "rollout" and since <= stop.downtime.end

@@ -15,7 +15,8 @@ from stress.model.back_off import back_offs
 from stress.model.data_loss import data_losses
 from stress.model.faults import LEASE_S, fault_spans, faults_on, harness_acts
 from stress.model.history import History, history_of, quorum, voters_among
-from stress.model.outages import Outage, outages
+from stress.model.outages import Outage, member_failures, outages
+from stress.model.partitions import is_even_split
 from stress.model.quorum import budget_deletions, leader_losses, quorum_denied, slowed_commits
 from stress.model.record import Record, once_per_cluster
 from stress.model.stops import is_small_rollout, member_stops
@@ -212,11 +213,12 @@ def _for_members_in_faults(history: History) -> Iterator[Excuse]:
     for outage in outages(record, cluster):
         reason = f"the {outage.fault.label}"
         yield from _while_away(outage.pod, outage.span, reason)
-        # The fault's own deletion, and the operator's.
-        times = 1 + outage.fault.effects.deletes_pod
-        yield Excuse("new pod", outage.pod, outage.span, reason, times)
         for span in _upheavals(history, outage):
             yield Excuse("upheaval", CLUSTER, span, f"during {reason}")
+    for outage in member_failures(record, cluster):
+        # The fault's own deletion, and the operator's.
+        times = 1 + outage.fault.effects.deletes_pod
+        yield Excuse("new pod", outage.pod, outage.span, f"the {outage.fault.label}", times)
     for fault in faults_on(record, cluster):
         for pod in fault.pods:
             if fault.effects.members == "slows" or fault.effects.occupies:
@@ -256,8 +258,15 @@ def _for_members_at_work(history: History) -> Iterator[Excuse]:
 
 def _for_new_terms(history: History) -> Iterator[Excuse]:
     record, cluster = history.record, history.cluster
-    for outage in outages(record, cluster):
-        span = _aftermath(history, Span(outage.span.start, outage.span.end + PEER_TIMEOUT_S))
+    every = outages(record, cluster)
+    for outage in every:
+        start, end = outage.span
+        if is_even_split(history, outage.fault):
+            # One half leaves the other and returns to it, so only one half counts.
+            if outage.pod not in outage.fault.pods:
+                continue
+            end = max(each.span.end for each in every if each.fault.id == outage.fault.id)
+        span = _aftermath(history, Span(start, end + PEER_TIMEOUT_S))
         yield Excuse("new term", CLUSTER, span, f"the {outage.fault.label}", TERMS_PER_FAULT)
     for fault in faults_on(record, cluster):
         if fault.effects.members == "slows":
@@ -297,7 +306,7 @@ def _for_replacements(history: History) -> Iterator[Excuse]:
     yield from _for_members_that_never_started(history)
     if (patience_s := begin.strategy.replaces_dead_after_s) is None:
         return
-    dead = [(each.pod, each.span) for each in outages(history.record, history.cluster)]
+    dead = [(each.pod, each.span) for each in member_failures(history.record, history.cluster)]
     for pod, silences in history.silences.items():
         dead += [(pod, Span(each.began.earliest, each.ended.latest)) for each in silences]
     for pod, span in dead:
@@ -352,7 +361,7 @@ def _for_renewals(history: History) -> Iterator[Excuse]:
                 yield Excuse("renewal", member_id, span, "a rollout")
                 continue
             # etcd refuses an add while a voter is down, so that one must leave first.
-            for outage in outages(history.record, history.cluster):
+            for outage in member_failures(history.record, history.cluster):
                 for both in in_both([span], [outage.span]) if outage.pod == pod else ():
                     yield Excuse("renewal", member_id, both, "a rollout, while it was down")
 

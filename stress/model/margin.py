@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from stress.model import lag
 from stress.model.history import History
-from stress.model.outages import Outage, gone_at, outages
-from stress.model.partitions import side_has_quorum
+from stress.model.outages import Outage, gone_at, member_failures, outages
+from stress.model.partitions import changed_sides, side_has_quorum
 from stress.model.stops import Stop, is_small_rollout, member_stops
 from stress.model.time import Span, When
 from stress.record.events import Member
@@ -63,7 +63,7 @@ def _if_healthy(
     """`step` runs from the operator's decision to when it showed."""
     # A member falls silent as a result of the step, which the record may show first.
     lately = lag.seen_at(step.latest).span
-    every = outages(history.record, history.cluster)
+    every = member_failures(history.record, history.cluster)
     struck = any(each.pod == member.pod and each.span.overlaps(lately) for each in every)
     if member.learner or struck or not history.answer_at(member.pod, lately.start):
         return
@@ -110,10 +110,7 @@ def _held_away(history: History, outage: Outage, step: When) -> bool:
         stop.pod.name == outage.pod and stop.when.earliest <= step.latest for stop in stops
     ):
         return False
-    # So a new pod of one that a partition names joins those that it does not.
-    if outage.pod not in fault.pods and any(
-        stop.pod.name in fault.pods and stop.deleted and stop.t < step.earliest for stop in stops
-    ):
+    if outage.pod not in fault.pods and changed_sides(history, fault, step.earliest):
         return False
     known = fault.confirmed is not None and fault.confirmed + lag.NOTICE_S <= step.earliest
     if not known or not fault.effects.lasts or lag.shown_by(step.latest) > fault.end:

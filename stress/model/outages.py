@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from stress.model import lag
 from stress.model.faults import FaultSpan, faults_on
 from stress.model.history import History, history_of
-from stress.model.partitions import cut_off, reconnected_at
+from stress.model.partitions import cut_off, is_even_split, reconnected_at
 from stress.model.record import Record, once_per_cluster
 from stress.model.time import Span
 
@@ -33,6 +33,16 @@ def outages(record: Record, cluster: str) -> list[Outage]:
                 back = _relapsed_until(history, pod, Span(fault.start, back))
             found.append(Outage(fault, pod, Span(fault.start, back), last_effect))
     return found
+
+
+@once_per_cluster
+def member_failures(record: Record, cluster: str) -> list[Outage]:
+    """The outages that are a reason to stop or replace their member.
+
+    An even split is none: every member runs, and none is worse off than another.
+    """
+    history = history_of(record, cluster)
+    return [each for each in outages(record, cluster) if not is_even_split(history, each.fault)]
 
 
 def _taken(history: History, fault: FaultSpan) -> Sequence[str]:

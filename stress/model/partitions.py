@@ -3,10 +3,11 @@
 from collections.abc import Container
 from math import inf
 
+from stress.model import lag
 from stress.model.faults import FaultSpan
 from stress.model.history import History, quorum, voters_among
 from stress.model.record import sent_in
-from stress.model.time import Span
+from stress.model.time import Span, When
 from stress.record.events import Member, Op
 
 # Linux sends a lost packet again after this long, and doubles the wait each time, up to a limit.
@@ -21,18 +22,32 @@ def side_has_quorum(
     return sum(each.pod not in away for each in side) >= quorum(len(voters))
 
 
+def is_even_split(history: History, fault: FaultSpan) -> bool:
+    """Whether it is a partition that left no side a quorum."""
+    if fault.effects.members != "isolates" or not fault.pods:
+        return False
+    lists = history.possible_voters(When(fault.start, lag.shown_by(fault.start)))
+    return bool(lists) and not any(
+        side_has_quorum(fault, voter.pod, voters) for voters in lists for voter in voters
+    )
+
+
+def changed_sides(history: History, fault: FaultSpan, until: float) -> set[str]:
+    """A partition holds addresses, so a new pod of a name that it holds is on the other side."""
+    return {
+        name
+        for name in fault.pods
+        if name in history.pods
+        and len({pod.uid for pod in history.pods[name].during(fault.start, until)}) > 1
+    }
+
+
 def cut_off(history: History, fault: FaultSpan) -> list[str]:
     """The members on each side that has no quorum, whichever side the scenario named."""
     if not fault.pods:
         return []
     lists = history.members.during(*fault.span)
-    # A partition holds addresses, so a new pod of the same name is on the other side.
-    moved = {
-        name
-        for name in fault.pods
-        if name in history.pods
-        and len({pod.uid for pod in history.pods[name].during(*fault.span)}) > 1
-    }
+    moved = changed_sides(history, fault, fault.end)
     throughout = [voters_among(members) for members in lists] or [[]]
     named = [
         pod

@@ -22,7 +22,7 @@ def leader_losses(history: History) -> Iterator[tuple[FaultSpan, Span]]:
             struck = Span(fault.start, max(struck.end, gone_at(history, outage.pod, fault.start)))
         leaders = possible_leaders(history, struck)
         if fault.effects.members == "isolates":
-            hit = any(_cut_off(history, pod, outage) for pod in leaders)
+            hit = any(_lacks_quorum(history, pod, outage) for pod in leaders)
         else:
             hit = outage.pod in leaders
         if hit:
@@ -34,7 +34,7 @@ def possible_leaders(history: History, span: Span) -> set[str | None]:
     return {history.pod_of.get(leader.id) for leader in leaders}
 
 
-def _cut_off(history: History, pod: str | None, outage: Outage) -> bool:
+def _lacks_quorum(history: History, pod: str | None, outage: Outage) -> bool:
     """Whether a partition left the pod without a quorum on its own side."""
     t = outage.fault.start
     away = {

@@ -10,7 +10,7 @@ from stress.model import lag
 from stress.model.calls import PODS, changes_by_object, creates, deletes
 from stress.model.faults import faults_on
 from stress.model.history import History, Silence, history_of
-from stress.model.outages import Outage, back_at, gone_at, outages
+from stress.model.outages import Outage, back_at, gone_at, member_failures
 from stress.model.record import Record, once_per_cluster, sent_in
 from stress.model.time import Span, When
 from stress.record.events import ApiCall, Pod
@@ -169,7 +169,9 @@ def _restart_silence(history: History, stop: Stop, earlier: list[Stop]) -> Silen
     """A container's restart is counted only once it is over."""
     lately = Span(stop.when.earliest, lag.shown_by(stop.t))
     name = stop.pod.name
-    faulty = [each.span for each in outages(history.record, history.cluster) if each.pod == name]
+    faulty = [
+        each.span for each in member_failures(history.record, history.cluster) if each.pod == name
+    ]
     silences = [
         silence
         for silence in history.silences.get(name, ())
@@ -194,7 +196,7 @@ def _restart_silence(history: History, stop: Stop, earlier: list[Stop]) -> Silen
 
 def _follows_fault(history: History, stop: Stop) -> bool:
     name = stop.pod.name
-    for outage in outages(history.record, history.cluster):
+    for outage in member_failures(history.record, history.cluster):
         if outage.pod != name or stop.t < outage.span.start or _came_first(history, stop, outage):
             continue
         if stop.t <= outage.span.end:
@@ -273,7 +275,7 @@ def _turns(history: History, stop: Stop) -> Iterator[tuple[str, float]]:
 
 def _had_no_voter_to_ask(history: History, stop: Stop) -> bool:
     """A new member gives up when it can't get the member list from a peer."""
-    every = outages(history.record, history.cluster)
+    every = member_failures(history.record, history.cluster)
     away = {each.pod for each in every if each.span.overlaps(stop.when.span)}
     others = {voter.pod for voter in history.voters_at(stop.t)} - {stop.pod.name}
     return bool(others) and others <= away

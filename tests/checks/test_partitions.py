@@ -3,6 +3,7 @@
 import pytest
 
 from stress.checks import Record
+from stress.model.excuses import TERMS_PER_FAULT, excuses
 from stress.model.history import history_of
 from stress.model.margin import taken_voters
 from stress.model.outages import outages
@@ -187,3 +188,42 @@ def test_a_member_may_give_the_operator_an_old_list_until_it_is_reconnected(
     reads(story, "c-2", start, story.now + 35, unanswered_until=story.now + late_s)
     story.wait(35).truthful = True
     assert verdicts(story.publish().wait(100)) == expected
+
+
+EVEN_SPLITS = pytest.mark.parametrize(("size", "named"), [(2, (0,)), (2, (1,)), (4, (0, 1))])
+
+
+@EVEN_SPLITS
+@pytest.mark.parametrize("stopped", [0, -1])
+def test_an_even_split_is_no_reason_to_replace_a_pod(size, named, stopped):
+    story = Story(size)
+    fault = story.fault("partition", *named)
+    story.wait(10).replace_pod(stopped % size).wait(5).heal(fault).wait(5)
+    assert verdicts(story) == {"quorum-margin": "fail", "restarts": "fail"}
+
+
+@EVEN_SPLITS
+def test_an_even_split_excuses_no_replacement_and_the_terms_of_one_half(size, named):
+    story = Story(size).limited(strategy=ev.Strategy(replaces_dead_after_s=5))
+    fault = story.fault("partition", *named)
+    found = excuses(Record(story.wait(10).heal(fault).wait(5).finish()), "c")
+    assert not [each for each in found if each.allows in ("new pod", "replacement")]
+    terms = sum(each.times for each in found if each.allows == "new term")
+    assert terms == TERMS_PER_FAULT * size // 2
+
+
+@pytest.mark.parametrize("named", [(0, 1), (2, 3)])
+@pytest.mark.parametrize(("late_s", "expected"), [(15, {}), (35, REQUESTS)])
+def test_either_half_of_an_even_split_may_be_reconnected_late(named, late_s, expected):
+    story = Story(4)
+    fault, start = story.fault("partition", *named), story.now
+    story.wait(19).heal(fault).wait(late_s + 5)
+    reads(story, "c-2", start, story.now, unanswered_until=start + 19 + late_s)
+    assert verdicts(story) == expected
+
+
+@EITHER_SIDE
+def test_an_operator_may_replace_the_pod_of_a_member_that_the_others_go_on_without(named):
+    story = Story()
+    fault = story.fault("partition", *named)
+    assert verdicts(story.wait(10).replace_pod(2).wait(5).heal(fault).wait(5)) == {}

@@ -1,4 +1,4 @@
-"""A partition that names the side with a quorum cuts off the other, and raises no alarm."""
+"""A partition cuts off each side without a quorum, named or not, and raises no alarm."""
 
 import pytest
 
@@ -29,3 +29,12 @@ def test_naming_a_lone_member_cuts_off_the_one_that_joins(etcd):
         etcd.rest(8)
     cluster.settle()
     assert cut_off(etcd, cluster) == [pod for pod in cluster.voters() if pod != founder]
+
+
+def test_an_even_split_cuts_off_both_halves(etcd):
+    cluster = etcd.create(2)
+    [follower] = cluster.followers()
+    with cluster.partition(follower):
+        etcd.rest(8)
+    cluster.settle()
+    assert sorted(cut_off(etcd, cluster)) == sorted(cluster.voters())
