@@ -231,6 +231,7 @@ class Story:
                 revision += 1
                 op.outcome, op.revision, contents[op.key] = "ok", revision, op.value
             self.events.append(op)
+        self._give_reads_their_revisions()
         self.emit(ev.Load(cluster=cluster, phase="stop", issued=tick + 1)).wait(0.1)
         self.emit(ev.Contents(cluster=cluster, revision=revision, values=contents, last=True))
         for member in self.members.values():
@@ -241,6 +242,14 @@ class Story:
             self.events.append(ev.Usage(t=t, cpu_s=cpu, memory=dict.fromkeys(cpu, 1000 + tick)))
         self.wait(0.1).emit(ev.End())
         return self.events
+
+    def _give_reads_their_revisions(self):
+        """That which the writes had reached as the read was answered, unless it states one."""
+        revision = 1
+        for op in sorted(only(self.events, ev.Op), key=lambda op: op.end):
+            if op.outcome == "ok":
+                op.revision = op.revision or revision
+                revision = max(revision, op.revision)
 
 
 def results(story):

@@ -14,16 +14,6 @@ REQUESTS = {"requests": "fail"}
 EITHER_SIDE = pytest.mark.parametrize("named", [(2,), (0, 1)])
 
 
-def verdicts(story):
-    """Each read carries the revision that the story's writes had reached as it was answered."""
-    events = story.finish()
-    ops = [each for each in events if isinstance(each, ev.Op) and each.outcome == "ok"]
-    revision = 1
-    for op in sorted(ops, key=lambda op: op.end):
-        op.revision = revision = max(revision, op.revision)
-    return alarms(events)
-
-
 def outages_in(story):
     return outages(Record(story.finish()), "c")
 
@@ -59,7 +49,7 @@ def healed_late(kind, seconds, late_s, *, named=(2,)):
     ],
 )
 def test_a_member_may_stay_cut_off_for_as_long_again(kind, seconds, late_s, expected):
-    assert verdicts(healed_late(kind, seconds, late_s)) == expected
+    assert alarms(healed_late(kind, seconds, late_s)) == expected
 
 
 @EITHER_SIDE
@@ -77,7 +67,7 @@ def test_a_partition_ends_with_the_reconnection_or_tcps_longest_wait(
 def test_a_member_that_has_served_again_is_back():
     story = healed_late("partition", 19, 0)
     reads(story, "c-2", story.now + 1, story.now + 10, unanswered_until=story.now + 10)
-    assert verdicts(story.wait(10)) == REQUESTS
+    assert alarms(story.wait(10)) == REQUESTS
 
 
 def test_a_member_that_nobody_asked_is_back_at_the_heal():
@@ -97,7 +87,7 @@ def test_a_second_fault_denies_quorum_until_the_member_is_reconnected(named, lat
     story.wait(19).heal(fault).wait(7)
     reads(story, "c-2", start, story.now, unanswered_until=start + 19 + late_s)
     pause = story.fault("pause", 1)
-    assert verdicts(story.freeze(4).down(1).wait(4).heal(pause).up(1).wait(5)) == expected
+    assert alarms(story.freeze(4).down(1).wait(4).heal(pause).up(1).wait(5)) == expected
 
 
 @EITHER_SIDE
@@ -109,12 +99,12 @@ def test_a_member_may_unseat_the_leader_when_it_is_reconnected(named, late_s, ex
     fault, start = story.fault("partition", *named), story.now
     story.wait(19).heal(fault).wait(12.3)
     reads(story, "c-2", start, story.now, unanswered_until=start + 19 + late_s)
-    assert verdicts(story.freeze(2).wait(2).elect(1)) == expected
+    assert alarms(story.freeze(2).wait(2).elect(1)) == expected
 
 
 @pytest.mark.parametrize(("named", "expected"), [((0, 1), {}), ((1,), REQUESTS)])
 def test_naming_the_majority_cuts_off_the_rest(named, expected):
-    assert verdicts(healed_late("partition", 12, 8, named=named)) == expected
+    assert alarms(healed_late("partition", 12, 8, named=named)) == expected
 
 
 @EITHER_SIDE
@@ -123,7 +113,7 @@ def test_the_side_with_a_quorum_must_go_on_serving(named):
     fault, start = story.fault("partition", *named), story.now
     story.wait(19).heal(fault).wait(5)
     reads(story, "c-1", start, story.now, unanswered_until=start + 19)
-    assert verdicts(story) == REQUESTS
+    assert alarms(story) == REQUESTS
 
 
 @pytest.mark.parametrize(
@@ -162,7 +152,7 @@ def test_an_operator_must_not_stop_a_voter_while_another_is_cut_off(named):
     story = Story()
     fault = story.fault("partition", *named)
     story.wait(10).desire(rollout=True).wait(1).replace_pod(1)
-    assert verdicts(story.wait(5).heal(fault).wait(5)) == {"quorum-margin": "fail"}
+    assert alarms(story.wait(5).heal(fault).wait(5)) == {"quorum-margin": "fail"}
 
 
 def test_a_member_may_have_its_quorum_back_once_a_named_pod_is_replaced():
@@ -187,7 +177,7 @@ def test_a_member_may_give_the_operator_an_old_list_until_it_is_reconnected(
     story.wait(5).scale(4).wait(35).heal(fault)
     reads(story, "c-2", start, story.now + 35, unanswered_until=story.now + late_s)
     story.wait(35).truthful = True
-    assert verdicts(story.publish().wait(100)) == expected
+    assert alarms(story.publish().wait(100)) == expected
 
 
 EVEN_SPLITS = pytest.mark.parametrize(("size", "named"), [(2, (0,)), (2, (1,)), (4, (0, 1))])
@@ -199,7 +189,7 @@ def test_an_even_split_is_no_reason_to_replace_a_pod(size, named, stopped):
     story = Story(size)
     fault = story.fault("partition", *named)
     story.wait(10).replace_pod(stopped % size).wait(5).heal(fault).wait(5)
-    assert verdicts(story) == {"quorum-margin": "fail", "restarts": "fail"}
+    assert alarms(story) == {"quorum-margin": "fail", "restarts": "fail"}
 
 
 @EVEN_SPLITS
@@ -219,11 +209,11 @@ def test_either_half_of_an_even_split_may_be_reconnected_late(named, late_s, exp
     fault, start = story.fault("partition", *named), story.now
     story.wait(19).heal(fault).wait(late_s + 5)
     reads(story, "c-2", start, story.now, unanswered_until=start + 19 + late_s)
-    assert verdicts(story) == expected
+    assert alarms(story) == expected
 
 
 @EITHER_SIDE
 def test_an_operator_may_replace_the_pod_of_a_member_that_the_others_go_on_without(named):
     story = Story()
     fault = story.fault("partition", *named)
-    assert verdicts(story.wait(10).replace_pod(2).wait(5).heal(fault).wait(5)) == {}
+    assert alarms(story.wait(10).replace_pod(2).wait(5).heal(fault).wait(5)) == {}
