@@ -89,4 +89,8 @@ same_s = timed("same-scenarios-now", HERE, scenarios_of_the_release())
 met.append(within("the release's scenarios", same_s, then_s, 0.65))
 whole_s = statistics.median(timed(f"tiers-now-{n}", HERE, TIERS) for n in range(REPEATS))
 met.append(within("all of make tiers", whole_s, then_s, 1))
-sys.exit(not all(met))
+# A scenario that was inconclusive and then passed alone leaves the exit code at 0.
+runs = (RunFolder.open(folder / f"tiers-now-{n}/latest").summary() for n in range(REPEATS))
+retried = [each.id for run in runs for each in run.scenarios if each.earlier_attempts]
+print(f"second attempts in {REPEATS} runs of make tiers: {len(retried)} (limit 0)", *retried)
+sys.exit(bool(retried) or not all(met))
