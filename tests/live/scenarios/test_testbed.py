@@ -13,6 +13,7 @@ from stress.clients.kube import CLAIMS, DEPLOYMENTS, PODS, SERVICES, VOLUMES
 from stress.cluster import tools
 from stress.cluster.deploy import is_ready
 from stress.cluster.kind.creation import VOLUME_FOLDER
+from stress.cluster.offline.node_image import BUILT_LABEL
 from stress.observer.objects import has_finished
 from stress.observer.workloads.values import digest
 from stress.record.events import Op
@@ -61,6 +62,22 @@ def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
         etcd.expect("sealed", "unreachable" in route, route.strip())
         system = node.shell('stat --file-system --format=%T "$1"', VOLUME_FOLDER).strip()
         etcd.expect("disk", system != "tmpfs", f"volumes are on {system}")
+
+
+@pytest.mark.needs(node_access=True)
+def test_systemd_cannot_remove_the_cgroups_that_pods_are_made_in(etcd):
+    testbed = etcd.context.testbed
+    if testbed.environment["cgroup"] != 1 or BUILT_LABEL not in testbed.nodes[0].container.labels:
+        pytest.skip("only a built node on cgroup v1 holds them in place")
+    for node in testbed.nodes:
+        # The kubelet names its own groups in every tree, so another tree says which to expect.
+        held = node.shell(
+            "cd /sys/fs/cgroup/cpu; for group in kubelet.slice/kubelet-kubepods.slice/*.slice; do"
+            " [[ $group == *-pod* ]] || mountpoint ../devices/$group || true; done"
+        )
+        etcd.expect("held", held.count(" is a mountpoint") == 2, held.strip())
+        log = node.shell("journalctl --unit=kubelet --grep='mkdir /sys/fs/cgroup' --quiet || true")
+        etcd.expect("made", not log.strip(), log.strip() or "no pod's cgroup failed to be made")
 
 
 @pytest.mark.needs(node_access=True)

@@ -42,6 +42,13 @@ else
       mount --bind "$group" "$group"
     done
   done
+  # It also removes a slice's empty `devices` cgroup while the kubelet is making a pod's inside it.
+  # The kubelet then leaves that pod, such as the control plane's etcd, for 10 to 15 s.
+  for class in burstable besteffort; do
+    group=/sys/fs/cgroup/devices/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-$class.slice
+    mkdir -p $group
+    mount --bind $group $group
+  done
 fi
 
 exec /usr/lib/systemd/systemd
