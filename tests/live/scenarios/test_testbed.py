@@ -12,8 +12,8 @@ import pytest
 from stress.clients.kube import CLAIMS, DEPLOYMENTS, PODS, SERVICES, VOLUMES
 from stress.cluster import tools
 from stress.cluster.deploy import is_ready
+from stress.cluster.images.source import Images
 from stress.cluster.kind.creation import VOLUME_FOLDER
-from stress.cluster.offline.node_image import BUILT_LABEL
 from stress.observer.objects import has_finished
 from stress.observer.workloads.values import digest
 from stress.record.events import Op
@@ -67,7 +67,8 @@ def test_nodes_have_no_route_out_and_volumes_on_a_disk(etcd):
 @pytest.mark.needs(node_access=True)
 def test_systemd_cannot_remove_the_cgroups_that_pods_are_made_in(etcd):
     testbed = etcd.context.testbed
-    if testbed.environment["cgroup"] != 1 or BUILT_LABEL not in testbed.nodes[0].container.labels:
+    images, environment = Images(testbed.engine.client, testbed.name), testbed.environment
+    if environment["cgroup"] != 1 or not images.is_built_node(environment["node_image"]):
         pytest.skip("only a built node on cgroup v1 holds them in place")
     for node in testbed.nodes:
         # The kubelet names its own groups in every tree, so another tree says which to expect.
@@ -76,8 +77,10 @@ def test_systemd_cannot_remove_the_cgroups_that_pods_are_made_in(etcd):
             " [[ $group == *-pod* ]] || mountpoint ../devices/$group || true; done"
         )
         etcd.expect("held", held.count(" is a mountpoint") == 2, held.strip())
-        log = node.shell("journalctl --unit=kubelet --grep='mkdir /sys/fs/cgroup' --quiet || true")
-        etcd.expect("made", not log.strip(), log.strip() or "no pod's cgroup failed to be made")
+        log = node.shell("journalctl --unit=kubelet --quiet").splitlines()
+        etcd.expect("logged", bool(log), f"the kubelet's journal has {len(log)} lines")
+        failures = "\n".join(line for line in log if "mkdir /sys/fs/cgroup" in line)
+        etcd.expect("made", not failures, failures or "no pod's cgroup failed to be made")
 
 
 @pytest.mark.needs(node_access=True)
